@@ -25,6 +25,7 @@ LEAK_LIMIT = 128 << 20
 """An instance that has grown by this much is replaced between batches."""
 _POLL_SECONDS = 0.05
 _LEAK_CHECK_SECONDS = 2.0
+_DEATHS_IN_A_KEPT_BATCH = 3
 # A server has timeouts and retries of its own; this only catches an adapter that is stuck.
 _REMOTE_SECONDS = 600.0
 
@@ -51,6 +52,7 @@ class Host:
         self._resident: int | None = None
         self._leak_checked = 0.0
         self._sent: tuple[Sequence[Call], float | None] = ((), None)
+        self._kept_answer: list[Outcome] | None = None
 
     def ready(self) -> Self:
         """Raises LoadError if the backend cannot load the tokenizer."""
@@ -65,6 +67,21 @@ class Host:
         """One outcome for each call, from the warm instance."""
         self.send(calls)
         return self.receive(timeout=timeout, max_deaths=max_deaths)
+
+    def run_aside(self, calls: Sequence[Call], *, timeout: float | None = None) -> list[Outcome]:
+        """Like `run`, but the answer to an outstanding batch is waited for and kept for the next `receive`."""
+        batch = self.outstanding
+        if batch is None:
+            return self.run(calls, timeout=timeout)
+        answer = self.receive(max_deaths=_DEATHS_IN_A_KEPT_BATCH)
+        outcomes = self.run(calls, timeout=timeout)
+        self.outstanding, self._kept_answer = batch, answer
+        return outcomes
+
+    def restart(self) -> None:
+        """Drop the warm instance, and any outstanding batch, so that the next call meets an unused one."""
+        self.outstanding = self._kept_answer = None
+        self._discard()
 
     def run_cold(
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
@@ -99,6 +116,9 @@ class Host:
 
     def receive(self, *, timeout: float | None = None, max_deaths: int | None = None) -> list[Outcome]:
         """The outcomes of the batch that was sent; of its beginning, if its budget or `max_deaths` ran out."""
+        if (kept := self._kept_answer) is not None:
+            self.outstanding = self._kept_answer = None
+            return kept
         calls, budget = self._sent
         outcomes: list[Outcome] = []
         deaths = idle_deaths = 0
@@ -126,6 +146,8 @@ class Host:
             self.send(calls, budget)
 
     def answered(self) -> bool:
+        if self._kept_answer is not None:
+            return True
         return self._instance is not None and readable(self._instance.channel, 0)
 
     def timeout_for(self, call: Call) -> float:
@@ -212,7 +234,7 @@ class Host:
             self._instance.channel.close()
         if self._process is not None:
             self._process.close()
-        self._process = self._instance = self.outstanding = None
+        self._process = self._instance = self.outstanding = self._kept_answer = None
 
     def __enter__(self) -> Self:
         return self.ready()

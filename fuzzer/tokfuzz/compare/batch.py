@@ -9,7 +9,7 @@ from tokfuzz.backends.client import Host
 from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import differential_check
-from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdict_of
+from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdicts_of
 from tokfuzz.finding import Check
 from tokfuzz.operations import OPERATIONS
 from tokfuzz.outcome import Failure, Outcome
@@ -220,6 +220,19 @@ class Comparer:
     ) -> int:
         spec, tokens, strict = lane.host.backend.spec, self.bench.tokens, self.bench.lineup.strict
         batch = self._history[spec][-1][0]
+        unequal = [
+            i for i, outcome in enumerate(actual) if outcome != expected[i] or type(outcome) is Failure
+        ]
+        judged = verdicts_of(
+            [lane.calls[i] for i in unequal],
+            [expected[i] for i in unequal],
+            [actual[i] for i in unequal],
+            backend=lane.host,
+            oracle=lane.oracle,
+            tokens=tokens,
+            strict=strict,
+        )
+        verdicts = dict(zip(unequal, judged, strict=True))
         compared = agreed = 0
         for case, start in _starts(lane.cases, len(actual)):
             counts = True
@@ -230,7 +243,7 @@ class Comparer:
                 call = lane.calls[i]
                 if call.op != lane.op and self.bench.oracle(spec, call.op) is not lane.oracle:
                     continue  # an earlier call of another operation, which is held to something else
-                verdict = verdict_of(call, expected[i], actual[i], tokens, strict)
+                verdict = verdicts[i]
                 self.tallies[spec, call.op, verdict.result] += 1
                 counts = verdict.result not in ("unsupported", "not_tested")
                 if verdict.result != "agreed":

@@ -1,12 +1,13 @@
 """Holds one backend to one check, case by case. Triage and replay are built on this."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from tokfuzz.backends.client import Host
 from tokfuzz.case import Call, Case
 from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdict_of
+from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdicts_of
 from tokfuzz.finding import Check
 from tokfuzz.operations import OPERATIONS
 from tokfuzz.outcome import Failure, Outcome, unpack
@@ -40,11 +41,20 @@ class Judge:
         if cold:
             actuals = [self.host.run_cold(case, timeout=self.timeout)[-1] for case in cases]
         else:
-            outcomes = iter(self.host.run([call for case in cases for call in case], timeout=self.timeout))
-            actuals = [[next(outcomes) for _ in case][-1] for case in cases]
-        calls = [case[-1] for case in cases]
+            outcomes = self.host.run([call for case in cases for call in case], timeout=self.timeout)
+            actuals = _last_of_each(cases, outcomes)
+        return self._judge([case[-1] for case in cases], actuals, cold_oracle=cold)
+
+    def verdicts_in_fresh_host(self, cases: Sequence[Case]) -> list[Verdict]:
+        """Run all the cases back to back in one cold instance of the backend, against the warm oracle."""
+        if self.check == "growth" or not cases:
+            return self.verdicts(cases)
+        outcomes = self.host.run_cold([call for case in cases for call in case], timeout=self.timeout)
+        return self._judge([case[-1] for case in cases], _last_of_each(cases, outcomes), cold_oracle=False)
+
+    def _judge(self, calls: list[Call], actuals: list[Outcome], *, cold_oracle: bool) -> list[Verdict]:
         if self.check in ("reference", "itself"):
-            return self._differential(calls, actuals, cold)
+            return self._differential(calls, actuals, cold_oracle)
         return [self._invariant(call, actual) for call, actual in zip(calls, actuals, strict=True)]
 
     def oracle(self, call: Call) -> Host | None:
@@ -58,16 +68,25 @@ class Judge:
         for oracle in filter(None, dict.fromkeys(oracles)):
             indexes = [i for i, host in enumerate(oracles) if host is oracle]
             run = oracle.run_cold if cold and oracle.forks and not self.trusts_warm_oracle else oracle.run
-            for i, expected in zip(indexes, run([baseline(calls[i]) for i in indexes]), strict=True):
-                verdicts[i] = self._compare(calls[i], expected, actuals[i])
+            share = [calls[i] for i in indexes]
+            judged = self._compare(
+                share, run(list(map(baseline, share))), [actuals[i] for i in indexes], oracle
+            )
+            for i, verdict in zip(indexes, judged, strict=True):
+                verdicts[i] = verdict
         return verdicts
 
-    def _compare(self, call: Call, expected: Outcome, actual: Outcome) -> Verdict:
-        return verdict_of(call, expected, actual, self.bench.tokens, self.bench.lineup.strict)
+    def _compare(
+        self, calls: list[Call], expected: list[Outcome], actual: list[Outcome], oracle: Host
+    ) -> list[Verdict]:
+        tokens, strict = self.bench.tokens, self.bench.lineup.strict
+        return verdicts_of(
+            calls, expected, actual, backend=self.host, oracle=oracle, tokens=tokens, strict=strict
+        )
 
     def _invariant(self, call: Call, actual: Outcome) -> Verdict:
         if self.check == "cold":
-            return self._compare(call, self.host.run_cold([call])[0], actual)
+            return self._compare([call], self.host.run_cold([call]), [actual], self.host)[0]
         if isinstance(actual, Failure):
             kind = self.check == "survives" and reference_failure(call, actual, self.bench.tokens)
             return (
@@ -93,6 +112,10 @@ class Judge:
             return Verdict("agreed")
         message = f"{times[2] / times[0]:.0f} times the CPU time for {growth.STEP**2} times the text"
         return Verdict("diverged", "slow", None, Failure("slow", f"{message} ({times[2]:.2f} s)"))
+
+
+def _last_of_each(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [outcomes[end - 1] for end in accumulate(map(len, cases))]
 
 
 def round_trips(call: Call) -> bool:

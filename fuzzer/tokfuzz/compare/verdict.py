@@ -1,7 +1,9 @@
 """Says what one pair of outcomes means."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from tokfuzz.backends.client import Host
 from tokfuzz.case import Call
 from tokfuzz.compare.policy import policy_of
 from tokfuzz.compare.token_table import TokenTable
@@ -28,6 +30,23 @@ def baseline(call: Call) -> Call:
     """The call that gives the expected outcome."""
     op = OPERATIONS[call.op].baseline
     return call if op is None else Call(op, call.payload, call.options)
+
+
+def verdicts_of(
+    calls: Sequence[Call],
+    expected: Sequence[Outcome],
+    actual: Sequence[Outcome],
+    *,
+    backend: Host,
+    oracle: Host,
+    tokens: TokenTable,
+    strict: bool,
+) -> list[Verdict]:
+    """One verdict for each call. `backend` gave the actual outcomes, and `oracle` the expected ones.
+
+    Either host may be sent further calls. A batch that is outstanding there keeps its answer.
+    """
+    return [verdict_of(*each, tokens, strict) for each in zip(calls, expected, actual, strict=True)]
 
 
 def verdict_of(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable, strict: bool) -> Verdict:
