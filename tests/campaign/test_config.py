@@ -54,3 +54,9 @@ def test_a_bad_file_names_the_key(tmp_path, text, message):
 
 def test_durations():
     assert [parse_duration(text) for text in ("90s", "10m", "1h30m", "2.5")] == [90, 600, 5400, 2.5]
+
+
+@pytest.mark.parametrize("text", ["1h30", "2m 5", "1d12"])
+def test_a_last_number_without_a_unit_is_ambiguous(text):
+    with pytest.raises(TokfuzzError, match="ambiguous"):
+        parse_duration(text)

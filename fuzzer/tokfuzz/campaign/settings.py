@@ -56,4 +56,7 @@ def parse_duration(text: str) -> float:
     spelled = text + "s" if text[-1:].isdigit() else text
     if not re.fullmatch(rf"(?:{_TERM}\s*)+", spelled):
         raise TokfuzzError(f"{text!r} is not a duration; write it like 90s, 10m or 8h")
-    return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, spelled)))
+    terms = re.findall(_TERM, spelled)
+    if len(terms) > 1 and spelled != text:
+        raise TokfuzzError(f"the duration {text!r} is ambiguous; give its last number a unit, as in 1h30m")
+    return float(sum(float(number) * _UNITS[unit] for number, unit in terms))
