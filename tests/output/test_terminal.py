@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,10 @@ def test_stored_text_stays_text(tmp_path, command):
     assert done.returncode == 0, done.stderr
     assert RAW.isdisjoint(done.stdout)
     assert f"{SPELLED} \\ud800" in done.stdout
+
+
+@pytest.mark.parametrize("named_in_title", ["tokenizers", "tokenizers,files=./mine"])
+def test_the_list_gives_a_backends_options_once(monkeypatch, named_in_title):
+    spec = "tokenizers,files=./mine"
+    finding = replace(FINDING, backend=spec, library="tokenizers", title=f"{named_in_title}: ids differ")
+    assert f"  {spec}: ids differ" in printed(monkeypatch, lambda console: print_list(console, [finding]))

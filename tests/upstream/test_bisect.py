@@ -6,6 +6,8 @@ from running import planted, tokfuzz, tokfuzz_json
 from stored_case import store_case
 from tokfuzz.campaign.bisect import edge
 from tokfuzz.case import Call
+from tokfuzz.output.repro.releases import release_facts
+from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.load import load_tokenizer
 
 STATES = {"b": "bad", "g": "good", "s": "skipped"}
@@ -62,3 +64,24 @@ def test_the_release_that_fixed_contractions_in_capitals(tmp_path, gpt2):
     status, found = tokfuzz_json("bisect", finding.id, "--dir", tmp_path)
     assert (status, found["last_bad"], found["first_fixed"]) == (0, "0.3.2", "0.3.3")
     assert "fastokens==0.3.3: agrees" in tokfuzz("show", finding.id, "--dir", tmp_path).stdout
+    assert tokfuzz("repro", finding.id, "--dir", tmp_path, "--out", tmp_path / "issue").returncode == 0
+    assert "**Releases without it:** 0.3.3" in (tmp_path / "issue" / "report.md").read_text()
+
+
+def test_the_report_lists_only_releases_of_the_findings_own_library(tmp_path, builtin):
+    finding = store_case(tmp_path, builtin, "riptoken,name=fast", Call("encode", " " * 500))
+    recorded = [
+        ("riptoken==0.10.0,name=fast", "0.10.0", "agrees"),
+        ("riptoken==0.9.0", "0.9.0", "agrees"),
+        ("riptoken==0.1.0", "0.1.0", "not tested"),
+        ("riptoken@../checkout", "0.8.0", "agrees"),
+        ("tiktoken", "0.7.0", "agrees"),
+    ]
+    with FindingStore(tmp_path, write=True) as store:
+        assert release_facts(finding, store.sightings(finding.id)) == {}
+        for sighting in recorded:
+            store.note_replay(finding.id, *sighting)
+        assert release_facts(finding, store.sightings(finding.id)) == {
+            "Releases with the bug": finding.versions[finding.backend],
+            "Releases without it": "0.9.0, 0.10.0",
+        }

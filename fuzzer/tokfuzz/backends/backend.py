@@ -10,7 +10,7 @@ class Backend:
     spec: str
     """As the user typed it."""
     library: str
-    """Its name without release or options: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
+    """What findings and pins know it by: the value of its option `name=`, or else its `implementation`."""
     adapter: str
     """A module of `host.adapters`."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -23,3 +23,10 @@ class Backend:
     """A running server: it cannot be restarted, and its CPU time cannot be read."""
     files: str | None = None
     """Its own tokenizer files, in place of the campaign's."""
+    renamed_from: str | None = None
+    """What `library` would be without the option `name=`."""
+
+    @property
+    def implementation(self) -> str:
+        """What really runs, without release or options: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
+        return self.renamed_from or self.library

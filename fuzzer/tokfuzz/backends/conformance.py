@@ -31,7 +31,7 @@ def check_conformance(host: Host, reference: Host, tokenizer: Tokenizer) -> list
     host.ready()
     reference.ready()
     checks = dict(_checks(reference, tokenizer))
-    if host.backend.library in CHAT_ONLY:
+    if host.backend.implementation in CHAT_ONLY:
         return [_compare("chat", checks["chat"], host, reference)]
     results = [_compare(name, calls, host, reference) for name, calls in checks.items()]
     return [*results, _repeats(host)]

@@ -22,8 +22,8 @@ def resolve(spec: str, target: str, options: dict[str, str], progress: Progress)
     allowed = ["pipeline"] if kind == "cmd" else []
     for key in options:
         if key not in allowed:
-            known = f"; it takes {', '.join(allowed)}" if allowed else ""
-            raise TokfuzzError(f"{target} has no option {key!r}{known}")
+            known = ", ".join([*allowed, "files", "name"])
+            raise TokfuzzError(f"{target} has no option {key!r}; it takes {known}")
     if kind == "cmd":
         return _command(spec, target, options)
     name, version = _split_release(rest)

@@ -55,7 +55,7 @@ def build_instrumented(backend: Backend, progress: Progress = silent) -> Path | 
 
     For a user's file, that is the Rust extension of the Python project that the file is in.
     """
-    name = backend.library
+    name = backend.implementation
     if backend.adapter == "user_file":
         project = _rust_project(Path(backend.options["path"]))
         return _from_checkout(project.name, project, progress) if project else None
@@ -71,9 +71,9 @@ def build_instrumented(backend: Backend, progress: Progress = silent) -> Path | 
 
 def _installed_version(backend: Backend) -> str:
     program = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
-    done = run_tool([backend.python, "-P", "-c", program, backend.library], Path.cwd())
+    done = run_tool([backend.python, "-P", "-c", program, backend.implementation], Path.cwd())
     if done.returncode:
-        raise TokfuzzError(f"cannot build {backend.library} with coverage: it is not installed")
+        raise TokfuzzError(f"cannot build {backend.implementation} with coverage: it is not installed")
     return done.stdout.strip()
 
 

@@ -9,7 +9,15 @@ from pathlib import Path
 from tokfuzz.backends import environments, foreign
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.libraries import LIBRARIES, Library, is_kimi
-from tokfuzz.backends.spec import VERSION, Release, parse_release, split_options, suggestion
+from tokfuzz.backends.spec import (
+    VERSION,
+    Release,
+    given_name,
+    join_options,
+    parse_release,
+    split_options,
+    suggestion,
+)
 from tokfuzz.cache import Progress, cache_root, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import Tokenizer
@@ -45,7 +53,7 @@ def _is_foreign(target: str) -> bool:
 def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Progress = silent) -> Backend:
     """Builds the backend's environment if it needs one, which may take a while on first use."""
     target, options = split_options(spec)
-    files = options.pop("files", None)
+    files, name = options.pop("files", None), options.pop("name", None)
     if _is_foreign(target):
         backend = foreign.resolve(spec, target, options, progress)
     elif target.endswith(".py"):
@@ -56,14 +64,16 @@ def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Pro
     else:
         backend = _entry_point(spec, release)
         _refuse_options(spec, options)
+    if name is not None:
+        backend = replace(backend, library=name, renamed_from=backend.library)
     return replace(backend, files=files)
 
 
 def _refuse_options(spec: str, options: dict[str, str], allowed: Collection[str] = ()) -> None:
-    known = ["files", *allowed]
+    known = ["files", "name", *allowed]
     for key in options:
         if key not in known:
-            hint = suggestion(key, known) or f"; it takes {' and '.join(known)}"
+            hint = suggestion(key, known) or f"; it takes {', '.join(known)}"
             raise TokfuzzError(f"backend {spec!r} has no option {key}{hint}")
 
 
@@ -129,6 +139,11 @@ def _entry_point(spec: str, release: Release) -> Backend:
 
 def library_of(spec: str) -> str:
     """`Backend.library`, without building anything."""
+    return given_name(spec) or implementation_of(spec)
+
+
+def implementation_of(spec: str) -> str:
+    """`Backend.implementation`, without building anything."""
     target, _ = split_options(spec)
     if _is_foreign(target):
         return foreign.library_of(target)
@@ -139,6 +154,7 @@ def needs_naming(spec: str) -> bool:
     """Whether a stored spec may be used only if the user names it: all but a known library's release."""
     try:
         target, options = split_options(spec)
+        options.pop("name", None)  # A name changes nothing about what runs, so it earns no trust.
         files = options.pop("files", None)
         if files is not None and (not _HUB_ID.fullmatch(files) or Path(files).exists()):
             return True
@@ -150,6 +166,11 @@ def needs_naming(spec: str) -> bool:
     except (TokfuzzError, OSError):
         return True
     return release.path is not None or not (release.name in LIBRARIES or release.name in _entry_points())
+
+
+def is_release_of(spec: str, implementation: str) -> bool:
+    """Whether the spec is a published release of that library, crate or package."""
+    return not needs_naming(spec) and implementation_of(spec) == implementation
 
 
 def _is_known_package(target: str) -> bool:
@@ -178,7 +199,7 @@ def pinned_spec(spec: str, version: str) -> str:
         target = f"{library.name}=={version}"
     else:
         return spec
-    return ",".join([target, *(f"{key}={value}" for key, value in options.items())])
+    return join_options(target, options)
 
 
 def releases_of(spec: str) -> list[str]:

@@ -31,7 +31,7 @@ def resolve(spec: str, kind: str, url: str, options: dict[str, str]) -> Backend:
     for key, value in options.items():
         if key not in allowed:
             raise TokfuzzError(
-                f"{kind}: has no option {key!r}; it takes {', '.join(allowed)}, "
+                f"{kind}: has no option {key!r}; it takes {', '.join(allowed)}, name, "
                 "and an API key from the environment variable TOKFUZZ_API_KEY"
             )
         settings[key] = _number(kind, key, value) if key in _NUMBERS else value

@@ -9,6 +9,7 @@ from tokfuzz.errors import TokfuzzError
 
 VERSION = re.compile(r"[0-9][0-9A-Za-z.!+-]{0,63}")
 
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 # A comma elsewhere belongs to a path, a URL or a command.
 _OPTION_START = re.compile(r",\s*(?=[A-Za-z][\w-]*=)")
 _RELEASE = re.compile(r"(?P<name>[^=@]*)(?:==(?P<version>.*)|@(?P<path>.*))?", re.DOTALL)
@@ -32,7 +33,26 @@ def split_options(spec: str) -> tuple[str, dict[str, str]]:
         if key in options or not value:
             raise TokfuzzError(f"backend {spec!r}: give the option {key} exactly one value")
         options[key] = value
+    if "name" in options and not _NAME.fullmatch(options["name"]):
+        raise TokfuzzError(
+            f"name={options['name']!r} cannot name a backend: "
+            "use up to 64 letters, digits, dots, dashes and underscores, and start with a letter or digit"
+        )
     return target, options
+
+
+def join_options(target: str, options: dict[str, str]) -> str:
+    return ",".join([target, *(f"{key}={value}" for key, value in options.items())])
+
+
+def given_name(spec: str) -> str | None:
+    """The value of the option `name=`."""
+    return split_options(spec)[1].get("name")
+
+
+def without_name(spec: str) -> str:
+    target, options = split_options(spec)
+    return join_options(target, options) if options.pop("name", None) else spec
 
 
 def parse_release(target: str) -> Release:

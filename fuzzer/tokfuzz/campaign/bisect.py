@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from tokfuzz.backends import registry
 from tokfuzz.cache import Progress, silent
 from tokfuzz.campaign.exhibit import pinned_specs
-from tokfuzz.campaign.fixtures import Consent, bench_for
+from tokfuzz.campaign.fixtures import Consent, bench_for, with_files_found
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import Finding, kind_family
 from tokfuzz.store.findings import FindingStore
@@ -80,7 +80,9 @@ def edge(outward: Sequence[str], state_of: Callable[[str], State]) -> tuple[str 
 def bisect_finding(
     store: FindingStore, finding: Finding, consent: Consent, progress: Progress = silent
 ) -> Bisection:
+    finding = with_files_found(finding, store)
     spec, reference = pinned_specs(finding, Consent())
+    reference = reference and consent.respelled(reference)
     releases = registry.releases_of(spec)
     known = finding.versions.get(finding.backend, "")
     try:
@@ -111,7 +113,7 @@ def bisect_finding(
     first_bad, last_good = edge(older, state_of)
     return Bisection(
         finding.id,
-        finding.library,
+        registry.implementation_of(spec),
         reference,
         last_good,
         first_bad or known,

@@ -35,11 +35,13 @@ def pinned_specs(finding: Finding, consent: Consent) -> tuple[str, str | None]:
     def pinned(spec: str) -> str:
         return registry.pinned_spec(spec, finding.versions.get(spec, ""))
 
-    reference = pinned(finding.reference) if finding.check == "reference" else None
+    reference = consent.respelled(pinned(finding.reference)) if finding.check == "reference" else None
     named = [spec for spec in consent.named if spec not in (finding.reference, reference) or not reference]
+    implementation = registry.implementation_of(finding.backend)
     own = [spec for spec in named if registry.library_of(spec) == finding.library]
+    own += [spec for spec in named if registry.implementation_of(spec) == implementation]
     # A repro calls a user's file by its bare name, and the user may have moved it since.
-    moved = [spec for spec in named if spec.endswith(".py") and Path(spec).name == Path(finding.library).name]
+    moved = [spec for spec in named if spec.endswith(".py") and Path(spec).name == Path(implementation).name]
     if named and not own + moved:
         raise TokfuzzError(f"the finding is about {finding.library}, so -b cannot name {named[0]}")
     return (own + moved or [pinned(finding.backend)])[0], reference
@@ -91,7 +93,7 @@ def prepare(
     if shrunk := _shrink(simpler, manner, guarded, folder, seconds):
         return replace(simpler, shrunk=shrunk)
     # On the whole tokenizer, the real reference is better wherever a script can call it.
-    return simpler if exhibit.reference and exhibit.reference.backend.library == "kimi" else exhibit
+    return simpler if exhibit.reference and exhibit.reference.backend.implementation == "kimi" else exhibit
 
 
 def _manner(judge: Judge, case: Case, verdict: Verdict) -> tuple[str, ...]:
@@ -103,9 +105,9 @@ def _is_harmless(judge: Judge) -> bool:
 
 
 def _with_stand_in(exhibit: Exhibit, lineup: Lineup) -> Exhibit:
-    name = exhibit.reference and _STAND_INS.get(exhibit.reference.backend.library)
+    name = exhibit.reference and _STAND_INS.get(exhibit.reference.backend.implementation)
     call = exhibit.whole.case[-1]
-    if not name or name == exhibit.subject.backend.library or call.op == "chat":
+    if not name or name == exhibit.subject.backend.implementation or call.op == "chat":
         return exhibit
     backend = registry.resolve_backend(name)
     with Bench(replace(lineup, tokenizer=exhibit.whole.tokenizer, reference=backend)) as bench:

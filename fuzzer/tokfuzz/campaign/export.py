@@ -26,6 +26,7 @@ from tokfuzz.store.corpus import Corpus, pruned
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
+from tokfuzz.tokenizer.moved import located
 from tokfuzz.tokenizer.mutations import apply_mutation
 
 
@@ -79,7 +80,9 @@ def select(store: FindingStore, source: str | None = None, progress: Progress = 
             Fixture(f"case_{key[:12]}", by_key[key].case, by_key[key].private)
             for key in sorted(by_key.keys() - shown)
         ]
-        selections.append(Selection(ref, tuple(dict.fromkeys(references)), tuple(fixtures), pinned))
+        selections.append(
+            Selection(located(ref, store.folder), tuple(dict.fromkeys(references)), tuple(fixtures), pinned)
+        )
     return selections
 
 
@@ -109,7 +112,7 @@ class References:
                 files = load_tokenizer(backend.files, pattern=files.ref.pattern, progress=self._progress)
             host = Host(backend, files)
             self._stack.callback(host.close)
-            self.versions.setdefault(public_name(backend.library), host.ready().version)
+            self.versions.setdefault(public_name(backend.implementation), host.ready().version)
             self._hosts[spec] = host
         return self._hosts[spec]
 
@@ -126,14 +129,14 @@ class References:
             if host is not None:
                 for i, outcome in zip(indexes, host.run([baseline(calls[i]) for i in indexes]), strict=True):
                     answers[i] = Answer(
-                        outcome, public_name(host.backend.library), self._policy(calls[i], outcome)
+                        outcome, public_name(host.backend.implementation), self._policy(calls[i], outcome)
                     )
         return answers
 
     def _route(self, needed: str, preferred: str | None) -> Host | None:
         default = _default_reference(self.tokenizer, needed)
         for spec in filter(None, (preferred, *self._specs, default)):
-            suits = needed == "chat" or registry.library_of(spec) not in registry.CHAT_ONLY
+            suits = needed == "chat" or registry.implementation_of(spec) not in registry.CHAT_ONLY
             if suits and needed in self.host(spec).operations:
                 return self.host(spec)
         return None

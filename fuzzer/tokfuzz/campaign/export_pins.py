@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tokfuzz.backends.client import Host
+from tokfuzz.backends.registry import implementation_of
 from tokfuzz.cache import Progress
 from tokfuzz.case import Case
 from tokfuzz.compare.verdict import Verdict, verdict_of
@@ -98,4 +99,5 @@ class _PinnedBackend:
 
 
 def _pin(call: int, finding: Finding, behaviour: str | None) -> Pin:
-    return Pin(call, public_name(finding.library), finding.id, behaviour, finding.note)
+    # A suite's runner knows libraries by their own names, not by what `name=` calls them.
+    return Pin(call, public_name(implementation_of(finding.backend)), finding.id, behaviour, finding.note)

@@ -28,14 +28,16 @@ def repro(
     Runs the script, and fails if it does not show the bug. Nothing is posted anywhere.
     """
     from tokfuzz.campaign.exhibit import prepare
-    from tokfuzz.campaign.fixtures import Consent
+    from tokfuzz.campaign.fixtures import Consent, with_files_found
     from tokfuzz.campaign.script_run import fit_together, run_script
     from tokfuzz.output.repro.markdown import report
     from tokfuzz.output.repro.public import fixture
+    from tokfuzz.output.repro.releases import release_facts
     from tokfuzz.output.repro.script import build_script, problem_with
 
     with open_store(folder) as store:
-        finding = store.get(finding_id)
+        finding = with_files_found(store.get(finding_id), store)
+        releases = release_facts(finding, store.sightings(finding.id))
     if any(path.is_file() for path in (out, *out.parents)):
         raise TokfuzzError(f"--out must name a folder, and {out} cannot be one")
     if finding.private:
@@ -56,7 +58,7 @@ def repro(
         options.progress("Running repro.py" + ("" if script.python else " in an empty environment"))
         done = run_script(Path(scratch, "repro.py"), list(script.arguments.values()), script.python)
         problem = problem_with(script, exhibit, done.returncode, done.stdout)
-        (out / "report.md").write_text(report(exhibit, script, problem), encoding="utf-8")
+        (out / "report.md").write_text(report(exhibit, script, problem, releases), encoding="utf-8")
     print(printable(f"Wrote {', '.join(files)} and report.md in {out}."))
     if problem:
         said = "\n".join(line[:300] for line in (done.stdout + done.stderr).splitlines()[-8:])

@@ -71,4 +71,4 @@ def make_lineup(
 
 
 def main_operation(backend: Backend) -> str:
-    return "chat" if backend.library in registry.CHAT_ONLY else "encode"
+    return "chat" if backend.implementation in registry.CHAT_ONLY else "encode"

@@ -50,7 +50,9 @@ def print_finding(console: Console, finding: Finding, *, full: bool, show_text: 
 def print_list(console: Console, findings: Sequence[Finding], *, show_text: bool = True) -> None:
     for f in findings:
         tail = f"  ({printable(f.tokenizer.name)}, {counted(f.hits, 'hit')})"
-        title = heading(f, show_text=show_text).replace(f.library, printable(f.backend), 1)
+        title, library = heading(f, show_text=show_text), printable(f.library)
+        if title.startswith(f"{library}: "):  # Some titles name the whole spec already.
+            title = printable(f.backend) + title.removeprefix(library)
         console.print(
             Text.assemble((f.id, "yellow"), f"  {f.status:<9}  {f.kind:<9}  {title}", (tail, "dim"))
         )

@@ -14,7 +14,7 @@ from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.hub import HUB_ID, download
 from tokfuzz.tokenizer.snapshot import MANIFEST_FILE, SNAPSHOT_VERSION, open_snapshot
-from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files
+from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files, hashes_of
 
 __all__ = ["BUILTIN", "load_tokenizer", "open_snapshot", "reload_tokenizer"]
 
@@ -54,7 +54,8 @@ def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenize
             f"the tokenizer {ref.source} has changed since the finding was stored "
             f"({', '.join(changed) or 'its digest differs'}), and the cache no longer holds the old files"
         )
-    return tokenizer
+    # The stored name stands, even if the folder that it was taken from has been renamed.
+    return replace(tokenizer, ref=replace(tokenizer.ref, name=ref.name))
 
 
 def _unread(source: str, name: str, revision: str | None, pattern: str | None) -> TokenizerRef:
@@ -84,7 +85,7 @@ def _key(digest: str) -> str:
 
 def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:
     files = find_files(path)
-    hashes = {name: hashlib.sha256(files[name].read_bytes()).hexdigest() for name in sorted(files)}
+    hashes = hashes_of(files)
     digest = hashlib.sha256(json.dumps([hashes, ref.pattern]).encode()).hexdigest()
     ref = replace(ref, digest=digest, hashes=hashes)
 

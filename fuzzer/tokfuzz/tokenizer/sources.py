@@ -1,6 +1,7 @@
 """Decides which files of a folder make up its tokenizer."""
 
 import ast
+import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,6 +39,10 @@ def find_files(path: Path) -> Files:
     if ranks and modules and ranks.suffix == ".tiktoken":
         vocabularies[ranks.name] = ranks  # The model's own code opens it by this name.
     return vocabularies | configs | modules
+
+
+def hashes_of(files: Files) -> dict[str, str]:
+    return {name: hashlib.sha256(files[name].read_bytes()).hexdigest() for name in sorted(files)}
 
 
 def _head(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Writes `report.md`, to be pasted into an issue."""
 
 import re
+from collections.abc import Mapping
 
 from tokfuzz.case import case_size
 from tokfuzz.display import case_source
@@ -113,11 +114,11 @@ def _how_to_run(exhibit: Exhibit, script: Script) -> list[str]:
     return parts
 
 
-def report(exhibit: Exhibit, script: Script, problem: str | None) -> str:
-    """`problem` says why the script did not show the bug when it was run."""
+def report(exhibit: Exhibit, script: Script, problem: str | None, releases: Mapping[str, str]) -> str:
+    """`problem` says why the script did not show the bug when it was run. `releases` are `release_facts`."""
     finding = public_finding(exhibit)
     about = finding.explanation
-    facts = {"Version": prose(name_of(exhibit.subject))}
+    facts = {"Version": prose(name_of(exhibit.subject)), **releases}
     if exhibit.reference:
         facts["Compared with"] = prose(name_of(exhibit.reference))
     facts |= {"Tokenizer": _model(exhibit), "Harm": about.harm.label}

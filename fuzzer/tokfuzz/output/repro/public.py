@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.backends import registry
-from tokfuzz.backends.spec import split_options
+from tokfuzz.backends.spec import split_options, without_name
 from tokfuzz.cache import cache_root
 from tokfuzz.case_json import case_to_json
 from tokfuzz.errors import TokfuzzError
@@ -24,8 +24,8 @@ FIXTURE_VERSION = 1
 def public_spec(spec: str, version: str = "") -> str:
     try:
         if not registry.needs_naming(spec):
-            return registry.pinned_spec(spec, version)
-        target, library = split_options(spec)[0], registry.library_of(spec)
+            return registry.pinned_spec(without_name(spec), version)
+        target, library = split_options(spec)[0], registry.implementation_of(spec)
         if target.startswith("cmd:"):
             return "cmd:COMMAND"
         if target.endswith(".py"):
@@ -37,19 +37,21 @@ def public_spec(spec: str, version: str = "") -> str:
 
 def name_of(party: Party) -> str:
     """Such as `tiktoken 0.14.0`."""
-    if party.backend.library == "kimi":
+    if party.backend.implementation == "kimi":
         return "tokfuzz's model of Kimi's own tokenizer"
-    name = public_spec(party.backend.library).removesuffix(":URL")
+    name = public_spec(party.backend.implementation).removesuffix(":URL")
     return f"{name} {party.version}".strip()
 
 
 def public_finding(exhibit: Exhibit) -> Finding:
     finding, ref = exhibit.finding, exhibit.finding.tokenizer
     local = ref.source != BUILTIN and not ref.revision
-    specs = {*finding.versions, *finding.outcomes, finding.backend, finding.reference, finding.library}
-    hidden = {
-        spec: public_spec(spec) for spec in specs if spec == finding.library or registry.needs_naming(spec)
-    }
+    # A name given with `name=` means nothing to a stranger, who is told what really ran.
+    library, title = registry.implementation_of(finding.backend), finding.title
+    if title.startswith(f"{finding.library}: "):
+        title = library + title.removeprefix(finding.library)
+    specs = {*finding.versions, *finding.outcomes, finding.backend, finding.reference, library}
+    hidden = {spec: public_spec(spec) for spec in specs if spec == library or registry.needs_naming(spec)}
     hidden |= {ref.source: ref.name} if local else {}
     places = {cache_root(): "CACHE", Path.cwd(): ".", Path.home(): "~", Path(tempfile.gettempdir()): "TMP"}
     folders = {f"{path}/": f"{name}/" for path, name in places.items() if path != path.parent}
@@ -72,9 +74,9 @@ def public_finding(exhibit: Exhibit) -> Finding:
     return replace(
         finding,
         backend=pinned(finding.backend),
-        library=public_spec(finding.library).removesuffix(":URL"),
+        library=public_spec(library).removesuffix(":URL"),
         reference=pinned(finding.reference),
-        title=scrub(finding.title, hidden | folders),
+        title=scrub(title, hidden | folders),
         tokenizer=replace(ref, source=ref.name) if local else ref,
         # The case as first met is long, and is the likeliest to hold a user's own text.
         original=finding.case,

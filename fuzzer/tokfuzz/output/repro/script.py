@@ -47,7 +47,7 @@ class Script:
 
 def _requirements(party: Party) -> list[str] | None:
     """None unless the backend is a published release of a Python library."""
-    library = LIBRARIES.get(party.backend.library)
+    library = LIBRARIES.get(party.backend.implementation)
     if library is None or library.builtin or parse_release(split_options(party.backend.spec)[0]).path:
         return None
     if not VERSION.fullmatch(party.version):
@@ -63,9 +63,9 @@ def _pins(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]) -> tu
     theirs = _requirements(reference) if reference else None
     if reference is None or theirs is None or subject.backend.remote:
         return own, False
-    checkout = not own and subject.backend.library in LIBRARIES
+    checkout = not own and subject.backend.implementation in LIBRARIES
     # jinja2 stands for what transformers does around it, which a script would have to repeat.
-    apart = reference.backend.library in (subject.backend.library, "jinja2")
+    apart = reference.backend.implementation in (subject.backend.implementation, "jinja2")
     if apart or checkout or subject.backend.files or reference.backend.files:
         return own, False
     pinned = {pin.partition("==")[0] for pin in own + theirs if "==" in pin}
@@ -168,16 +168,24 @@ def _verdict(exhibit: Exhibit, scene: Scene) -> str:
 
 def _program(exhibit: Exhibit, scene: Scene, embedded: bool) -> Program:
     backend, finding = exhibit.subject.backend, public_finding(exhibit)
-    kind = "server" if backend.remote else backend.library.partition(":")[0]
+    kind = "server" if backend.remote else backend.implementation.partition(":")[0]
     write = {"crate": rust_test, "npm": node_script, "server": curl_command}.get(kind)
     if write is None:
         raise TokfuzzError(
-            f"a repro cannot call {backend.library} without tokfuzz; `tokfuzz show {finding.id} --json` gives the case"
+            f"a repro cannot call {backend.implementation} without tokfuzz; "
+            f"`tokfuzz show {finding.id} --json` gives the case"
         )
     version, options = exhibit.subject.version, backend.options
     return write(
         Request(
-            backend.library, version, options, finding.title, finding.check, scene, embedded, patience(scene)
+            backend.implementation,
+            version,
+            options,
+            finding.title,
+            finding.check,
+            scene,
+            embedded,
+            patience(scene),
         )
     )
 
