@@ -27,6 +27,7 @@ from tokfuzz.campaign.variants import Variants
 from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.preflight import preflight, require_comparison
+from tokfuzz.compare.rendered_prompts import as_encode_cases
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import Finding
 from tokfuzz.triage.replay import replay
@@ -122,7 +123,10 @@ class Worker:
         elif unit.arm == SEEDS:
             for is_private in (False, True):
                 if cases := [entry.case for entry in unit.entries if entry.private == is_private]:
-                    searcher.compare(cases, private=is_private)
+                    imported = [
+                        e.case for e in unit.entries if (e.private, e.origin) == (is_private, "import")
+                    ]
+                    searcher.compare(cases + as_encode_cases(self._bench, imported).cases, private=is_private)
         else:
             self._engines.run(unit.arm, unit.index, searcher)
         return searcher.finish()

@@ -29,6 +29,8 @@ class Bench:
         self.references: dict[str, Host] = {}
         self.problems: dict[str, str] = {}
         """Why a backend could not load, or was set aside."""
+        self.renderer: Host | None = None
+        """Renders conversations for backends without `chat`. It starts when it is first needed."""
         self._routes: dict[tuple[str, str], Host] = {}
         for backend in lineup.backends:
             self._start(backend, self.candidates)
@@ -138,7 +140,7 @@ class Bench:
             return None
 
     def close(self) -> None:
-        for host in (*self.candidates.values(), *self.references.values()):
+        for host in (*self.candidates.values(), *self.references.values(), *filter(None, [self.renderer])):
             host.close()
 
     def __enter__(self) -> Self:
