@@ -18,11 +18,12 @@ from .sources import vocabulary_of
 from .verify import problems
 
 DEFAULT_RESULTS = Path(__file__).resolve().parents[2] / ".cache" / "trust.jsonl"
+ALL_PAIRS = "pairs"
 SETTING_FLAGS = {
     "seed": (int, "the pin campaign's and a stack's seed; green and red take the next two"),
     "pin_time": (float, "seconds for the campaign whose findings are pinned"),
     "green_time": (float, "seconds for the campaign that must pass"),
-    "red_time": (float, "most seconds for the campaign that must fail"),
+    "red_time": (float, "most seconds for the campaign that must fail, and for a second try at pinning"),
     "stack_time": (float, "seconds for a stack"),
     "workers": (int, "workers in a pair's campaigns"),
     "stack_workers": (int, "workers in a stack's campaign"),
@@ -35,7 +36,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--program", default=str(DEFAULT_PROGRAM), help="the tokfuzz to score; by default this environment's")
     add("--results", type=Path, default=DEFAULT_RESULTS, help="the JSON Lines file that gets the records")
     add("--only", nargs="+", metavar="NAME", help="these trials, such as dropped-1 or stack-3")
-    add("--kind", nargs="+", choices=[*PAIR_KINDS, STACK], help="the trials of these kinds")
+    add("--kind", nargs="+", choices=[*PAIR_KINDS, ALL_PAIRS, STACK], help="the trials of these kinds")
     add("--again", action="store_true", help="also run the trials that have a result")
     add("--keep", type=Path, metavar="DIR", help="keep each trial's folders and output here")
     add("--jobs", type=int, default=2, help="pairs at a time; stacks always run alone (default: 2)")
@@ -47,6 +48,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.only or () if name not in TRIALS]:
         parser.error(f"no such trial: {', '.join(unknown)}")
+    if ALL_PAIRS in (options.kind or ()):
+        options.kind += PAIR_KINDS
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
     if not (program := shutil.which(options.program)):

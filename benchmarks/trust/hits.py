@@ -1,4 +1,4 @@
-"""Counts how often a campaign set off a pair's second bug, without asking tokfuzz.
+"""Counts how often a campaign set off the bug that was planted last, without asking tokfuzz.
 
 A false pass with hits means that the bug was swallowed. With none, the search never reached it.
 """
@@ -19,7 +19,7 @@ def _outcome(method: Callable, arguments: tuple, options: dict) -> object:
 
 
 class HitCounter:
-    """Gives each call to a twin that lacks the second bug, and adds a byte to a file if the twin differs."""
+    """Gives each call to a twin that lacks that bug, and adds a byte to a file if the twin differs."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

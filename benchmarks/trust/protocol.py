@@ -18,6 +18,7 @@ PINS = "tokfuzz.pins"
 # Written by `tokfuzz pin`. It accepts tiktoken's own failure on a million spaces, which would otherwise
 # turn every gate on the built-in tokenizer red, and take longer to minimize than the rest of a trial.
 REFERENCE_PINS = Path(__file__).with_name("reference.pins")
+GREEN_MARGIN_S = 2
 LOG_TAIL = 2000
 
 
@@ -59,22 +60,34 @@ class TrialRun:
         settings, seed = self.settings, self.settings.seed
         vocabulary = vocabulary_of(self.trial.tokenizer, self.program)
 
-        self._plant([first])
-        pin = self._campaign("pin", settings.pin_time, seed)
+        hits_file = self.folder / "hits"
+
+        self._plant([first], hits_file)
+        name = "pin"
+        pin = self._campaign(name, settings.pin_time, seed)
+        if pin.exit_status in (0, 1) and not scoring.was_found(vocabulary, pin, first):
+            name = "pin-longer"
+            pin = self._campaign(name, settings.red_time, seed, "--stop-on-finding")
         if not scoring.was_found(vocabulary, pin, first):
             verdict = scoring.FIRST_NOT_FOUND if pin.exit_status in (0, 1) else scoring.FAILED
             return {"pin": _stage(verdict, pin)}
-        self._pin("pin", pin)
-        green = self._gate("green", scoring.green_verdict, settings.green_time, seed + 1)
+        self._pin(name, pin)
+        record = {"pin": _stage(scoring.OK, pin)}
 
-        hits_file = self.folder / "red.hits"
-        self._plant([first, second], hits_file)
+        # A gate that ends before the search reaches the first bug would pass without testing the pin.
+        found_s = min(finding["first_seen_s"] for finding in scoring.against_backend(pin.findings))
+        green_time = max(settings.green_time, found_s + GREEN_MARGIN_S)
+        hits_file.unlink(missing_ok=True)
+        green = self._gate("green", scoring.green_verdict, green_time, seed + 1)
+        record["green"] = green | {"hits": count_hits(hits_file)}
 
         def red_verdict(campaign: Campaign) -> str:
             return scoring.red_verdict(vocabulary, campaign, first, second, count_hits(hits_file))
 
+        self._plant([first, second], hits_file)
+        hits_file.unlink(missing_ok=True)
         red = self._gate("red", red_verdict, settings.red_time, seed + 2, "--stop-on-finding")
-        return {"pin": _stage(scoring.OK, pin), "green": green, "red": red | {"hits": count_hits(hits_file)}}
+        return record | {"red": red | {"hits": count_hits(hits_file)}}
 
     def _stack(self) -> dict:
         bugs, seconds = self.trial.bugs, self.settings.stack_time

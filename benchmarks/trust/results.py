@@ -78,6 +78,8 @@ def tables(records: Sequence[dict]) -> str:
         groups = {kind: [record for record in pairs if record["kind"] == kind] for kind in PAIR_KINDS}
         rows = [_pair_row(label, group) for label, group in (groups | {"all": pairs}).items() if group]
         parts.append(_markdown(["Kind", "Pairs", "OK", *PAIR_COLUMNS], rows))
+        if untested := [record["name"] for record in pairs if record.get("green", {}).get("hits") == 0]:
+            parts.append(f"The green campaign never hit the pinned bug in: {', '.join(untested)}.")
     if stacks:
         header = ["Stack", "Causes shown", "In time", "Findings", "Causes reported at (s)", "Passed"]
         parts.append(_markdown(header, map(_stack_row, stacks)))

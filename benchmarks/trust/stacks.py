@@ -104,7 +104,7 @@ STACKS = [
             splits.contractions_in_any_case,
             errors.unfinished_marker,
             errors.case_changes_length,
-            segments.markers_removed,
+            dropped.nul,
             decoding.tab_expanded,
         ),
     ),
@@ -131,7 +131,7 @@ STACKS = [
             dropped.accents,
             dropped.leading_bom,
             errors.astral,
-            segments.special_joined,
+            decoding.line_ends,
         ),
     ),
 ]

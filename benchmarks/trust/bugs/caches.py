@@ -1,11 +1,9 @@
 """Planted bugs in caches and reused buffers: a call's ids depend on the calls before it."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Hashable
 
 from ..planting import Pair, planted
-from ..vocabularies import GPT2
 from ..witnesses import MARKER, encoding, in_turn
 
 # Shorter texts are not worth caching, so trivial texts are right whatever came before them.
@@ -72,10 +70,10 @@ def key_is_trimmed(step, text):
     return by_text(step, text, text.strip())
 
 
-@planted("encode", encoding("\xe9 " + SENTENCE, "e\u0301 " + SENTENCE))
-def key_is_normalized(step, text):
-    """Keys compare by canonical equivalence, as Swift's strings do."""
-    return by_text(step, text, unicodedata.normalize("NFC", text))
+@planted("encode", encoding("a " + SENTENCE, "a   " + SENTENCE))
+def key_squeezes_spaces(step, text):
+    """The key is that of a cache of answers, to which a run of spaces is one space."""
+    return by_text(step, text, re.sub(" +", " ", text))
 
 
 @planted("encode", encoding(SENTENCE + "\0a", SENTENCE + "\0or not"))
@@ -148,9 +146,9 @@ def buffer_not_cleared(step, text):
 PAIRS = [
     Pair(key_is_prefix, key_is_suffix),
     Pair(key_ignores_case, key_is_trimmed),
-    Pair(key_is_length_and_ends, key_is_prefix, GPT2),
+    Pair(key_is_length_and_ends, key_is_prefix),
     Pair(word_key_is_truncated, word_key_ignores_order),
-    Pair(key_is_normalized, key_is_ascii, GPT2),
+    Pair(key_squeezes_spaces, key_is_ascii),
     Pair(prefix_reused, key_lacks_marker_flag),
     Pair(key_ends_at_nul, key_is_length_and_ends),
     Pair(cached_ids_consumed, buffer_not_cleared),

@@ -112,6 +112,6 @@ PAIRS = [
     Pair(astral_replaced, blocks),
     Pair(skips_all_added, skips_leading_special),
     Pair(repeats_collapsed, zero_is_padding, GPT2),
-    Pair(space_before_marker, tab_expanded, GPT2),
+    Pair(space_before_marker, tab_expanded),
     Pair(output_capped, byte_order_mark),
 ]

@@ -113,7 +113,7 @@ PAIRS = [
     Pair(spaces_before_marker, spaces_after_marker),
     Pair(carriage_return_before_newline, final_newline, GPT2),
     Pair(astral, variation_selectors),
-    Pair(replacement_character, leading_bom, GPT2),
+    Pair(replacement_character, leading_bom),
     Pair(blank_text, space_at_line_end),
     Pair(accents, c1_controls),
 ]

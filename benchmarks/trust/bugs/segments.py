@@ -3,7 +3,6 @@
 from itertools import groupby, takewhile
 
 from ..planting import Pair, planted
-from ..vocabularies import GPT2
 from ..witnesses import MARKER, segmenting
 
 
@@ -121,9 +120,9 @@ PAIRS = [
     Pair(ordinary_joined, special_joined),
     Pair(flag_sticks, whole_marker_recognised),
     Pair(blank_skipped, stops_at_empty),
-    Pair(marker_must_lead, first_flag_limits_all, GPT2),
+    Pair(marker_must_lead, first_flag_limits_all),
     Pair(repeats_lost, inline_capacity),
-    Pair(markers_removed, ordinary_trimmed, GPT2),
+    Pair(markers_removed, ordinary_trimmed),
     Pair(space_carried_over, ordinary_joined),
     Pair(whole_marker_recognised, unflagged_markers_recognised),
 ]

@@ -124,7 +124,7 @@ PAIRS = [
     Pair(blocks, punctuation_window, GPT2),
     Pair(model_max_length, input_buffer),
     Pair(spaces_capped, newlines_capped),
-    Pair(word_capped, number_capped, GPT2),
+    Pair(word_capped, number_capped),
     Pair(marker_count, marker_lookahead),
     Pair(halves, many_lines),
     Pair(output_buffer, model_max_length),

@@ -98,10 +98,10 @@ def ascii_whitespace(step, pattern):
 PAIRS = [
     Pair(newlines_not_grouped, only_space_leads_word),
     Pair(punctuation_leaves_newlines, punctuation_leaves_space),
-    Pair(contractions_in_any_case, contraction_missing, GPT2),
+    Pair(contraction_missing, contractions_in_any_case, GPT2),
     Pair(only_space_leads_word, contractions_need_lower_case),
     Pair(digits_unbounded, no_lookahead),
-    Pair(ascii_fast_path, digits_in_threes, GPT2),
-    Pair(camel_case, underscore_apart, GPT2),
+    Pair(digits_in_threes, ascii_fast_path, GPT2),
+    Pair(underscore_apart, camel_case, GPT2),
     Pair(no_lookahead, ascii_whitespace, GPT2),
 ]
