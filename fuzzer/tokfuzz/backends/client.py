@@ -68,13 +68,15 @@ class Host:
         self.send(calls)
         return self.receive(timeout=timeout, max_deaths=max_deaths)
 
-    def run_aside(self, calls: Sequence[Call], *, timeout: float | None = None) -> list[Outcome]:
+    def run_aside(
+        self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
+    ) -> list[Outcome]:
         """Like `run`, but the answer to an outstanding batch is waited for and kept for the next `receive`."""
         batch = self.outstanding
         if batch is None:
-            return self.run(calls, timeout=timeout)
+            return self.run(calls, timeout=timeout, max_deaths=max_deaths)
         answer = self.receive(max_deaths=_DEATHS_IN_A_KEPT_BATCH)
-        outcomes = self.run(calls, timeout=timeout)
+        outcomes = self.run(calls, timeout=timeout, max_deaths=max_deaths)
         self.outstanding, self._kept_answer = batch, answer
         return outcomes
 

@@ -14,12 +14,12 @@ from tokfuzz.campaign.export_pins import with_pins
 from tokfuzz.campaign.fixtures import Consent
 from tokfuzz.case import Call
 from tokfuzz.case_json import case_key
-from tokfuzz.compare.policy import policy_of
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import baseline
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import Finding, TokenizerRef
-from tokfuzz.outcome import Failure, Outcome
+from tokfuzz.outcome import Failure
+from tokfuzz.output.suites.answers import answer_with_leeway
 from tokfuzz.output.suites.suite import Answer, Fixture, Suite, public_name
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.corpus import Corpus, pruned
@@ -128,9 +128,7 @@ class References:
         for host, indexes in by_host.items():
             if host is not None:
                 for i, outcome in zip(indexes, host.run([baseline(calls[i]) for i in indexes]), strict=True):
-                    answers[i] = Answer(
-                        outcome, public_name(host.backend.implementation), self._policy(calls[i], outcome)
-                    )
+                    answers[i] = answer_with_leeway(calls[i], outcome, host, self.tokens)
         return answers
 
     def _route(self, needed: str, preferred: str | None) -> Host | None:
@@ -140,11 +138,6 @@ class References:
             if suits and needed in self.host(spec).operations:
                 return self.host(spec)
         return None
-
-    def _policy(self, call: Call, expected: Outcome) -> str | None:
-        """The policy that would cover an error, or a stream that holds back its tail."""
-        others: tuple[Outcome, ...] = (Failure("error", ""), "")
-        return next(filter(None, (policy_of(call, expected, other, self.tokens) for other in others)), None)
 
 
 def _default_reference(tokenizer: Tokenizer, op: str, *, pipeline: bool = False) -> str | None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import implementation_of
 from tokfuzz.cache import Progress
-from tokfuzz.case import Case
-from tokfuzz.compare.verdict import Verdict, verdict_of
+from tokfuzz.case import Call, Case
+from tokfuzz.compare.verdict import Verdict, verdicts_by_experiment
 from tokfuzz.errors import LoadError
 from tokfuzz.finding import Finding
 from tokfuzz.outcome import Failure, Outcome, behaviour_of
@@ -79,8 +79,9 @@ class _PinnedBackend:
         calls = [call for call, has_answer in zip(case, answered, strict=True) if has_answer]
         cold = cold or (self._known.has_history and self._host.forks)
         outcomes = iter(self._host.run_cold(calls) if cold else self._host.run(calls))
+        ask, tokens = (self._host.run, self._ask_references), self._references.tokens
         verdicts = [
-            verdict_of(call, want, next(outcomes), self._references.tokens, strict=False)
+            verdicts_by_experiment([call], [want], [next(outcomes)], *ask, tokens)[0]
             if has_answer
             else Verdict("not_tested")
             for call, want, has_answer in zip(case, expected, answered, strict=True)
@@ -89,6 +90,9 @@ class _PinnedBackend:
         if in_doubt and not cold and (self._host.forks or self._known.has_history):
             return self._verdicts(case, expected, cold=True)
         return verdicts
+
+    def _ask_references(self, calls: Sequence[Call]) -> list[Outcome]:
+        return [answer.outcome for answer in self._references.ask(calls)]
 
     def _cause(self, case: Case, verdict: Verdict) -> Finding | None:
         suspicion = self._known.suspect("reference", case, verdict)

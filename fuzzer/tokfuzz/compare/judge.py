@@ -7,13 +7,20 @@ from tokfuzz.backends.client import Host
 from tokfuzz.case import Call, Case
 from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdicts_of
+from tokfuzz.compare.verdict import (
+    NO_REFERENCE,
+    Verdict,
+    baseline,
+    not_compared,
+    reference_failure,
+    verdicts_of,
+)
 from tokfuzz.finding import Check
 from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome, unpack
+from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome, unpack
 from tokfuzz.text import has_surrogate
 
-_UNSUPPORTED = Verdict("unsupported")
+_NO_TIMING = not_compared(Failure("unsupported", "timing this call"))
 
 
 def differential_check(op: str) -> Check:
@@ -63,7 +70,7 @@ class Judge:
         return self.host if self.check != "itself" or OPERATIONS[call.op].against_itself else None
 
     def _differential(self, calls: list[Call], actuals: list[Outcome], cold: bool) -> list[Verdict]:
-        verdicts = [_UNSUPPORTED] * len(calls)
+        verdicts = [NO_REFERENCE] * len(calls)
         oracles = [self.oracle(call) for call in calls]
         for oracle in filter(None, dict.fromkeys(oracles)):
             indexes = [i for i, host in enumerate(oracles) if host is oracle]
@@ -89,21 +96,21 @@ class Judge:
             return self._compare([call], self.host.run_cold([call]), [actual], self.host)[0]
         if isinstance(actual, Failure):
             kind = self.check == "survives" and reference_failure(call, actual, self.bench.tokens)
-            return (
-                Verdict("diverged", kind, None, actual) if kind else Verdict("not_tested", "", None, actual)
-            )
+            return Verdict("diverged", kind, None, actual) if kind else _no_answer(actual)
         if self.check == "control" and call.op == "encode_ordinary" and isinstance(actual, bytes):
             if not self.bench.tokens.control_ids.isdisjoint(unpack(actual)):
                 return Verdict("diverged", "control", None, actual)
         elif self.check == "roundtrip" and round_trips(call) and isinstance(actual, bytes):
             (text,) = self.host.run([Call("decode", unpack(actual))])
-            if isinstance(text, str) and text != call.payload:
+            if isinstance(text, Failure) and text.kind in NOT_COMPARED:
+                return _no_answer(text)
+            if text != call.payload:
                 return Verdict("diverged", "roundtrip", call.payload, text)
         return Verdict("agreed", "", None, actual)
 
     def _growth(self, call: Call) -> Verdict:
         if not isinstance(call.payload, str) or self.host.backend.remote:
-            return _UNSUPPORTED
+            return _NO_TIMING
         # On a faster or slower machine, growth shows at another length.
         times = growth.timings(self.host, call.payload)
         if times is None and (prefix := growth.first_slow_prefix(self.host, call.payload * 2)):
@@ -112,6 +119,12 @@ class Judge:
             return Verdict("agreed")
         message = f"{times[2] / times[0]:.0f} times the CPU time for {growth.STEP**2} times the text"
         return Verdict("diverged", "slow", None, Failure("slow", f"{message} ({times[2]:.2f} s)"))
+
+
+def _no_answer(failure: Failure) -> Verdict:
+    """An invariant is about an answer, so a call that failed neither keeps it nor breaks it."""
+    reason = failure.message if failure.kind in NOT_COMPARED else f"the call ended in {failure.kind}"
+    return not_compared(Failure("unavailable", reason))
 
 
 def _last_of_each(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> list[Outcome]:

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.preflight import require_comparison
-from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdict_of
+from tokfuzz.compare.verdict import (
+    NO_REFERENCE,
+    Verdict,
+    baseline,
+    not_compared,
+    reference_failure,
+    verdicts_of,
+)
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.outcome import Failure, Outcome
 
@@ -37,11 +44,19 @@ def compare_case(bench: Bench, case: Case) -> CaseCompared:
         verdicts[spec] = []
         for i, call in enumerate(case):
             if oracle := bench.oracle(spec, call.op):
-                verdict = verdict_of(
-                    call, expected[oracle][i], outcomes[i], bench.tokens, bench.lineup.strict
+                (verdict,) = verdicts_of(
+                    [call],
+                    [expected[oracle][i]],
+                    [outcomes[i]],
+                    backend=bench.candidates[spec],
+                    oracle=oracle,
+                    tokens=bench.tokens,
+                    strict=bench.lineup.strict,
                 )
+            elif isinstance(outcome := outcomes[i], Failure) and outcome.kind == "unsupported":
+                verdict = not_compared(outcome)
             else:
-                verdict = Verdict("unsupported", "", None, outcomes[i])
+                verdict = NO_REFERENCE
             verdicts[spec].append(verdict)
     for spec, host in references.items():
         kinds = [reference_failure(c, o, bench.tokens) for c, o in zip(case, expected[host], strict=True)]
@@ -56,14 +71,9 @@ def compare_case(bench: Bench, case: Case) -> CaseCompared:
             ]
     if all(v.result in ("unsupported", "not_tested") for each in verdicts.values() for v in each):
         reasons = {
-            f"{s}: {v.actual.kind}, {v.actual.message}"
-            for s, each in verdicts.items()
-            for v in each
-            if isinstance(v.actual, Failure)
+            f"{s}: {v.result.replace('_', ' ')}, {v.reason}" for s, each in verdicts.items() for v in each
         }
-        raise TokfuzzError(
-            f"nothing could be compared on this case ({'; '.join(sorted(reasons)) or 'no reference has it'})"
-        )
+        raise TokfuzzError(f"nothing could be compared on this case ({'; '.join(sorted(reasons))})")
     answers = {spec: expected[host] for spec, host in references.items()} | actual
     versions = {spec: host.version for spec, host in bench.hosts().items()}
     return CaseCompared(case, answers, verdicts, versions, tuple(references))

@@ -1,88 +1,161 @@
-"""The one list of documented differences of policy. They are counted, and are findings only when strict."""
+"""The one list of documented differences of policy. They are counted, and are findings only when strict.
 
-from collections.abc import Callable
+A policy excuses one thing. It says what a call would be without that thing, on which the backend must agree,
+and how far the answer to the call itself may stray. `verdict.py` runs those experiments.
+"""
 
-from tokfuzz.case import Call, texts_of
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tokfuzz.case import Call, map_texts, texts_of
+from tokfuzz.compare.flawed_ids import REPLACEMENT, FlawedIds
+from tokfuzz.compare.leeway import Json, fits
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome, unpack
+from tokfuzz.outcome import Failure, Outcome, outcome_to_json, unpack
 from tokfuzz.text import has_surrogate
 
-_REPLACEMENT = "\ufffd"
+Answers = Callable[[Call], Outcome]
+"""Looks up the outcome of a call that an excuse has asked for."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_IMAGE_PAD = "<|media_pad|>"
+_PLAIN_CONVERSATION = Call("chat", [{"role": "user", "content": "Hi"}])
 
 
-def _decodes(call: Call) -> bool:
-    return OPERATIONS[call.op].payload == "ids"
+@dataclass(frozen=True)
+class Excuse:
+    """A policy that may cover a difference on one call."""
+
+    policy: str
+    rest: Call | None = None
+    """The call without the thing that the policy is about. The backend must agree on it."""
+    asks: Sequence[Call] = ()
+    """Calls for the reference, from whose answers `leeway` is made."""
+    leeway: Callable[[Answers], Json] | None = None
+    """How far the backend's answer may stray, as `leeway.py` describes. None if any answer will do."""
+    alone: Sequence[Call] = ()
+    """Each unknown id as a call of its own."""
+    whole: Call | None = None
+    """A stream's ids as one `decode`."""
+    control: Call | None = None
+    """A call that the reference must answer, or else it is broken and refuses nothing in particular."""
+    proven: bool = False
+    """The two outcomes themselves show that all the rest agrees, so no experiment is needed."""
 
 
-def _lone_surrogates(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """Libraries replace them, or raise."""
-    return not _decodes(call) and any(map(has_surrogate, texts_of(call)))
+def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
+    """Unknown ids, unnamed slots under `skip_special_tokens`, a stream's tail and invalid UTF-8.
+
+    One call often has several of these, so they are judged together, and the first gives the name.
+    """
+    if OPERATIONS[call.op].payload != "ids":
+        return None
+    flaws = FlawedIds(call, tokens)
+    stops_short = isinstance(expected, str) and isinstance(actual, str) and expected.startswith(actual)
+    present = {
+        "unknown ids": flaws.unknown,
+        "skipping reserved ids": flaws.reserved,
+        "a stream's tail": flaws.has_tail and (stops_short or actual is None or not flaws.has_invalid_bytes),
+        "invalid UTF-8": flaws.has_invalid_bytes,
+    }
+    policy = next((name for name, found in present.items() if found), None)
+    if policy is None:
+        return None
+    known, rest = call._replace(payload=flaws.known), call._replace(payload=flaws.rest)
+
+    def around(text: Outcome, *, beside_rest: bool = False) -> Json:
+        leeway: Json = {"may_raise": flaws.has_invalid_bytes}
+        if isinstance(text, str):
+            leeway |= {"text": text, "loose": dict(flaws.loose(beside_rest=beside_rest))}
+            leeway["tail"] = 0 if beside_rest else flaws.tail()
+        return leeway
+
+    def leeway(reference: Answers) -> Json:
+        text = reference(known)
+        return around(text) if isinstance(text, str) else around(reference(rest), beside_rest=True)
+
+    whole = known._replace(op="decode") if call.op == "decode_stream" and flaws.has_invalid_bytes else None
+    proven = (
+        isinstance(actual, str)
+        and known == call
+        and flaws.loose().keys() <= {REPLACEMENT}
+        and fits(around(expected), {"text": actual})
+    )
+    alone = [call._replace(payload=[token]) for token in flaws.unknown]
+    return Excuse(policy, rest, [known, rest], leeway, alone, whole, proven=proven)
 
 
-def _unknown_ids(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """Libraries skip them, raise, or print a placeholder."""
-    return _decodes(call) and any(not tokens.bytes_of(token) for token in call.payload)
+def _lone_surrogates(
+    call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
+) -> Excuse | None:
+    """Libraries raise, drop them, or replace each, or each of its three bytes. Some first join pairs."""
+    if OPERATIONS[call.op].payload == "ids" or not any(map(has_surrogate, texts_of(call))):
+        return None
+
+    def replaced(filler: str) -> Call:
+        return map_texts(call, lambda text: _SURROGATE.sub(filler, text))
+
+    joined = map_texts(call, lambda text: text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    readings = [*map(replaced, ("", "?", REPLACEMENT, REPLACEMENT * 3)), joined]
+    if isinstance(actual, Failure):
+        return Excuse("lone surrogates", readings[0])
+
+    def leeway(reference: Answers) -> Json:
+        outcomes = [o for o in dict.fromkeys(map(reference, readings)) if not isinstance(o, Failure)]
+        return {"may_raise": True, "answers": [outcome_to_json(outcome, call.op) for outcome in outcomes]}
+
+    return Excuse("lone surrogates", readings[0], readings, leeway)
 
 
-def _reserved_ids(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """A slot that the model's files leave unnamed has no flag, so libraries may skip it or keep it."""
-    if not _decodes(call) or not call.option("skip_special_tokens"):
-        return False
-    return any((m := tokens.markers.get(token)) and m.reserved and not m.special for token in call.payload)
-
-
-def _stream_tail(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """A stream holds back text that may be an unfinished character, and some have no flush."""
-    if call.op != "decode_stream" or not isinstance(expected, str) or not isinstance(actual, str):
-        return False
-    return expected.endswith(_REPLACEMENT) and expected.startswith(actual)
-
-
-def _invalid_utf8(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """Libraries raise, drop the bytes, or write one replacement character or several."""
-    if not _decodes(call):
-        return False
-    data = tokens.join(call.payload)
-    if data.decode(errors="ignore").encode() == data:
-        return False
-    if not isinstance(expected, str) or not isinstance(actual, str):
-        return True
-    # A byte-fallback decoder replaces a whole stretch of byte tokens, valid ones included.
-    around_bytes = _REPLACEMENT * 2 in expected + actual
-    return around_bytes or expected.replace(_REPLACEMENT, "") == actual.replace(_REPLACEMENT, "")
-
-
-def _invalid_conversation(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
-    """The model's template refuses it, so there are no right ids."""
-    return call.op == "chat" and isinstance(expected, Failure)
-
-
-def _image_anchor(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> bool:
+def _image_anchor(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
     """A server may keep Kimi's image pad in a message as a control id, as the anchor that it expands."""
     if call.op != "chat" or not isinstance(expected, bytes) or not isinstance(actual, bytes):
-        return False
-    pads = [token for token, marker in tokens.markers.items() if marker.text == "<|media_pad|>"]
-    if not pads or unpack(actual).count(pads[0]) <= unpack(expected).count(pads[0]):
-        return False
-    others = tokens.control_ids - {pads[0]}
-    same_markers = [t for t in unpack(actual) if t in others] == [t for t in unpack(expected) if t in others]
-    return same_markers and tokens.join(unpack(actual)) == tokens.join(unpack(expected))
+        return None
+    pad = next((token for token, marker in tokens.markers.items() if marker.text == _IMAGE_PAD), None)
+    ours, theirs = unpack(expected), unpack(actual)
+    quoted = sum(text.count(_IMAGE_PAD) for text in texts_of(call))
+    if pad is None or not 0 < theirs.count(pad) - ours.count(pad) <= quoted:
+        return None
+    others = tokens.control_ids - {pad}
+    same_markers = [t for t in theirs if t in others] == [t for t in ours if t in others]
+    if not same_markers or tokens.join(theirs) != tokens.join(ours):
+        return None
+    return Excuse("a quoted image anchor", map_texts(call, lambda text: text.replace(_IMAGE_PAD, "")))
 
 
-POLICIES: dict[str, Callable[[Call, Outcome, Outcome, TokenTable], bool]] = {
-    "lone surrogates": _lone_surrogates,
-    "unknown ids": _unknown_ids,
-    "skipping reserved ids": _reserved_ids,
-    "a stream's tail": _stream_tail,
-    "invalid UTF-8": _invalid_utf8,
-    "a quoted image anchor": _image_anchor,
-    "conversations that the reference refuses": _invalid_conversation,
-}
+def _invalid_conversation(
+    call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
+) -> Excuse | None:
+    """The model's template refuses it, so there are no right ids."""
+    if call.op != "chat" or not isinstance(expected, Failure):
+        return None
+    return Excuse("conversations that the reference refuses", control=_PLAIN_CONVERSATION)
+
+
+_POLICIES = (_flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)
+
+
+def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
+    """The policy that may cover this difference, or any difference if `actual` is None.
+
+    A panic, an abort or a hang is never policy.
+    """
+    if any(isinstance(o, Failure) and o.kind != "error" for o in (expected, actual)):
+        return None
+    return next(filter(None, (policy(call, expected, actual, tokens) for policy in _POLICIES)), None)
 
 
 def policy_of(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> str | None:
-    """The policy that covers this difference. A panic, an abort or a hang is never policy."""
-    if any(isinstance(o, Failure) and o.kind != "error" for o in (expected, actual)):
+    """The policy that covers this difference, as far as the two outcomes alone can tell.
+
+    Where only an experiment could refute the policy, it is named. `verdict.verdicts_of` runs the experiment.
+    """
+    excuse = excuse_for(call, expected, actual, tokens)
+    if excuse is None:
         return None
-    return next((name for name, covers in POLICIES.items() if covers(call, expected, actual, tokens)), None)
+    if excuse.leeway and call in excuse.asks and isinstance(expected, str):
+        leeway = excuse.leeway(lambda _: expected)
+        return excuse.policy if fits(leeway, outcome_to_json(actual, call.op)) else None
+    return excuse.policy

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from tokfuzz.text import utf8
 from tokfuzz.tokenizer.describe import describe
+from tokfuzz.tokenizer.document import BYTE_PIECE, is_byte_level, read_document, vocab_of
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.tokens import token_bytes
 
@@ -38,6 +39,31 @@ class TokenTable:
     @cached_property
     def _missing_bytes(self) -> frozenset[int]:
         return frozenset(describe(self._tokenizer).missing_bytes)
+
+    @property
+    def byte_level(self) -> bool:
+        """Whether decoding only joins the tokens' bytes, and adds or strips no space."""
+        return self._spelling[0]
+
+    @property
+    def byte_tokens(self) -> frozenset[int]:
+        """The ids that stand for one byte in a vocabulary with byte fallback, such as that of `<0x41>`."""
+        return self._spelling[1]
+
+    @cached_property
+    def _spelling(self) -> tuple[bool, frozenset[int]]:
+        tokenizer = self._tokenizer
+        if tokenizer.lossless or tokenizer.format in ("ranks", "tekken"):
+            return True, frozenset()
+        if tokenizer.format == "json" and tokenizer.json_file:
+            document = read_document(tokenizer.folder / tokenizer.json_file)
+            ids = [token for piece, token in vocab_of(document).items() if BYTE_PIECE.fullmatch(piece)]
+            return (True, frozenset()) if is_byte_level(document) else (False, frozenset(ids))
+        if b"\xff" not in self._bytes:
+            return False, frozenset()
+        # SentencePiece numbers its byte tokens in a row.
+        last = self._bytes.index(b"\xff")
+        return False, frozenset(range(last - 255, last + 1))
 
     def id_class(self, token: int) -> str:
         """`special`, `added`, `reserved`, `unknown`, `partial` (not whole UTF-8) or `ordinary`."""

@@ -1,16 +1,27 @@
 """Says what one pair of outcomes means."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tokfuzz.backends.client import Host
 from tokfuzz.case import Call
-from tokfuzz.compare.policy import policy_of
+from tokfuzz.compare.leeway import fits
+from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome
+from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
 
 DEADLY = ("crash", "timeout")
+
+Ask = Callable[[Sequence[Call]], list[Outcome]]
+"""Runs calls on a backend. It may answer only the first ones."""
+
+_DEATHS_IN_EXPERIMENTS = 3
+_UNANSWERED = Failure("unavailable", "the experiment on a policy got no answer")
+_DETAILS = re.compile(r" \(|: |\n")
+_LONGEST_REASON = 100
 
 
 class Verdict(NamedTuple):
@@ -20,10 +31,42 @@ class Verdict(NamedTuple):
     """Of the divergence; for `policy`, the policy's name."""
     expected: Outcome | None = None
     actual: Outcome = b""
+    """For `unsupported` and `not_tested`, always a `Failure` whose message is the reason."""
 
     @property
     def diverged(self) -> bool:
         return self.result == "diverged"
+
+    @property
+    def reason(self) -> str:
+        """Why nothing was compared, in a few words that hold no input. Empty if the call was compared."""
+        if self.result not in ("unsupported", "not_tested"):
+            return ""
+        return self.actual.message if isinstance(self.actual, Failure) else "no answer"
+
+
+def not_compared(failure: Failure, expected: Outcome | None = None) -> Verdict:
+    """The verdict on a call that a backend declined or was away for. Calls are counted by its reason."""
+    result = "unsupported" if failure.kind == "unsupported" else "not_tested"
+    return Verdict(result, "", expected, Failure(failure.kind, _without_details(failure)))
+
+
+NO_REFERENCE = Verdict("unsupported", "", None, Failure("unsupported", "no reference has this operation"))
+
+
+def _without_details(failure: Failure) -> str:
+    """Adapters put what varies, such as a server's reply, in parentheses or after a colon."""
+    return _DETAILS.split(failure.message, maxsplit=1)[0][:_LONGEST_REASON] or failure.kind
+
+
+def _reference_gave_no_answer(expected: Failure) -> Verdict:
+    reason = {
+        "unsupported": f"the reference does not support {_without_details(expected)}",
+        "unavailable": f"the reference is unavailable, {_without_details(expected)}",
+        "error": "the reference raised an error",
+        "crash": "the reference crashed",
+    }.get(expected.kind, "the reference gave no answer in time")
+    return Verdict("not_tested", "", Failure(expected.kind, reason), Failure("unavailable", reason))
 
 
 def baseline(call: Call) -> Call:
@@ -46,34 +89,120 @@ def verdicts_of(
 
     Either host may be sent further calls. A batch that is outstanding there keeps its answer.
     """
-    return [verdict_of(*each, tokens, strict) for each in zip(calls, expected, actual, strict=True)]
+    if strict:
+        return [verdict_of(*each, tokens, strict) for each in zip(calls, expected, actual, strict=True)]
+    ask_backend, ask_oracle = (
+        partial(host.run_aside, max_deaths=_DEATHS_IN_EXPERIMENTS) for host in (backend, oracle)
+    )
+    return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, tokens)
+
+
+def verdicts_by_experiment(
+    calls: Sequence[Call],
+    expected: Sequence[Outcome],
+    actual: Sequence[Outcome],
+    ask_backend: Ask,
+    ask_oracle: Ask,
+    tokens: TokenTable,
+) -> list[Verdict]:
+    """A difference is policy only if the policy's experiments bear that out. They travel in one batch."""
+    verdicts: list[Verdict] = []
+    excuses: dict[int, Excuse] = {}
+    for i, (call, want, got) in enumerate(zip(calls, expected, actual, strict=True)):
+        verdict = _without_policies(call, want, got, tokens)
+        if verdict.result != "agreed" and (excuse := excuse_for(call, want, got, tokens)):
+            verdict = Verdict("policy", excuse.policy, want, got)
+            if not excuse.proven:
+                excuses[i] = excuse
+        verdicts.append(verdict)
+    if not excuses:
+        return verdicts
+    backend = _answers(ask_backend, (c for e in excuses.values() for c in (e.rest, e.whole, *e.alone)))
+    oracle = _answers(
+        lambda trials: ask_oracle(list(map(baseline, trials))),
+        (c for e in excuses.values() for c in (e.rest, e.control, *e.asks)),
+    )
+    for i, excuse in excuses.items():
+        refuted = _refutation(excuse, calls[i], expected[i], actual[i], backend, oracle, tokens)
+        verdicts[i] = refuted or verdicts[i]
+    return verdicts
+
+
+def _answers(ask: Ask, calls: Iterable[Call | None]) -> Answers:
+    distinct = {repr(call): call for call in calls if call is not None}
+    outcomes = dict(zip(distinct, ask(list(distinct.values())) if distinct else (), strict=False))
+    return lambda call: outcomes.get(repr(call), _UNANSWERED)
+
+
+def _refutation(
+    excuse: Excuse,
+    call: Call,
+    expected: Outcome,
+    actual: Outcome,
+    backend: Answers,
+    oracle: Answers,
+    tokens: TokenTable,
+) -> Verdict | None:
+    """The verdict that takes the place of `policy`, if an experiment fails or gets no answer."""
+    if excuse.control and isinstance(control := oracle(excuse.control), Failure):
+        return _reference_gave_no_answer(control)
+    if excuse.rest:
+        rest = _without_policies(excuse.rest, oracle(excuse.rest), backend(excuse.rest), tokens)
+        refused = isinstance(oracle(excuse.rest), Failure) and not rest.diverged
+        if refused and excuse_for(excuse.rest, oracle(excuse.rest), None, tokens):
+            return None  # the reference refuses the conversation for another reason too
+        if rest.result != "agreed":
+            # The outcomes shown are those without the excused part, which is where shrinking will lead.
+            return rest
+    if excuse.leeway is None:
+        return None
+    leeway = excuse.leeway(oracle)
+    alone = list(map(backend, excuse.alone))
+    whole = outcome_to_json(backend(excuse.whole)) if excuse.whole else None
+    if fits(leeway, outcome_to_json(actual, call.op), list(map(outcome_to_json, alone)), whole):
+        return None
+    for outcome in (*alone, *map(oracle, excuse.asks)):
+        if isinstance(outcome, Failure) and outcome.kind == "unavailable":
+            return not_compared(outcome, expected)
+    # Where the reference raises, its answer without the excused part is the nearest to a right one.
+    nearest = (expected, *map(oracle, excuse.asks))
+    return _divergence(call, next((o for o in nearest if not isinstance(o, Failure)), expected), actual)
 
 
 def verdict_of(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable, strict: bool) -> Verdict:
-    def verdict(result: str, kind: str = "") -> Verdict:
-        return Verdict(result, kind, expected, actual)
+    """The verdict from the two outcomes alone. It may say `policy` where `verdicts_of` would refute that."""
+    verdict = _without_policies(call, expected, actual, tokens)
+    if verdict.result == "agreed" or not (policy := policy_of(call, expected, actual, tokens)):
+        return verdict
+    return _divergence(call, expected, actual) if strict else Verdict("policy", policy, expected, actual)
 
+
+def _without_policies(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> Verdict:
+    if isinstance(actual, Failure) and actual.kind in NOT_COMPARED:
+        return not_compared(actual, expected)
     failed = actual.kind if isinstance(actual, Failure) else None
-    reference_failed = expected.kind if isinstance(expected, Failure) else None
-    if failed in NOT_COMPARED:
-        return verdict("unsupported" if failed == "unsupported" else "not_tested")
-    if reference_failed not in (None, "error"):
-        return verdict("not_tested")
-    if failed == reference_failed == "error" or expected == actual:
-        return verdict("agreed")
-    if isinstance(actual, int) != isinstance(expected, int) and _count(actual) == _count(expected):
-        return verdict("agreed")
-    policy = policy_of(call, expected, actual, tokens)
-    if policy and not strict:
-        return verdict("policy", policy)
-    if reference_failed and not policy and not policy_of(call, expected, b"", tokens):
-        return verdict("not_tested")  # the reference gave up, which `reference_failure` holds against it
-    if failed or reference_failed:
-        return verdict("diverged", failed or "error")
-    if isinstance(actual, int) or isinstance(expected, int):
-        return verdict("diverged", "count")
-    result = OPERATIONS[call.op].result
-    return verdict("diverged", "ids" if result == "batch" else result)
+    if isinstance(expected, Failure):
+        if failed == expected.kind == "error":
+            return Verdict("agreed", "", expected, actual)
+        if failed in DEADLY and not reference_failure(call, expected, tokens):
+            return _divergence(call, expected, actual)  # no right answer is needed to see that this is wrong
+        return _reference_gave_no_answer(expected)  # `reference_failure` holds that against the reference
+    same_count = isinstance(actual, int) != isinstance(expected, int) and _count(actual) == _count(expected)
+    if expected == actual or same_count:
+        return Verdict("agreed", "", expected, actual)
+    return _divergence(call, expected, actual)
+
+
+def _divergence(call: Call, expected: Outcome, actual: Outcome) -> Verdict:
+    if isinstance(actual, Failure):
+        kind = actual.kind
+    elif isinstance(expected, Failure):
+        kind = "error"
+    elif isinstance(actual, int) or isinstance(expected, int):
+        kind = "count"
+    else:
+        kind = "ids" if OPERATIONS[call.op].result == "batch" else OPERATIONS[call.op].result
+    return Verdict("diverged", kind, expected, actual)
 
 
 def _count(outcome: Outcome) -> int | None:
@@ -84,4 +213,4 @@ def reference_failure(call: Call, outcome: Outcome, tokens: TokenTable) -> str |
     """The kind of finding against a reference that crashed, hung or gave up on valid input."""
     if not isinstance(outcome, Failure) or outcome.kind in NOT_COMPARED:
         return None
-    return None if policy_of(call, outcome, b"", tokens) else outcome.kind
+    return None if excuse_for(call, outcome, None, tokens) else outcome.kind

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokfuzz.case import Call, Case
 from tokfuzz.case_json import case_from_json, case_to_json
+from tokfuzz.compare import leeway
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.outcome import Failure, behaviour_of, outcome_to_json
 from tokfuzz.output.suites.fields import expect, required
@@ -46,6 +47,7 @@ def write(suites: Sequence[Suite], *, with_tokenizers: bool = True) -> Export:
         _SCHEMA_FILE: (json.dumps(schema(), indent=1) + "\n").encode(),
         "test_parity.py": _RUNNER / "parity_tests.py",
         "parity_host.py": _RUNNER / "parity_host.py",
+        "parity_leeway.py": Path(leeway.__file__),
     }
     return export
 
@@ -85,6 +87,8 @@ def _expected(call: Call, answer: Answer) -> dict[str, Any]:
     data: dict[str, Any] = {"reference": answer.reference} if answer.reference else {}
     if answer.policy:
         data["policy"] = answer.policy
+    if answer.leeway is not None:
+        data["leeway"] = answer.leeway
     if isinstance(outcome, int):
         return data | {"none": "count"}
     if isinstance(outcome, Failure):

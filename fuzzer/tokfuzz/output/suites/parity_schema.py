@@ -61,7 +61,23 @@ def _expected() -> dict[str, Any]:
         {"error": _STRING | {"description": "The reference refuses the call, with this exception."}},
         {"none": _STRING | {"description": "Why there is no right answer."}},
     ]
-    return {"oneOf": [_record(shape, reference=_STRING, policy=_STRING) for shape in shapes]}
+    leeway = {"$ref": "#/$defs/leeway"}
+    return {"oneOf": [_record(shape, reference=_STRING, policy=_STRING, leeway=leeway) for shape in shapes]}
+
+
+def _leeway() -> dict[str, Any]:
+    call, outcome = {"$ref": "#/$defs/call"}, {"type": "object", "minProperties": 1, "maxProperties": 1}
+    return _record(
+        {},
+        text=_STRING,
+        loose={"type": "object", "additionalProperties": _NATURAL},
+        tail=_NATURAL,
+        answers=_list(outcome),
+        may_raise=_BOOLEAN,
+        rest=_record({"call": call, "expected": outcome}),
+        alone=_list(call),
+        whole=call,
+    ) | {"description": "How far the policy lets an answer stray; parity_leeway.py explains the fields."}
 
 
 def schema() -> dict[str, Any]:
@@ -75,7 +91,7 @@ def schema() -> dict[str, Any]:
     case = _record(
         {
             "name": _STRING,
-            "calls": _list({"oneOf": [_call(op) for op in OPERATIONS.values()]}) | {"minItems": 1},
+            "calls": _list({"$ref": "#/$defs/call"}) | {"minItems": 1},
             "expected": _list(_expected()) | {"description": "One for each call."},
         },
         finding=_record({"id": _STRING, "library": _STRING, "title": _STRING}),
@@ -105,5 +121,10 @@ def schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A tokfuzz parity suite",
         **_record(top, **{"$schema": _STRING}),
-        "$defs": {"text": text, "case": case},
+        "$defs": {
+            "text": text,
+            "case": case,
+            "call": {"oneOf": [_call(op) for op in OPERATIONS.values()]},
+            "leeway": _leeway(),
+        },
     }

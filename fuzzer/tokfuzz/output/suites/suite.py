@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokfuzz.case import Call, Case, texts_of
 from tokfuzz.finding import Finding
@@ -21,6 +21,8 @@ class Answer(NamedTuple):
     """Its `public_name`."""
     policy: str | None = None
     """The documented policy under which a backend may differ here."""
+    leeway: dict[str, Any] | None = None
+    """How far it may differ, with the experiments that show it; see `leeway_for`."""
 
 
 class Pin(NamedTuple):

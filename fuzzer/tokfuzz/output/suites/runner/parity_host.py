@@ -178,6 +178,13 @@ def parameters(function: Any) -> list[str]:
     return []
 
 
+def takes_any_keyword(function: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
+        return kinds[1:] == [inspect.Parameter.VAR_KEYWORD]
+    return False
+
+
 def expand(text: Any) -> str:
     return text if isinstance(text, str) else "".join(unit * count for unit, count in text)
 
@@ -188,7 +195,7 @@ def ids_of(values: Any) -> list[int]:
 
 def decode(function: Any, ids: list[int], skip: bool) -> Any:
     names = parameters(function)
-    if "skip_special_tokens" in names:
+    if "skip_special_tokens" in names or takes_any_keyword(function):
         return function(ids, skip_special_tokens=skip)
     if len(names) == 1 and skip:
         raise NotImplementedError("skip_special_tokens")

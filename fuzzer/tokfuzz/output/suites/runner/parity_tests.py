@@ -8,6 +8,7 @@ PARITY_STRICT     1 makes documented differences of policy fail
 import hashlib
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -24,6 +25,7 @@ assert DOCUMENT["version"] == 1, "parity.json is of another version than this fi
 RESULTS = ("ids", "text", "batch", "offsets")
 END_OF_TEXT = 0xFFFFFFFF
 Json = dict[str, Any]
+fits = runpy.run_path(str(HERE / "parity_leeway.py"))["fits"]
 
 
 def backend_of(suite: Json) -> str:
@@ -124,6 +126,24 @@ def difference(expected: Json, actual: Json) -> str | None:
     return f"{field} differ at {at}: expected {want[at : at + 8]!a:.200}, got {got[at : at + 8]!a:.200}"
 
 
+def excused(expected: Json, actual: Json, host: Host) -> bool:
+    """A policy excuses one thing: without it the backend must agree, and its answer must fit the rest."""
+    if "policy" not in expected or actual.keys() & {"crash", "timeout"}:
+        return False
+    if "leeway" not in expected:
+        return True  # the reference refuses a conversation, so there is nothing to hold an answer to
+    leeway = expected["leeway"]
+
+    def ask(call: Json) -> Json:
+        return host.run([call | {"hangs": False}], cold=False)[0]
+
+    rest = ask(leeway["rest"]["call"])
+    if "unsupported" not in rest and rest != leeway["rest"]["expected"]:
+        return False
+    whole = ask(leeway["whole"]) if "whole" in leeway else None
+    return bool(fits(leeway, actual, [ask(call) for call in leeway.get("alone", ())], whole))
+
+
 CASES = [
     pytest.param(suite, case, id=f"{Path(backend_of(suite)).name}-{suite['key']}-{case['name']}")
     for suite in DOCUMENT["suites"]
@@ -159,7 +179,7 @@ def test_case(suite: Json, case: Json, hosts: dict[str, Host], compared: Counter
         elif i in pins:
             change = f"its behaviour has changed; {problem}" if problem else "it now agrees"
             problem = f"pinned as {pins[i]['finding']}, but {change}"
-        elif problem and "policy" in expected and not strict and not actual.keys() & {"crash", "timeout"}:
+        elif problem and not strict and excused(expected, actual, hosts[suite["key"]]):
             skipped.append(f"differs by policy: {expected['policy']}")
             continue
         checked += 1
