@@ -228,6 +228,7 @@ def load(path):
 """
 
 
+@pytest.mark.integration
 def test_an_exported_suite_follows_the_same_rule(builtin, tiktoken, tmp_path):
     calls, tokens = [WITH_UNKNOWN, WITH_INVALID, WITH_TAIL, Call("decode", HELLO)], TokenTable(builtin)
     answers = [answer_with_leeway(c, *tiktoken.run([baseline(c)]), tiktoken, tokens) for c in calls]

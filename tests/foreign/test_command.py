@@ -50,9 +50,11 @@ def test_a_death_is_a_crash_and_the_program_restarts(command, builtin):
     assert outcomes == [pack([97]), Failure("crash", "SIGABRT: last words"), pack([98])]
 
 
-def test_no_reply_is_trusted_after_a_stray_line(command, builtin):
+def test_a_stray_line_is_a_crash_and_the_program_restarts(command, builtin):
     with host(f"{command} 1", builtin) as running:
-        assert [ask(running, "encode", text).kind for text in ("chatter", "a")] == ["unavailable"] * 2
+        stray, after = (ask(running, "encode", text) for text in ("chatter", "a"))
+    assert (stray.kind, after) == ("crash", pack([97]))
+    assert "broke the protocol" in stray.message
 
 
 def test_another_protocol_is_refused(command, builtin):

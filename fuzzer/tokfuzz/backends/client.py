@@ -1,17 +1,21 @@
 """Runs calls on a backend, and turns a crash, a hang or a runaway allocation into an outcome."""
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from tokfuzz.backends.backend import Backend
+from tokfuzz.backends.call_clock import CallClock
 from tokfuzz.backends.host import wire
 from tokfuzz.backends.process import HostProcess, Instance, readable
 from tokfuzz.case import Call, call_size
 from tokfuzz.errors import LoadError
+from tokfuzz.operations import OPERATIONS
 from tokfuzz.outcome import Failure, Outcome
 from tokfuzz.tokenizer.files import Tokenizer
 
@@ -23,6 +27,18 @@ MEMORY_LIMIT_MB = 2048
 """For one call; the environment variable TOKFUZZ_HOST_MEMORY_MB changes it."""
 LEAK_LIMIT = 128 << 20
 """An instance that has grown by this much is replaced between batches."""
+LAZY_LOAD_SECONDS = 10.0
+"""The longest that a backend may take over trivial input, in its first call of an operation."""
+_SLOW_START_SECONDS = 0.25
+_TRIVIAL_PAYLOADS: dict[str, Any] = {
+    "text": "a",
+    "texts": ["a"],
+    "ids": [0],
+    "segments": [{"text": "a", "allow_special": False}],
+    "messages": [{"role": "user", "content": "a"}],
+}
+_BACKTRACE_SECONDS = 10.0
+_LAST_WORDS = re.compile(r"backtrace:|terminate called|assert.*failed|fatal error|^#\d+ +0x", re.I | re.M)
 _POLL_SECONDS = 0.05
 _LEAK_CHECK_SECONDS = 2.0
 _DEATHS_IN_A_KEPT_BATCH = 3
@@ -53,6 +69,9 @@ class Host:
         self._leak_checked = 0.0
         self._sent: tuple[Sequence[Call], float | None] = ((), None)
         self._kept_answer: list[Outcome] | None = None
+        self._first_call_seconds: dict[str, float] = {}
+        self._output_meant_nothing = False
+        """A late call wrote something or started a process, was waited for, and did hang."""
 
     def ready(self) -> Self:
         """Raises LoadError if the backend cannot load the tokenizer."""
@@ -125,7 +144,7 @@ class Host:
         outcomes: list[Outcome] = []
         deaths = idle_deaths = 0
         while True:
-            self.outstanding = None
+            self.outstanding, instance = None, self._warm()
             answer = self._await(calls, timeout)
             if isinstance(answer, list):
                 return outcomes + answer
@@ -134,7 +153,11 @@ class Host:
                 idle_deaths += 1
                 if idle_deaths > 2:
                     raise LoadError(f"{self.backend.spec} keeps dying between calls: {failure.message}")
-            else:
+            elif not (
+                failure.kind == "timeout"
+                and _is_first_of_its_operation(instance, calls, index)
+                and self._starts_slowly(calls[index].op)
+            ):
                 # What came before was lost with the process. The instance that repeats it is then
                 # dropped, so that the calls after a death always start cold.
                 if index:
@@ -143,7 +166,7 @@ class Host:
                 outcomes.append(failure)
                 calls = calls[index + 1 :]
                 deaths += 1
-                if not calls or deaths == max_deaths or (max_deaths and failure.kind == "timeout"):
+                if not calls or deaths == max_deaths or (max_deaths and failure.kind != "crash"):
                     return outcomes
             self.send(calls, budget)
 
@@ -165,6 +188,7 @@ class Host:
             with suppress(EOFError):
                 outcomes, failed, seconds = wire.receive(instance.channel)
                 self.busy_seconds += seconds
+                instance.operations_used.update([call.op for call in islice(calls, len(outcomes))])
                 for index in failed:
                     outcomes[index] = Failure(*outcomes[index])
                 return outcomes  # type: ignore[no-any-return]
@@ -174,24 +198,71 @@ class Host:
         return index, failure or Failure("crash", words)
 
     def _watch(self, instance: Instance, calls: Sequence[Call], timeout: float | None) -> Failure | None:
-        """Wait for an answer. A call is late by CPU time or by standing still, so a busy machine is no hang."""
-        index, began, cpu_began, cpu_before, moved = -1, 0.0, 0.0, 0.0, 0.0
+        """Wait for an answer, or say why the call under way is given up."""
+        index, clock = -1, None
         while not readable(instance.channel, _POLL_SECONDS):
             self._started().trim_log()
-            now = time.monotonic()
             cpu, resident = instance.usage(with_children=not self.forks)
             if resident > self._memory_limit:
                 return Failure("crash", f"allocated more than {self._memory_limit >> 20} MB")
-            if cpu != cpu_before:
-                cpu_before, moved = cpu, now
-            if instance.current_call != index or index < 0:
-                index, began, cpu_began, moved = instance.current_call, now, cpu, now
+            if (current := instance.current_call) < 0:
                 continue
-            limit = self.timeout_for(calls[index]) if timeout is None or self.backend.remote else timeout
-            late = now - began > limit and (cpu - cpu_began > limit or now - moved > limit / 2)
-            if late or now - began > 10 * limit:
-                return Failure("timeout", f"no answer after {limit:.1f} s")
+            pieces = instance.pieces_streamed if calls[current].op == "decode_stream" else 0
+            if current != index or clock is None:
+                index, clock = current, CallClock(self._limit(instance, calls, current, timeout), cpu, pieces)
+                continue
+            failure = clock.failure(cpu, pieces, calls[index])
+            if failure is None:
+                continue
+            if failure.kind == "timeout" and self._seems_to_be_dying(instance):
+                if self._waits_for_the_end(instance, index):
+                    continue
+                self._output_meant_nothing = True
+            return failure
         return None
+
+    def _limit(self, instance: Instance, calls: Sequence[Call], index: int, timeout: float | None) -> float:
+        call = calls[index]
+        limit = self.timeout_for(call) if timeout is None or self.backend.remote else timeout
+        if _is_first_of_its_operation(instance, calls, index):
+            limit += self._first_call_seconds.get(call.op, 0.0)
+        return limit
+
+    def _seems_to_be_dying(self, instance: Instance) -> bool:
+        """A library that aborts may first print a backtrace, with a debugger's help, which takes seconds."""
+        said = self._started().log_tail()
+        if _LAST_WORDS.search(said):
+            return True
+        busy = bool(said or instance.children() - instance.first_children)
+        return busy and not self._output_meant_nothing
+
+    def _waits_for_the_end(self, instance: Instance, index: int) -> bool:
+        """Whether the call ends, by an answer or by death, in the time that a backtrace may take."""
+        deadline = time.monotonic() + _BACKTRACE_SECONDS
+        while not readable(instance.channel, _POLL_SECONDS) and instance.current_call == index:
+            self._started().trim_log()
+            _, resident = instance.usage(with_children=not self.forks)
+            if time.monotonic() > deadline or resident > self._memory_limit:
+                return False
+        return True
+
+    def _starts_slowly(self, op: str) -> bool:
+        """Time trivial input on an unused instance, since a backend may load its tables on first use.
+
+        This is asked once for each operation, when a first call is late. First calls then get that time too.
+        """
+        if op in self._first_call_seconds or self.backend.remote:
+            return False
+        self._first_call_seconds[op] = 0.0
+        before, sent = self.busy_seconds, self._sent
+        kind = OPERATIONS[op].payload if op in OPERATIONS else "texts" if op == "encode_each" else "text"
+        (outcome,) = self.run([Call(op, _TRIVIAL_PAYLOADS[kind])], timeout=LAZY_LOAD_SECONDS)
+        seconds, self._sent = self.busy_seconds - before, sent
+        self._discard()
+        if seconds < _SLOW_START_SECONDS or (isinstance(outcome, Failure) and outcome.kind == "timeout"):
+            return False
+        self._first_call_seconds[op] = 2 * seconds
+        return True
 
     def _started(self) -> HostProcess:
         if self._process is None:
@@ -243,3 +314,8 @@ class Host:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
+
+
+def _is_first_of_its_operation(instance: Instance, calls: Sequence[Call], index: int) -> bool:
+    op = calls[index].op
+    return op not in instance.operations_used and all(call.op != op for call in islice(calls, index))

@@ -29,6 +29,8 @@ HOST_ENVIRONMENT = {
     "RUST_BACKTRACE": "0",
     # NumPy's idle threads would rule out forking. The tokenizers' own threads are left on.
     "OPENBLAS_NUM_THREADS": "1",
+    # llama.cpp would attach a debugger before it aborts.
+    "GGML_NO_BACKTRACE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
@@ -120,7 +122,10 @@ class HostProcess:
             except (OSError, EOFError):
                 ours.close()
                 raise EOFError from None
-            return Instance(pid, ours, mmap.mmap(progress.fileno(), PROGRESS_BYTES))
+            instance = Instance(pid, ours, mmap.mmap(progress.fileno(), PROGRESS_BYTES))
+        if pid == self._process.pid:
+            instance.first_children = instance.children()
+        return instance
 
     def end(self, instance: "Instance") -> int:
         """Kill an instance if it still runs, and return its exit status."""
@@ -141,13 +146,17 @@ class HostProcess:
             how = signal.Signals(-status).name
         except ValueError:
             how = f"exit status {status}"
-        size = os.fstat(self._log.fileno()).st_size
-        tail = os.pread(self._log.fileno(), 2000, max(0, size - 2000)).decode(errors="replace")
-        lines = [line.strip() for line in tail.splitlines() if line.strip() and not line.startswith("note:")]
+        tail = self.log_tail().splitlines()
+        lines = [line.strip() for line in tail if line.strip() and not line.startswith("note:")]
         panics = [i for i, line in enumerate(lines) if "panicked at" in line]
         errors = [line for line in lines if re.match(r"\w*Error\b", line)]
         said = " ".join(lines[panics[-1] : panics[-1] + 2] if panics else (errors or lines)[-1:])
         return f"{how}: {said[:300]}" if said else how
+
+    def log_tail(self) -> str:
+        """The end of what the backend has written since its batch was sent."""
+        size = os.fstat(self._log.fileno()).st_size
+        return os.pread(self._log.fileno(), 2000, max(0, size - 2000)).decode(errors="replace")
 
     def trim_log(self, limit: int = MAX_LOG_BYTES) -> None:
         if os.fstat(self._log.fileno()).st_size > limit:
@@ -174,6 +183,9 @@ class Instance:
         self.pid = pid
         self.channel = channel
         self.started = time.monotonic()
+        self.first_children: set[int] = set()
+        """The processes that it had started before any call."""
+        self.operations_used: set[str] = set()
         self._progress = memoryview(progress).cast("q")
         self._progress[0] = -1
 
@@ -181,6 +193,16 @@ class Instance:
     def current_call(self) -> int:
         """Its index in the batch, or -1 between batches."""
         return self._progress[0]
+
+    @property
+    def pieces_streamed(self) -> int:
+        return self._progress[1]
+
+    def children(self) -> set[int]:
+        try:
+            return {child.pid for child in psutil.Process(self.pid).children(recursive=True)}
+        except psutil.Error:
+            return set()
 
     def usage(self, *, with_children: bool) -> tuple[float, int]:
         """CPU seconds and resident bytes."""

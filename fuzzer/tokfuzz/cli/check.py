@@ -29,6 +29,7 @@ def check(
     from tokfuzz.compare.bench import Bench
     from tokfuzz.compare.lineup import make_lineup
     from tokfuzz.compare.one_case import compare_case
+    from tokfuzz.compare.preflight import compared_with_itself
     from tokfuzz.output.check_view import check_document, print_check
     from tokfuzz.output.terminal import make_console
     from tokfuzz.tokenizer.hazards import hazards
@@ -49,12 +50,15 @@ def check(
     )
     with Bench(lineup) as bench:
         compared = compare_case(bench, case)
-        for warning in (*hazards(files), *(f"{spec}: {problem}" for spec, problem in bench.problems.items())):
+        problems = (f"{spec}: {problem}" for spec, problem in bench.problems.items())
+        for warning in (*hazards(files), *problems, *compared_with_itself(bench)):
             options.progress(f"warning: {warning}")
         if as_json:
             options.print_json(check_document(compared))
         else:
             print_check(make_console(), compared, bench.tokens, show_text=not no_text)
-    if compared.agree and (unloaded := [spec for spec in backends or () if spec in bench.problems]):
-        raise TokfuzzError(f"{', '.join(unloaded)} could not be compared")
+    left_out = bench.problems | compared.left_out
+    if compared.agree and (named := [spec for spec in backends or () if spec in left_out]):
+        reasons = "; ".join(dict.fromkeys(left_out[spec] for spec in named))
+        raise TokfuzzError(f"{', '.join(named)} could not be compared ({reasons})")
     raise typer.Exit(0 if compared.agree else 1)

@@ -16,6 +16,10 @@ from tokfuzz.report import BackendReport
 from tokfuzz.tokenizer.mutations import apply_mutation
 
 
+def _operations_of(host: Host) -> list[str]:
+    return ["chat"] if main_operation(host.backend) == "chat" else [*OPERATIONS, "add_special_tokens"]
+
+
 class Bench:
     """Hosts start loading at once; `ready` (or `with`) waits for them.
 
@@ -32,6 +36,7 @@ class Bench:
         self.renderer: Host | None = None
         """Renders conversations for backends without `chat`. It starts when it is first needed."""
         self._routes: dict[tuple[str, str], Host] = {}
+        self._set_aside: set[tuple[str, str | None]] = set()
         for backend in lineup.backends:
             self._start(backend, self.candidates)
             for spec in lineup.reference_specs(backend, main_operation(backend))[:1]:
@@ -54,8 +59,7 @@ class Bench:
             host = self._loaded(spec, self.candidates)
             if host is None:
                 continue
-            only = ["chat"] if main_operation(host.backend) == "chat" else [*OPERATIONS, "add_special_tokens"]
-            for op in host.operations.intersection(only):
+            for op in host.operations.intersection(_operations_of(host)):
                 if oracle := self._find_oracle(host, op):
                     self._routes[spec, op] = oracle
         for spec in list(self.references):
@@ -75,6 +79,22 @@ class Bench:
     def operations(self) -> frozenset[str]:
         return frozenset(op for _, op in self._routes)
 
+    def not_compared(self, spec: str) -> dict[str, str]:
+        """Why each operation that is never sent to a candidate is not. `add_special_tokens` counts as one.
+
+        What neither the candidate nor a reference offers is left out.
+        """
+        host = self.candidates[spec]
+        offered = host.operations.union(*(reference.operations for reference in self.references.values()))
+        reasons = {}
+        for op in _operations_of(host):
+            if op in offered and not self.oracle(spec, op):
+                lacks = (
+                    "the backend does not offer it" if op not in host.operations else "no reference has it"
+                )
+                reasons[op] = "it fails on trivial input" if (spec, op) in self._set_aside else lacks
+        return reasons
+
     def set_aside(self, spec: str, problem: str, op: str | None = None) -> None:
         """Stop comparing a candidate, or one of its operations."""
         self._routes = {
@@ -82,6 +102,7 @@ class Bench:
             for route, host in self._routes.items()
             if route[0] != spec or op not in (None, route[1])
         }
+        self._set_aside.add((spec, op))
         self.problems[spec] = "; ".join(filter(None, [self.problems.get(spec), problem]))
         if op is None and spec in self.candidates:
             self.candidates.pop(spec).close()

@@ -33,7 +33,7 @@ def broken_invariants(bench: Bench, compared: Compared) -> Iterator[Mismatch]:
         pairs = [(call, ids) for call, ids in pairs if round_trips(call)]
         texts = host.run([Call("decode", unpack(ids)) for _, ids in pairs])
         suspects += [("roundtrip", c) for (c, _), text in zip(pairs, texts, strict=True) if text != c.payload]
-    for check, call in suspects[:4]:
+    for check, call in suspects:
         verdict = Judge(bench, spec, check).verdict((call,))
         if verdict.diverged:
             yield Mismatch(spec, check, (call,), verdict)

@@ -105,7 +105,8 @@ class Judge:
             if isinstance(text, Failure) and text.kind in NOT_COMPARED:
                 return _no_answer(text)
             if text != call.payload:
-                return Verdict("diverged", "roundtrip", call.payload, text)
+                kind = text.kind if isinstance(text, Failure) else "roundtrip"
+                return Verdict("diverged", kind, call.payload, text)
         return Verdict("agreed", "", None, actual)
 
     def _growth(self, call: Call) -> Verdict:

@@ -28,6 +28,15 @@ class CaseCompared:
     references: tuple[str, ...]
 
     @property
+    def left_out(self) -> dict[str, str]:
+        """Why a backend has not passed, though it did not diverge: it missed a call, or supports none."""
+        return {
+            spec: next(verdict.reason for verdict in verdicts if verdict.reason)
+            for spec, verdicts in self.verdicts.items()
+            if all(v.reason for v in verdicts) or any(v.result == "not_tested" for v in verdicts)
+        }
+
+    @property
     def agree(self) -> bool:
         return not any(verdict.diverged for verdicts in self.verdicts.values() for verdict in verdicts)
 

@@ -1,10 +1,11 @@
 """Tries each backend on trivial input, to tell a fault in its set-up from a bug."""
 
-from tokfuzz.case import Call, Case
+from tokfuzz.backends.client import Host
+from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.growth import cpu_seconds
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import Verdict
+from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.outcome import Failure, Outcome, unpack
 
@@ -19,36 +20,70 @@ def preflight(bench: Bench) -> None:
 
     Chat is left out: a renderer that is wrong on every conversation is a bug that has shipped.
     """
+    trivial_ids: dict[Host, list[Outcome]] = {}
     for spec in list(bench.candidates):
-        judge = Judge(bench, spec, "reference")
-        reference = bench.oracle(spec, "encode")
-        if reference is None:
-            continue
-        ids = [o for o in reference.run([Call("encode", text) for text in _TRIVIAL]) if isinstance(o, bytes)]
-        trials: dict[str, list[Case]] = {
-            "encode": [(Call("encode", text),) for text in _TRIVIAL],
-            "encode_ordinary": [(Call("encode_ordinary", text),) for text in _TRIVIAL],
-            "decode": [(Call("decode", unpack(packed)),) for packed in ids],
-        }
-        for op, cases in trials.items():
-            if not cases or not bench.oracle(spec, op):
-                continue
-            first = judge.verdict(cases[0])
-            if first.result != "agreed" and all(judge.verdict(c).result != "agreed" for c in cases[1:]):
-                if first.result == "unsupported" and op != "encode":
-                    continue
-                problem = _fault(cases[0][0], first, reference.backend.spec)
-                bench.set_aside(spec, problem, None if op == "encode" else op)
-    for host in bench.hosts().values():
+        if reference := bench.oracle(spec, "encode"):
+            if reference not in trivial_ids:
+                trivial_ids[reference] = reference.run([Call("encode", text) for text in _TRIVIAL])
+            _try_out(bench, spec, reference, trivial_ids[reference])
+    broken = {host for host, outcomes in trivial_ids.items() if _all_failed(outcomes)}
+    for host in set(bench.hosts().values()) - broken:
         if not host.backend.remote and cpu_seconds(host, _TRIVIAL[1]) is not None:
             seconds = cpu_seconds(host, _SAMPLE) or 0.0
             host.seconds_per_byte = max(host.seconds_per_byte, _PATIENCE * seconds / len(_SAMPLE))
 
 
-def _fault(call: Call, verdict: Verdict, reference: str) -> str:
+def _try_out(bench: Bench, spec: str, reference: Host, encoded: list[Outcome]) -> None:
+    if _all_failed(encoded):
+        call = Call("encode", _TRIVIAL[0])
+        _set_aside(bench, spec, _fault_of_reference(call, encoded[0], reference), "encode", encoded[0])
+        return
+    trials = {
+        "encode": [Call("encode", text) for text in _TRIVIAL],
+        "encode_ordinary": [Call("encode_ordinary", text) for text in _TRIVIAL],
+        "decode": [Call("decode", unpack(ids)) for ids in encoded if isinstance(ids, bytes)],
+    }
+    judge = Judge(bench, spec, "reference")
+    for op, calls in trials.items():
+        oracle = bench.oracle(spec, op)
+        if not calls or oracle is None:
+            continue
+        first = judge.verdict((calls[0],))
+        if first.result == "agreed" or any(judge.verdict((c,)).result == "agreed" for c in calls[1:]):
+            continue
+        if first.result == "unsupported" and op != "encode":
+            continue
+        # Verdicts on calls that were not compared keep only a short reason, and the user needs all of it.
+        (expected,) = oracle.run(calls[:1])
+        actual = first.actual if first.diverged else judge.host.run(calls[:1])[0]
+        if isinstance(expected, Failure):
+            _set_aside(bench, spec, _fault_of_reference(calls[0], expected, oracle), op, expected)
+        else:
+            _set_aside(bench, spec, _fault(calls[0], expected, actual, oracle), op, actual)
+
+
+def _set_aside(bench: Bench, spec: str, problem: str, op: str, outcome: Outcome) -> None:
+    """Without `encode` nothing of a backend is of use, unless it is a server that offers only chat."""
+    declined = isinstance(outcome, Failure) and outcome.kind == "unsupported"
+    if not (op == "encode" and declined and bench.oracle(spec, "chat")):
+        bench.set_aside(spec, problem, None if op == "encode" else op)
+
+
+def _all_failed(outcomes: list[Outcome]) -> bool:
+    return all(isinstance(outcome, Failure) for outcome in outcomes)
+
+
+def _fault(call: Call, expected: Outcome, actual: Outcome, reference: Host) -> str:
     return (
         f"set-up fault: {call.op} fails on trivial input. For {call.payload!r} it gives "
-        f"{_brief(verdict.actual)}, and {reference} gives {_brief(verdict.expected)}"
+        f"{_brief(actual)}, and {reference.backend.spec} gives {_brief(expected)}"
+    )
+
+
+def _fault_of_reference(call: Call, outcome: Outcome, reference: Host) -> str:
+    return (
+        f"not compared, because the reference {reference.backend.spec} fails on trivial input. "
+        f"For {call.op} of {call.payload!r} the reference gives {_brief(outcome)}"
     )
 
 
@@ -64,3 +99,32 @@ def require_comparison(bench: Bench) -> None:
         return
     reasons = [f"{spec}: {problem}" for spec, problem in bench.problems.items()]
     raise TokfuzzError("nothing could be compared. " + (". ".join(reasons) or "No backend has a reference."))
+
+
+def notices(bench: Bench) -> list[str]:
+    """What makes a pass on this bench mean less than it seems to. Call it after the preflight."""
+    found = compared_with_itself(bench)
+    for spec, host in bench.candidates.items():
+        if host.backend.adapter == "openai_server":
+            found.append(f"{spec} reveals only counts of tokens, so wrong ids of the right number pass.")
+        if reason := bench.not_compared(spec).get("add_special_tokens"):
+            found.append(f"{spec}: encode with add_special_tokens is not compared, since {reason}.")
+    return found
+
+
+def compared_with_itself(bench: Bench) -> list[str]:
+    """A notice for each candidate that is the same program as its reference."""
+    return [
+        f"{spec} is compared with itself, since it is also the reference. That shows crashes, hangs and broken "
+        "invariants, but no other wrong ids. Name another library with -b or --reference."
+        for spec, host in bench.candidates.items()
+        if (reference := bench.oracle(spec, main_operation(host.backend))) and _same_program(host, reference)
+    ]
+
+
+def _same_program(host: Host, other: Host) -> bool:
+    ours, theirs = (
+        (h.backend.adapter, h.backend.options, h.backend.python, h.backend.files, h.version)
+        for h in (host, other)
+    )
+    return ours == theirs

@@ -178,7 +178,4 @@ def keeps_text(document: Document) -> bool:
         and not (steps(document, "normalizer") or document.get("truncation") or document.get("padding"))
         and not (model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"))
         and not any(token.get(flag) for token in added_tokens(document) for flag in STRIPPING_FLAGS)
-        and all(
-            unspell(t["content"]) == t["content"].encode(errors="replace") for t in added_tokens(document)
-        )
     )

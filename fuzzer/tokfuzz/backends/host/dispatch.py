@@ -4,8 +4,9 @@ import importlib
 import inspect
 import time
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 Handler = Callable[[Any, dict[str, Any]], Any]
@@ -19,9 +20,7 @@ def load_adapter(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) 
     return importlib.import_module(f"{__package__}.adapters.{name}").load(tokenizer, options)
 
 
-def _pack(ids: Any) -> Any:
-    if type(ids) is int:
-        return ids
+def _pack(ids: Any) -> bytes:
     try:
         return array("I", ids).tobytes()
     except (TypeError, OverflowError):
@@ -38,26 +37,49 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _takes(function: Any, parameter: str) -> bool:
+def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
     try:
-        return parameter in inspect.signature(function).parameters
+        return inspect.signature(function).parameters
     except (TypeError, ValueError):
+        return {}
+
+
+def _obeys_flag(encode: Any) -> bool:
+    """Whether an `encode` that takes any keyword does something with `add_special_tokens`."""
+    try:
+        return list(encode("a", add_special_tokens=True)) != list(encode("a"))
+    except TypeError:
         return False
 
 
-def handlers_for(adapter: Any) -> dict[str, Handler]:
-    """A handler for each operation that the adapter has, and for those derived from `encode`."""
+def _counted(pieces: Iterable[str], most: int, on_piece: Callable[[int], None]) -> Iterator[str]:
+    """Reports a stream's progress. One that gives more pieces than it has ids is making none."""
+    for number, piece in enumerate(pieces, 1):
+        if number <= most:
+            on_piece(number)
+        yield piece
+
+
+def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None) -> dict[str, Handler]:
+    """A handler for each operation that the adapter has, and for those derived from `encode`.
+
+    `on_piece` is told how many pieces of text a stream has given so far.
+    """
     encode = getattr(adapter, "encode", None)
     if encode is None:
         raise TypeError(f"load() returned {type(adapter).__name__}, which has no encode method")
-    adds_special_tokens = _takes(encode, "add_special_tokens")
+    parameters = _parameters(encode)
+    names_flag = "add_special_tokens" in parameters
+    takes_flag = names_flag or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    obeys_flag = cache(lambda: names_flag or (takes_flag and _obeys_flag(encode)))
+    result: Callable[[Any], Any] = int if getattr(adapter, "counts_only", False) else _pack
 
     def encode_one(text: str, options: dict[str, Any]) -> Any:
         if not options:
-            return _pack(encode(text))
-        if not adds_special_tokens:
+            return result(encode(text))
+        if not obeys_flag():
             raise NotImplementedError("add_special_tokens")
-        return _pack(encode(text, add_special_tokens=True))
+        return result(encode(text, add_special_tokens=True))
 
     def encode_threads(texts: list[str], _: dict[str, Any]) -> bytes:
         with ThreadPoolExecutor(_THREADS) as pool:
@@ -76,10 +98,14 @@ def handlers_for(adapter: Any) -> dict[str, Handler]:
             "continue_final_message": False,
             "chat_template_kwargs": {},
         }
-        return _pack(adapter.chat(messages, **defaults | options))
+        return result(adapter.chat(messages, **defaults | options))
 
     def skips(options: dict[str, Any]) -> bool:
         return bool(options.get("skip_special_tokens"))
+
+    def decode_stream(ids: list[int], options: dict[str, Any]) -> str:
+        on_piece(0)
+        return "".join(_counted(adapter.decode_stream(ids, skips(options)), len(ids), on_piece))
 
     optional: dict[str, Handler] = {
         "encode_ordinary": lambda text, _: _pack(adapter.encode_ordinary(text)),
@@ -87,7 +113,7 @@ def handlers_for(adapter: Any) -> dict[str, Handler]:
         "encode_segments": lambda segments, _: _pack(adapter.encode_segments(segments)),
         "encode_batch": lambda texts, _: _pack_each(adapter.encode_batch(texts)),
         "decode": lambda ids, options: _text(adapter.decode(ids, skips(options))),
-        "decode_stream": lambda ids, options: "".join(adapter.decode_stream(ids, skips(options))),
+        "decode_stream": decode_stream,
         "chat": chat,
     }
     handlers = {op: handler for op, handler in optional.items() if getattr(adapter, op, None)}
@@ -96,7 +122,7 @@ def handlers_for(adapter: Any) -> dict[str, Handler]:
         "encode_each": lambda texts, _: _pack_each(map(encode, texts)),
         "cpu_time": cpu_time,
     }
-    if adds_special_tokens:
+    if takes_flag:
         handlers["add_special_tokens"] = encode_one
     if getattr(adapter, "thread_safe", True):
         handlers["encode_threads"] = encode_threads
@@ -107,10 +133,11 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:_MAX_MESSAGE]
 
 
-def failure(error: BaseException) -> tuple[str, str]:
+def failure(error: BaseException, adapter: Any) -> tuple[str, str]:
     if isinstance(error, NotImplementedError):
-        return ("unsupported", str(error)[:_MAX_MESSAGE])
-    if isinstance(error, ConnectionError):
+        return ("unsupported", getattr(adapter, "reason_for", str)(error)[:_MAX_MESSAGE])
+    # Only a server can be away. A broken pipe in any other backend is that backend's answer.
+    if isinstance(error, ConnectionError) and getattr(adapter, "is_server", False):
         return ("unavailable", str(error)[:_MAX_MESSAGE])
     if isinstance(error, ChildProcessError):
         return ("crash", str(error)[:_MAX_MESSAGE])

@@ -7,18 +7,21 @@ restart after a crash then costs milliseconds, not a reload.
 import gc
 import mmap
 import os
+import resource
 import signal
 import socket
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from . import wire
-from .dispatch import Handler, describe, failure, handlers_for, load_adapter
+from .dispatch import describe, failure, handlers_for, load_adapter
 
-PROGRESS_BYTES = 8
-"""A shared file of this size holds the number of the call under way, for when it never returns."""
+PROGRESS_BYTES = 16
+"""A shared file of this size holds the number of the call under way, for when it never returns, and the
+number of pieces that the latest stream has given."""
 
 
 def die_with_parent(lifeline: int) -> None:
@@ -37,8 +40,9 @@ def _can_fork(adapter: Any) -> bool:
     return getattr(adapter, "forkable", True) and threads.is_dir() and len(list(threads.iterdir())) == 1
 
 
-def _serve(channel: socket.socket, progress_file: int, handlers: dict[str, Handler]) -> None:
+def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
     progress = memoryview(mmap.mmap(progress_file, PROGRESS_BYTES)).cast("q")
+    handlers = handlers_for(adapter, partial(progress.__setitem__, 1))
     clock = time.perf_counter
     while True:
         calls, budget = wire.receive(channel)
@@ -48,11 +52,9 @@ def _serve(channel: socket.socket, progress_file: int, handlers: dict[str, Handl
         for index, (op, payload, options) in enumerate(calls):
             progress[0] = index
             try:
-                if op not in handlers:
-                    raise NotImplementedError(op)
                 outcomes.append(handlers[op](payload, options))
             except BaseException as error:
-                outcomes.append(failure(error))
+                outcomes.append(failure(error, adapter) if op in handlers else ("unsupported", op))
                 failed.append(index)
             if budget and clock() - start > budget:
                 break
@@ -62,6 +64,8 @@ def _serve(channel: socket.socket, progress_file: int, handlers: dict[str, Handl
 
 def main(control_file: int, lifeline: int) -> None:
     die_with_parent(lifeline)
+    # Writing the core of a large process takes long enough to look like a hang.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=control_file)
     control.set_inheritable(False)
     try:
@@ -90,6 +94,6 @@ def main(control_file: int, lifeline: int) -> None:
                 wire.send(control, os.getpid())
             control.close()
             try:
-                _serve(socket.socket(fileno=channel), progress, handlers)
+                _serve(socket.socket(fileno=channel), progress, adapter)
             finally:
                 os._exit(0)

@@ -9,11 +9,13 @@ library offers:
     encode_segments(segments)
     chat(messages, tools, add_generation_prompt, continue_final_message, chat_template_kwargs)
 
-A method set to None is absent. Offsets count code points. An `int` in place of ids is a count of tokens.
+A method set to None is absent. Offsets count code points.
 Optional attributes: `version`; `thread_safe = False` (no `encode_threads`); `forkable = False` (a forked
-copy would share state, such as a child process); `cpu_time_ns()`, where another process does the work.
+copy would share state, such as a child process); `cpu_time_ns()`, where another process does the work;
+`counts_only = True` (`encode` and `chat` give a number of tokens in place of ids); `is_server = True`.
 
-`NotImplementedError` means "unsupported", `ConnectionError` "unavailable", and `ChildProcessError` that
-the backend crashed. Any other exception is the backend's own error. `load` should encode nothing, since
-cold replays are forked from the state that it leaves.
+`NotImplementedError` means "unsupported", and `ChildProcessError` that the backend crashed. From a server,
+`ConnectionError` means "unavailable". Calls that are not compared are counted by their message, so whatever
+varies in it belongs in parentheses or after a colon. Any other exception is the backend's own error. `load`
+should encode nothing, since cold replays are forked from the state that it leaves.
 """

@@ -1,6 +1,7 @@
 """Talks to one server, and tells what it got wrong from what merely kept it from answering."""
 
 import json
+import mmap
 import os
 import re
 import ssl
@@ -18,6 +19,9 @@ _LONGEST_PAUSE_SECONDS = 10.0
 _TOO_LONG = re.compile(
     r"too (long|large)|longer than|maximum (context|model|allowed)|context (length|size)|length limit", re.I
 )
+_STOPPED = "the server stopped answering"
+# The request was on its way when the connection ended, as it does when the server's process dies.
+_DROPPED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 _NO_MODEL = re.compile(r"tokenizer_not_found|model_not_found")
 
 
@@ -33,6 +37,7 @@ class Remote:
     """What all server adapters have in common."""
 
     thread_safe = False
+    is_server = True
 
     def cpu_time_ns(self) -> int:
         raise NotImplementedError("a server's CPU time")
@@ -54,12 +59,16 @@ class Server:
         self._verify = ssl.create_default_context() if self.url.lower().startswith("https") else False
         self._client: httpx.Client | None = None
         self._client_owner = 0
+        self._has_answered = False
+        # Shared with forks, so that a fresh instance does not blame its first request for an earlier loss.
+        self._stopped = mmap.mmap(-1, 1)
+        self._served: set[tuple[str, str]] = set()
 
     def check(self, field: str) -> None:
         """Fail the load with one message, unless the control request gets a list in `field`."""
         try:
             self.post(*self._control, field, list)
-        except (ServerError, NotImplementedError) as error:
+        except (ServerError, NotImplementedError, ChildProcessError) as error:
             raise ConnectionError(f"{self.url} cannot tokenize: {error}") from None
 
     def get(self, path: str) -> dict[str, Any]:
@@ -85,9 +94,12 @@ class Server:
         if response.is_success:
             value = _document(response).get(field)
             if not isinstance(value, kind):
+                if (path, field) in self._served:
+                    raise ServerError(f'the reply has no "{field}": {self._without_key(response.text)[:300]}')
                 raise ConnectionError(
                     f'the reply from {self.url}{path} has no "{field}"; is it another server?'
                 )
+            self._served.add((path, field))
             return value
         said = f"HTTP {status}: {self._without_key(response.text)[:300]}"
         if status in (401, 403):
@@ -115,8 +127,13 @@ class Server:
             raise NotImplementedError("a lone surrogate") from None
 
     def _post_with_retries(self, path: str, content: bytes) -> httpx.Response:
-        """A 500 comes back only if two attempts in a row got it, whatever `retries` is."""
-        attempt, had_500 = 0, False
+        """A 500 comes back only if two attempts in a row got it, whatever `retries` is.
+
+        Raises ChildProcessError if the server dropped this request, and then was gone or dropped it again.
+        """
+        if self._stopped[0] and not self._answers():
+            raise ConnectionError(_STOPPED)
+        attempt, had_500, dropped = 0, False, 0
         while True:
             self._allowance.take()
             pause = _FIRST_PAUSE_SECONDS * 2**attempt
@@ -124,7 +141,10 @@ class Server:
                 response = self._send("POST", path, content)
             except httpx.HTTPError as error:
                 problem, had_500 = self._no_answer(error), False
+                gone = self._has_answered and isinstance(error, (*_DROPPED, httpx.ConnectError))
+                dropped += isinstance(error, _DROPPED)
             else:
+                gone = False
                 status = response.status_code
                 if status not in (408, 429, 500, 502, 503, 504) or (status == 500 and had_500):
                     return response
@@ -135,10 +155,34 @@ class Server:
                 )
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     pause = min(float(asked), _LONGEST_PAUSE_SECONDS)
+            if gone and attempt == self._retries:
+                raise self._loss(problem, dropped)
             if attempt == self._retries:
                 raise ConnectionError(problem)
             attempt += 1
             time.sleep(pause)
+
+    def _loss(self, problem: str, dropped: int) -> OSError:
+        """Only a request that was under way when the server stopped is blamed for that."""
+        if not self._answers():
+            if dropped:
+                return ChildProcessError(f"{_STOPPED} while it worked on this request")
+            return ConnectionError(f"{_STOPPED} ({problem})")
+        if dropped > 1:
+            return ChildProcessError("the server drops the connection on this request, and answers others")
+        return ConnectionError(problem)
+
+    def _answers(self) -> bool:
+        """Whether the control request gets any reply."""
+        path, body = self._control
+        self._allowance.take()
+        try:
+            self._send("POST", path, self._encoded(body))
+        except httpx.HTTPError:
+            self._stopped[0] = True
+        else:
+            self._stopped[0] = False
+        return not self._stopped[0]
 
     def _works(self) -> bool:
         """A server that fails on everything is down, and no input is to blame."""
@@ -158,7 +202,9 @@ class Server:
                 trust_env=False,
                 follow_redirects=False,
             )
-        return self._client.request(method, self.url + path, content=content)
+        response = self._client.request(method, self.url + path, content=content)
+        self._has_answered = True
+        return response
 
     def _no_answer(self, error: httpx.HTTPError) -> str:
         return f"no answer from {self.url}: {self._without_key(str(error)) or type(error).__name__}"

@@ -94,7 +94,7 @@ def _conversation(messages: list[Message], thinking: bool) -> Iterator[Segment]:
             continue
         for message in run:
             if role not in ("system", "user", "assistant"):
-                raise NotImplementedError(f"the role {role!r}")
+                raise NotImplementedError(f"another role ({role!r})")
             if message.get("tools"):
                 raise NotImplementedError("tools declared within a message")
             body = _assistant_body(message, thinking) if role == "assistant" else _content(message)

@@ -1,7 +1,9 @@
 """What surrounds a template engine in `apply_chat_template`, so that two engines differ only as engines."""
 
 import json
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,6 +11,7 @@ from ._files import require
 
 Render = Callable[[dict[str, Any]], str]
 
+_COMPILE_SECONDS = 3
 # Not a whole number of any unit, so that seconds and their fractions change too.
 _CLOCK_SLACK = timedelta(seconds=100.001)
 # Put after the text to be continued. Its last space shows whether the template trims that text.
@@ -47,6 +50,27 @@ def template_of(tokenizer: dict[str, Any]) -> str:
     if not tokenizer["chat_template"]:
         raise NotImplementedError("needs a chat template")
     return str(tokenizer["chat_template"])
+
+
+class _OutOfTime(BaseException):
+    """Not an `Exception`, which Jinja2 takes to mean that an expression is no constant."""
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Limits the CPU time of compiling a template, during which its constant expressions are computed."""
+
+    def interrupt(*_: Any) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _COMPILE_SECONDS)
+    try:
+        yield
+    except _OutOfTime:
+        raise NotImplementedError(f"the chat template does not compile within {_COMPILE_SECONDS} s") from None
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _for_template(message: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,16 @@
 """Holds a user's object to the contract of an adapter, which asks a little more."""
 
 import inspect
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
 class UserAdapter:
     """Passes everything on. Threads are opt-in, and `skip_special_tokens` may be left out."""
+
+    counts_only = is_server = False
 
     def __init__(self, load: Callable[[str], Any], tokenizer: dict[str, Any], version: str) -> None:
         self._inner = load(tokenizer["origin"] or tokenizer["folder"])
@@ -18,6 +22,14 @@ class UserAdapter:
             if method := getattr(self._inner, name, None):
                 setattr(self, name, _with_skip_flag(method))
 
+    @staticmethod
+    def reason_for(error: NotImplementedError) -> str:
+        """The message if it stands in the source as it is. Any other may quote the input, which may be private."""
+        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+        if (message := str(error)) and message in frame.f_code.co_consts:
+            return message
+        return f"the input that {Path(frame.f_code.co_filename).name} declines in line {line}"
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)
 
@@ -27,7 +39,8 @@ def _with_skip_flag(decode: Callable[..., Any]) -> Callable[[list[int], bool], A
         parameters = inspect.signature(decode).parameters
     except (TypeError, ValueError):
         return decode
-    if "skip_special_tokens" in parameters:
+    takes_any_keyword = [p.kind for p in parameters.values()][1:] == [inspect.Parameter.VAR_KEYWORD]
+    if "skip_special_tokens" in parameters or takes_any_keyword:
         return lambda ids, skip: decode(ids, skip_special_tokens=skip)
     if len(parameters) != 1 or next(iter(parameters.values())).kind is inspect.Parameter.VAR_POSITIONAL:
         return decode

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -21,6 +20,9 @@ _OPERATIONS = (
     "decode_stream",
     "chat",
 )
+_QUOTE = 12
+"""A message that shares this many characters in a row with the input is taken to quote it."""
+_MOST_REASONS = 16
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -44,7 +46,8 @@ class Command:
             raise ConnectionError(f"cannot start {command[0]}: {error.strerror}") from None
         assert self._program.stdin and self._program.stdout
         self._requests, self._replies = self._program.stdin, self._program.stdout
-        self._fault = ""
+        self._loaded = False
+        self._reasons: set[str] = set()
         hello = self._exchange({"protocol": PROTOCOL, "tokenizer": tokenizer})
         self._raise_failure(hello)
         if hello.get("protocol") != PROTOCOL:
@@ -56,6 +59,7 @@ class Command:
         self.encode = self._encode if "add_special_tokens" in operations else self._encode_plain
         for name in set(_OPERATIONS) - set(map(str, operations)):
             setattr(self, name, None)
+        self._loaded = True
 
     def _encode_plain(self, text: str) -> Any:
         return self._ask("ids", {"op": "encode", "text": text})
@@ -99,13 +103,13 @@ class Command:
             with suppress(ValueError, TypeError):
                 return memoryview(a2b_base64(reply["packed"])).cast("I").obj
         if type(reply.get(field)) is not (str if field == "text" else list):
+            if "unsupported" in reply:
+                reply["unsupported"] = self._reason(str(reply["unsupported"]), call)
             self._raise_failure(reply)
             self._give_up(f'its reply to {call["op"]} has no valid "{field}": {reply!r:.100}')
         return reply[field]
 
     def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
-        if self._fault:
-            raise ConnectionError(self._fault)
         try:
             line = _to_json(request).encode() + b"\n"
         except UnicodeEncodeError:
@@ -126,6 +130,14 @@ class Command:
             )
         return reply
 
+    def _reason(self, message: str, call: dict[str, Any]) -> str:
+        """Calls are counted by their reason, which therefore must not quote the input or vary without end."""
+        values = _to_json([value for name, value in call.items() if name != "op"])
+        quotes = any(message[i : i + _QUOTE] in values for i in range(len(message) - _QUOTE + 1))
+        if not quotes and message.isascii() and len(self._reasons) < _MOST_REASONS:
+            self._reasons.add(message)
+        return message if message in self._reasons else "an input that the program declines"
+
     @staticmethod
     def _raise_failure(reply: dict[str, Any]) -> None:
         for field, error in _FAILURES.items():
@@ -133,16 +145,23 @@ class Command:
                 raise error(reply[field])
 
     def _give_up(self, fault: str) -> NoReturn:
-        """After one stray line, every reply could belong to another call, so none is trusted again."""
-        self._fault = f"the command broke the protocol: {fault}"
-        raise ConnectionError(self._fault)
+        """After one stray line, every reply could belong to another call, so the host ends.
+
+        The client reports a crash on this call, with these last words, and starts the program again.
+        """
+        message = f"the command broke the protocol: {fault}"
+        if not self._loaded:
+            raise ConnectionError(message)
+        self._program.kill()
+        self._program.wait()
+        print(f"\n{message}", file=sys.stderr, flush=True)
+        os._exit(1)
 
     def _die_alike(self) -> NoReturn:
         """End the host as the program ended. The client then reports the crash with its last words, and
         restarts both; a restart from here would count against the next call's time, and look like a hang."""
         status = self._program.wait()
         if status < 0:
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             with suppress(OSError):  # SIGKILL has no handler to reset
                 signal.signal(-status, signal.SIG_DFL)
             os.kill(os.getpid(), -status)

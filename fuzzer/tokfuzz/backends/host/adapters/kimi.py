@@ -52,7 +52,7 @@ class Kimi:
         if continue_final_message:
             raise NotImplementedError("continue_final_message")
         if unknown := chat_template_kwargs.keys() - {"thinking", "thinking_effort"}:
-            raise NotImplementedError(f"the template argument {min(unknown)}")
+            raise NotImplementedError(f"another template argument ({min(unknown)})")
         if not messages:
             raise NotImplementedError("an empty conversation")
         return self.encode_segments(

@@ -12,6 +12,8 @@ _ONE_TOKEN = {"max_tokens": 1}
 
 
 class OpenAi(Remote):
+    counts_only = True
+
     def __init__(self, tokenizer: dict[str, Any], options: dict[str, Any]) -> None:
         control = {"messages": [{"role": "user", "content": "a"}], **_ONE_TOKEN}
         self._server = Server(options, (_CHAT, control))
