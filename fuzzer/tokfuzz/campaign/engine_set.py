@@ -9,7 +9,7 @@ from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.engine import Context, Engine, Probe, Subject
 from tokfuzz.engines.hypothesis import HypothesisEngine
 from tokfuzz.engines.sweep import SweepEngine
-from tokfuzz.tokenizer.describe import describe
+from tokfuzz.tokenizer.describe import describe_together
 
 _ENGINES: dict[str, Callable[[Context], Engine]] = {
     "hypothesis": HypothesisEngine,
@@ -37,8 +37,9 @@ class EngineSet:
             if (b := host.backend).adapter == "user_file" or spec in native
         )
         only_remote = all(host.backend.remote for host in bench.candidates.values())
+        own_files = [files for spec, files in bench.lineup.own_files.items() if spec in bench.hosts()]
         context = Context(
-            describe(bench.tokenizer),
+            describe_together(bench.tokenizer, own_files),
             bench.operations(),
             assignment.seed,
             corpus,

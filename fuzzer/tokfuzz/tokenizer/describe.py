@@ -1,5 +1,8 @@
 """Describes a tokenizer to the strategies."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.tokens import read_table
 from tokfuzz_strategies.vocabulary import Vocabulary
@@ -23,3 +26,25 @@ def describe(tokenizer: Tokenizer) -> Vocabulary:
         reserved_ids=tuple(marker.id for marker in markers if marker.reserved),
         partial_ids=tuple(table["partial"]),
     )
+
+
+def describe_together(tokenizer: Tokenizer, others: Iterable[Tokenizer]) -> Vocabulary:
+    """The tokenizer, with whatever the files of single backends add to it. Their additions get the focus."""
+    vocabulary = describe(tokenizer)
+    for other in map(describe, others):
+        markers, tokens = _new(vocabulary.markers, other.markers), _new(vocabulary.tokens, other.tokens)
+        named = len(vocabulary.markers) - len(vocabulary.reserved_ids)
+        vocabulary = replace(
+            vocabulary,
+            markers=(*vocabulary.markers[:named], *markers, *vocabulary.markers[named:]),
+            tokens=(*vocabulary.tokens, *tokens),
+            missing_bytes=bytes(sorted({*vocabulary.missing_bytes, *other.missing_bytes})),
+            focus=(*vocabulary.focus, *markers, *tokens),
+            size=max(vocabulary.size, other.size),
+        )
+    return vocabulary
+
+
+def _new(known: Sequence[str], offered: Sequence[str]) -> list[str]:
+    seen = set(known)
+    return [text for text in offered if text not in seen]
