@@ -18,6 +18,8 @@ HUB_MODELS = {
     "bert": "google-bert/bert-base-uncased",
     "t5": "google-t5/t5-small",
     "xlmr": "FacebookAI/xlm-roberta-base",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "whisper": "openai/whisper-tiny",
 }
 WHEEL_FILES = {
     "llama3": ("llama-models==0.3.0", "llama_models/llama3/tokenizer.model"),

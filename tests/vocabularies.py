@@ -1,5 +1,6 @@
 """Real vocabularies, as fixtures. Each is a loaded `Tokenizer`."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -24,6 +25,15 @@ def kimi(data_dir):
     return load_tokenizer(str(data_dir / "kimi-k3"))
 
 
+@pytest.fixture(scope="session")
+def xlmr_model(xlmr, tmp_path_factory):
+    """XLM-R without its tokenizer.json."""
+    folder = tmp_path_factory.mktemp("xlmr")
+    for name in ("sentencepiece.bpe.model", "config.json"):
+        shutil.copy(xlmr.folder / name, folder)
+    return load_tokenizer(str(folder))
+
+
 def _fixture(name):
     @pytest.fixture(scope="session", name=name)
     def loaded():
@@ -38,6 +48,8 @@ smollm2 = _fixture("smollm2")
 bert = _fixture("bert")
 t5 = _fixture("t5")
 xlmr = _fixture("xlmr")
+minilm = _fixture("minilm")
+whisper = _fixture("whisper")
 llama3 = _fixture("llama3")
 llama4 = _fixture("llama4")
 qwen = _fixture("qwen")

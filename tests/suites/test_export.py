@@ -173,7 +173,7 @@ def test_a_variant_is_a_suite_of_its_own_and_a_failed_reference_sets_no_expectat
     out, _ = export(tmp_path, "parity")
     original, variant = json.loads((out / "parity.json").read_text())["suites"]
     assert variant["tokenizer"]["variant"] == truncation.description
-    assert variant["cases"][0]["expected"][0]["length"] < original["cases"][1]["expected"][0]["length"]
+    assert variant["cases"][0]["expected"][0]["length"] == original["cases"][1]["expected"][0]["length"]
     done = run_suite(out, "tokenizers")
     assert "2 passed, 1 skipped" in done.stdout
     assert "the reference has no answer" in done.stdout

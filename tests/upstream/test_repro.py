@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import tokenizers
 from smg_server import smg_server
 
 from running import planted, tokfuzz
@@ -153,3 +154,28 @@ def test_a_server_finding_gets_a_curl_command(tmp_path, kimi, data_dir, repro, m
     assert not any(secret in text for text in files.values() for secret in (url, "made-up-key"))
     with smg_server("1.13.0", data_dir / "kimi-k3") as url:
         assert status_of(tmp_path / "out" / "repro.py", url) == 0
+
+
+# Besides obeying both blocks, it has a planted bug that shows on short text.
+OBEYS_BLOCKS = """\
+import tokenizers
+class load:
+    def __init__(self, path):
+        self.inner = tokenizers.Tokenizer.from_file(f"{path}/tokenizer.json")
+    def encode(self, text):
+        return self.inner.encode(text.replace("q", ""), add_special_tokens=False).ids
+"""
+
+
+@pytest.mark.integration
+def test_a_script_on_files_with_blocks_loads_them_as_tokfuzz_did(tmp_path, bert, script_here):
+    padded = tokenizers.Tokenizer.from_file(str(bert.folder / "tokenizer.json"))
+    padded.enable_padding(length=16)
+    padded.enable_truncation(32)
+    (tmp_path / "model").mkdir()
+    padded.save(str(tmp_path / "model" / "tokenizer.json"))
+    (tmp_path / "mine.py").write_text(OBEYS_BLOCKS)
+    model, spec = load_tokenizer(str(tmp_path / "model")), str(tmp_path / "mine.py")
+    for text, mutation in (("a q", None), ("a " * 40, None), ("a", model.own_padding)):
+        script = script_here(store_case(tmp_path, model, spec, Call("encode", text), mutation=mutation))
+        assert "unbounded" in script.source

@@ -36,6 +36,7 @@ def calls_on(tokenizer):
             for op in ("decode", "decode_stream")
             for s in (False, True)
         ),
+        make_call("decode", [tokenizer.markers[-1].id]),
         make_call("chat", messages),
         make_call("chat", messages, add_generation_prompt=False, continue_final_message=True),
     ]
@@ -55,6 +56,8 @@ def test_every_library_has_a_snippet():
         *(slow(spec, "gpt2") for spec in ("tokenizers==1.0.0", "tokenizers==0.21.0", "splintr-rs")),
         slow("tokenizers,convert=transformers", "builtin"),
         slow("sentencepiece", "t5"),
+        *(slow(spec, "xlmr_model") for spec in ("sentencepiece", "kitoken")),
+        slow("transformers", "whisper"),
         slow("mistral-common", "tekken"),
     ],
 )

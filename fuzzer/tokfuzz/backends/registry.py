@@ -69,6 +69,13 @@ def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Pro
     return replace(backend, files=files)
 
 
+def as_reference(backend: Backend) -> Backend:
+    """As a reference, tokenizers ignores a file's truncation and padding blocks, as transformers does."""
+    if backend.adapter != "tokenizers":
+        return backend
+    return replace(backend, options=backend.options | {"ignore_blocks": True})
+
+
 def _refuse_options(spec: str, options: dict[str, str], allowed: Collection[str] = ()) -> None:
     known = ["files", "name", *allowed]
     for key in options:

@@ -100,21 +100,22 @@ class References:
         self.tokenizer, self.tokens = tokenizer, TokenTable(tokenizer)
         self.versions: dict[str, str] = {}
         self._specs, self._consent, self._stack, self._progress = specs, consent, stack, progress
-        self._hosts: dict[str, Host] = {}
+        self._hosts: dict[tuple[str, bool], Host] = {}
 
-    def host(self, spec: str) -> Host:
-        if spec not in self._hosts:
+    def host(self, spec: str, *, as_reference: bool = True) -> Host:
+        key = spec, as_reference
+        if key not in self._hosts:
             self._consent.require(spec)
             trust = self._consent.trust_remote_code
             backend = registry.resolve_backend(spec, trust_remote_code=trust, progress=self._progress)
             files = self.tokenizer
             if backend.files:
                 files = load_tokenizer(backend.files, pattern=files.ref.pattern, progress=self._progress)
-            host = Host(backend, files)
+            host = Host(registry.as_reference(backend) if as_reference else backend, files)
             self._stack.callback(host.close)
             self.versions.setdefault(public_name(backend.implementation), host.ready().version)
-            self._hosts[spec] = host
-        return self._hosts[spec]
+            self._hosts[key] = host
+        return self._hosts[key]
 
     def ask(self, calls: Sequence[Call], preferred: str | None = None) -> list[Answer]:
         by_host: dict[Host | None, list[int]] = defaultdict(list)

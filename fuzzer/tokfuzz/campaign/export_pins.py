@@ -31,8 +31,10 @@ def with_pins(
     relevant = [f for f in pinned if (f.id in names if mutation else f.mutation is None)]
     for library in sorted({finding.library for finding in relevant}):
         known = Known([f for f in pinned if f.library == library], references.tokens, mutation)
+        first = next(f for f in relevant if f.library == library)
         try:
-            host = references.host(next(f.backend for f in relevant if f.library == library))
+            alike = implementation_of(first.backend) == implementation_of(first.reference)
+            host = references.host(first.backend, as_reference=alike)
         except LoadError as error:
             progress(
                 f"warning: only the findings' own cases are pinned for {library}, which did not load: {error}"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tokfuzz.campaign.scheduler import Scheduler
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.campaign.sweep_progress import SweepProgress
-from tokfuzz.campaign.units import SEEDS, Arm, Ready, Search, Searched
+from tokfuzz.campaign.units import SEEDS, VARIANTS, Arm, Ready, Search, Searched
 from tokfuzz.case import case_size
 from tokfuzz.engines.seeds import load_seeds
 from tokfuzz.errors import TokfuzzError
@@ -44,6 +44,7 @@ class SearchPlan:
         seeds = [*(Entry(case) for case in load_seeds()), *sorted(corpus, key=lambda e: e.origin != "import")]
         self._seeds = deque(() if settings.families else seeds)
         self._scheduler = Scheduler(arms | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}))
+        self._mutates = settings.mutate_tokenizer
         self._turns: dict[tuple[Arm, int], int] = {}
 
     def is_exhausted(self) -> bool:
@@ -58,6 +59,10 @@ class SearchPlan:
                 if self._seeds:
                     return Search(arm, turn, UNIT_SECONDS, self._next_seeds())
             elif arm.engine != "sweep":
+                if (
+                    arm == VARIANTS and not self._mutates
+                ):  # The only variant has the file's own padding block.
+                    self._scheduler.retire(arm)
                 return Search(arm, turn, min(UNIT_SECONDS, seconds_left))
             elif (index := self.sweeps.take(arm.family)) is not None:
                 self._turns[arm, index] = turn

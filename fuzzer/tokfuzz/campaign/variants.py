@@ -7,7 +7,7 @@ from itertools import count
 
 from tokfuzz.campaign.search import Searcher
 from tokfuzz.campaign.units import VARIANTS, Assignment, News, Searched
-from tokfuzz.case import Case
+from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.finding import Divergence, Finding, Mutation
@@ -43,12 +43,19 @@ class Variants:
         from tokfuzz.campaign.engine_set import EngineSet
 
         assignment, began = self._assignment, time.monotonic()
-        mutation = draw_mutation(assignment.lineup.tokenizer, assignment.seed, index)
+        mutation = assignment.lineup.tokenizer.own_padding
+        if assignment.mutate_tokenizer and (index or mutation is None):
+            mutation = draw_mutation(assignment.lineup.tokenizer, assignment.seed, index)
         bench = self.bench_for(mutation)
         if mutation is None or not bench.operations():
             return Searched()
         searcher = Searcher(bench, set())
         searcher.learn(findings)
+        if mutation.kind == "padding":
+            # A backend that obeys the block pads every text, so one text says all there is to know.
+            searcher.begin(VARIANTS.name, _LEAST_SECONDS, thorough=True, full_groups=news.full_groups)
+            searcher.compare([(Call("encode", "a"),)])
+            return searcher.finish()
         engines = EngineSet(
             bench, replace(assignment, engines=("hypothesis",), seed=assignment.seed + index), ()
         )

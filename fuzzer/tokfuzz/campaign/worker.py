@@ -85,7 +85,9 @@ class Worker:
         arms = self._engines.arms()
         if "hypothesis" in assignment.engines and not all(h.backend.remote for h in bench.hosts().values()):
             arms[GROWTH] = _GROWTH_SHARE
-        if assignment.mutate_tokenizer:
+        if assignment.mutate_tokenizer or (
+            bench.tokenizer.own_padding and "hypothesis" in assignment.engines
+        ):
             arms[VARIANTS] = _VARIANT_SHARE
         return Ready(bench.describe(), arms, self._engines.sweeps())
 

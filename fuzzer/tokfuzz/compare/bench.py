@@ -38,7 +38,7 @@ class Bench:
         self._routes: dict[tuple[str, str], Host] = {}
         self._set_aside: set[tuple[str, str | None]] = set()
         for backend in lineup.backends:
-            self._start(backend, self.candidates)
+            self._start(lineup.as_candidate(backend), self.candidates)
             for spec in lineup.reference_specs(backend, main_operation(backend))[:1]:
                 self._start_reference(spec)
 

@@ -31,8 +31,18 @@ class Lineup:
 
     def reference_backend(self, spec: str, progress: Progress = silent) -> Backend:
         if self.reference is not None and spec == self.reference.spec:
-            return self.reference
-        return registry.resolve_backend(spec, progress=progress)
+            return registry.as_reference(self.reference)
+        return registry.as_reference(registry.resolve_backend(spec, progress=progress))
+
+    def as_candidate(self, backend: Backend) -> Backend:
+        """Another release of the reference's library is set up as the reference is, or they would always differ.
+
+        That does not hold if its own files bring a truncation block of their own.
+        """
+        libraries = map(registry.implementation_of, self.reference_specs(backend, "encode"))
+        files = self.own_files.get(backend.spec, self.tokenizer)
+        alike = backend.implementation in libraries and files.max_length == self.tokenizer.max_length
+        return registry.as_reference(backend) if alike else backend
 
 
 def make_lineup(
@@ -64,6 +74,12 @@ def make_lineup(
         for b in (*backends, chosen)
         if b is not None and b.files
     }
+    for backend in backends:
+        if own_files.get(backend.spec, tokenizer).own_padding not in (None, tokenizer.own_padding):
+            raise TokfuzzError(
+                f"{backend.files} has a padding block that {tokenizer.ref.name} does not have, "
+                "which would change the ids of every text; take it out of that tokenizer.json"
+            )
     lineup = Lineup(tokenizer, tuple(backends), chosen, own_files, strict)
     for spec in {s for b in backends for s in lineup.reference_specs(b, main_operation(b))}:
         lineup.reference_backend(spec, progress)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import TokenizerRef
 from tokfuzz.tokenizer import sentencepiece_model as spm
+from tokfuzz.tokenizer.blocks import max_length_of, padding_as_mutation
 from tokfuzz.tokenizer.byte_level import ALPHABET
 from tokfuzz.tokenizer.configs import Configs, make_marker, read_configs, read_object
 from tokfuzz.tokenizer.convert import CONVERTED_JSON, byte_level_document, ranks_to_document, write_document
@@ -21,7 +22,9 @@ from tokfuzz.tokenizer.document import (
     piece_bytes,
     read_document,
     tokens_of,
+    write_json,
 )
+from tokfuzz.tokenizer.fairseq import RENUMBERED_MODEL, uses_xlm_r_ids, xlm_r_splice
 from tokfuzz.tokenizer.families import (
     FAMILIES,
     GPT2_PATTERN,
@@ -84,10 +87,20 @@ def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
             f"--pattern is for rank files; the files of {draft.ref.name} say how text is split"
         )
     if JSON_FILE in files:
-        return finish_json(replace(draft, json_file=JSON_FILE), read_document(files[JSON_FILE]))
+        return finish_json(*_read_own_json(draft, files[JSON_FILE]))
     if TEKKEN_FILE in files:
         return _read_tekken(draft, files[TEKKEN_FILE])
-    return _read_sentencepiece(draft, files)
+    return _read_sentencepiece(draft, files, configs)
+
+
+def _read_own_json(draft: Tokenizer, path: Path) -> tuple[Tokenizer, Document]:
+    document = read_document(path)
+    if padding := padding_as_mutation(document):
+        document["padding"] = None
+        write_json(draft.folder / JSON_FILE, document)
+    return replace(
+        draft, json_file=JSON_FILE, max_length=max_length_of(document), own_padding=padding
+    ), document
 
 
 def finish_json(draft: Tokenizer, document: Document) -> Tokenizer:
@@ -157,7 +170,7 @@ def _read_ranks(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer |
         )
     if (draft.folder / RANK_FILE).read_bytes().count(b"\n") != len(ranks) or b"\r" in path.read_bytes():
         write_ranks(draft.folder / RANK_FILE, ranks)
-    own = read_document(files[JSON_FILE]) if JSON_FILE in files else None
+    draft, own = _read_own_json(draft, files[JSON_FILE]) if JSON_FILE in files else (draft, None)
     markers = _rank_markers(path, ranks, (*configs.markers, *markers_of(own or {})), family)
     texts = {marker.text for marker in markers}
     usual = {role: text for role, text in family.named_tokens.items() if text in texts} if family else {}
@@ -261,9 +274,15 @@ def _read_tekken(draft: Tokenizer, path: Path) -> Tokenizer:
     return finish_ranks(draft, tekken.ranks)
 
 
-def _read_sentencepiece(draft: Tokenizer, files: Files) -> Tokenizer:
+def _read_sentencepiece(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
     name = next(name for name in SENTENCEPIECE_FILES if name in files)
     pieces = spm.read_pieces(files[name])
+    if uses_xlm_r_ids(configs, pieces):
+        original, name = files[name].read_bytes(), RENUMBERED_MODEL
+        splice, renumbered = xlm_r_splice(original), draft.folder / name
+        renumbered.parent.mkdir()
+        renumbered.write_bytes(splice.head + original[splice.skipped :] + splice.tail)
+        pieces = spm.read_pieces(renumbered)
     markers = tuple(
         make_marker(piece.text, number, piece.type != spm.USER_DEFINED)
         for number, piece in enumerate(pieces)

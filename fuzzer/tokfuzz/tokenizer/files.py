@@ -51,6 +51,10 @@ class Tokenizer:
     """The user's own folder, if the files came from one unchanged."""
     focus: tuple[str, ...] = ()
     """Fragments of text that a variant's change affects."""
+    max_length: int | None = None
+    """Where the truncation block of the model's own `tokenizer.json` cuts a text."""
+    own_padding: Mutation | None = None
+    """The padding block that was taken out of the model's own `tokenizer.json`, as the change that restores it."""
 
     def for_host(self) -> dict[str, Any]:
         """These fields as plain data with absolute paths, which is what an adapter's `load` receives."""

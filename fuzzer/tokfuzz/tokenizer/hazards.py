@@ -50,9 +50,14 @@ def _in_vocabulary(tokenizer: Tokenizer) -> Iterator[str]:
 
 def _in_settings(tokenizer: Tokenizer, document: Document) -> Iterator[str]:
     if document.get("truncation"):
-        yield "tokenizer.json has a truncation block: tokenizers cuts long texts, transformers does not"
-    if document.get("padding"):
-        yield "tokenizer.json has a padding block: tokenizers pads its results, transformers does not"
+        yield "tokenizer.json has a truncation block: the reference ignores it, as transformers does"
+    if tokenizer.own_padding:
+        yield (
+            "tokenizer.json has a padding block: backends are compared without it, "
+            "and one that obeys it gets one finding for that"
+        )
+    elif document.get("padding"):
+        yield "tokenizer.json has a padding block: the reference ignores it, as transformers does"
     if document["model"].get("dropout"):
         yield "tokenizer.json sets BPE dropout, so the ids of a text are random"
     for flag in STRIPPING_FLAGS:

@@ -13,7 +13,7 @@ from tokfuzz.tokenizer.build import build_snapshot
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.hub import HUB_ID, download
-from tokfuzz.tokenizer.snapshot import MANIFEST_FILE, SNAPSHOT_VERSION, open_snapshot
+from tokfuzz.tokenizer.snapshot import BUILD_VERSION, MANIFEST_FILE, SNAPSHOT_VERSION, open_snapshot
 from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files, hashes_of
 
 __all__ = ["BUILTIN", "load_tokenizer", "open_snapshot", "reload_tokenizer"]
@@ -42,9 +42,25 @@ def load_tokenizer(
 
 def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenizer:
     """The tokenizer of a stored finding, exactly as it was."""
-    folder = cache_root() / "tokenizers" / _key(ref.digest)
-    if ref.digest.isalnum() and (folder / MANIFEST_FILE).exists():
-        return replace(open_snapshot(folder), ref=ref)
+    if tokenizer := _from_cache(ref, BUILD_VERSION):
+        return tokenizer
+    try:
+        return _from_source(ref, progress)
+    except TokfuzzError:
+        # A snapshot that an earlier release built may be all that is left of these files.
+        for version in reversed(range(SNAPSHOT_VERSION, BUILD_VERSION)):
+            if tokenizer := _from_cache(ref, version):
+                return tokenizer
+        raise
+
+
+def _from_cache(ref: TokenizerRef, version: int) -> Tokenizer | None:
+    folder = cache_root() / "tokenizers" / _key(ref.digest, version)
+    held = ref.digest.isalnum() and (folder / MANIFEST_FILE).exists()
+    return replace(open_snapshot(folder), ref=ref) if held else None
+
+
+def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
     source = f"{ref.source}@{ref.revision}" if ref.revision else ref.source
     tokenizer = load_tokenizer(source, pattern=ref.pattern, progress=progress)
     if tokenizer.ref.digest != ref.digest:
@@ -72,15 +88,15 @@ def _load_path(path: Path, pattern: str | None, progress: Progress) -> Tokenizer
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     name = path.parent.name if path.name in VOCABULARY_FILES else path.name
     tokenizer = _snapshot(path, _unread(str(path), name or path.name, None, pattern), progress)
-    if not path.is_dir():
+    if not path.is_dir() or tokenizer.own_padding:
         return tokenizer
     copies = [(path / file, tokenizer.folder / file) for file in tokenizer.ref.hashes]
     unchanged = all(own.exists() and own.stat().st_size == copy.stat().st_size for own, copy in copies)
     return replace(tokenizer, origin=path if unchanged else None)
 
 
-def _key(digest: str) -> str:
-    return f"{digest[:24]}-v{SNAPSHOT_VERSION}"
+def _key(digest: str, version: int = BUILD_VERSION) -> str:
+    return f"{digest[:24]}-v{version}"
 
 
 def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:

@@ -1,4 +1,4 @@
-"""Lists the pieces of a SentencePiece model, without the optional library of that name."""
+"""Reads and writes the pieces of a SentencePiece model, without the optional library of that name."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,7 @@ from tokfuzz.errors import TokfuzzError
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 _PIECES, _TRAINER_SPEC, _NORMALIZER_SPEC = 1, 2, 3
 _PIECE_TEXT, _PIECE_TYPE = 1, 3
+_UNK_ID, _BOS_ID, _EOS_ID, _PAD_ID = range(40, 44)
 _VARINT, _FIXED64, _LENGTH_PREFIXED, _FIXED32 = 0, 1, 2, 5
 
 
@@ -27,6 +28,34 @@ def read_pieces(path: Path) -> list[Piece]:
     except (IndexError, KeyError, ValueError) as error:
         raise TokfuzzError(f"the SentencePiece model {path} is truncated or malformed") from error
     return pieces
+
+
+def piece_field(piece: Piece) -> bytes:
+    return _field(_PIECES, _field(_PIECE_TEXT, piece.text.encode()) + _field(_PIECE_TYPE, piece.type))
+
+
+def marker_ids_field(*, unk: int, bos: int, eos: int, pad: int) -> bytes:
+    ids = {_UNK_ID: unk, _BOS_ID: bos, _EOS_ID: eos, _PAD_ID: pad}
+    return _field(_TRAINER_SPEC, b"".join(_field(number, value) for number, value in ids.items()))
+
+
+def size_of_first_fields(model: bytes, count: int) -> int:
+    """In bytes. A model's first fields are its pieces, and each starts with its key and its length."""
+    position = 0
+    for _ in range(count):
+        length, start = _varint(model, _varint(model, position)[1])
+        position = start + length
+    return position
+
+
+def _field(number: int, value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        return _as_varint(number << 3 | _VARINT) + _as_varint(value)
+    return _as_varint(number << 3 | _LENGTH_PREFIXED) + _as_varint(len(value)) + value
+
+
+def _as_varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _as_varint(value >> 7)
 
 
 def _piece(message: bytes) -> Piece:

@@ -11,6 +11,8 @@ from tokfuzz.user_files import read_json
 
 MANIFEST_FILE = "tokfuzz-snapshot.json"
 SNAPSHOT_VERSION = 2
+"""Of the manifest's format."""
+BUILD_VERSION = 3
 """Part of every cache key. Raise it when the same files would give another snapshot."""
 
 

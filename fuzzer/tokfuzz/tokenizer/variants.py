@@ -28,7 +28,7 @@ from tokfuzz.tokenizer.document import (
     vocab_of,
 )
 from tokfuzz.tokenizer.files import Marker, Tokenizer
-from tokfuzz.tokenizer.snapshot import SNAPSHOT_VERSION, open_snapshot, write_manifest
+from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
 from tokfuzz.tokenizer.sources import JSON_FILE
 
 VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
@@ -188,7 +188,7 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
         _evict(folder)
 
     identity = [
-        SNAPSHOT_VERSION,
+        BUILD_VERSION,
         tokenizer.ref.digest,
         tokenizer.folder.name,
         mutation.kind,

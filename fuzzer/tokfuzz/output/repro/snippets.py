@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from tokfuzz.output.repro.exhibit import Party
+from tokfuzz.tokenizer.document import document_of
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.user_files import read_json
 
@@ -67,6 +68,21 @@ def _riptoken(party: Party, tokenizer: Tokenizer) -> Snippet:
     )
 
 
+def _has_blocks(tokenizer: Tokenizer) -> bool:
+    document = document_of(tokenizer)
+    return bool(document.get("truncation") or document.get("padding"))
+
+
+def _json_loader(ignores_blocks: bool) -> str:
+    if not ignores_blocks:
+        return "$t = tokenizers.Tokenizer.from_file(json_file)"
+    return (
+        "# Without the file's truncation and padding, as transformers and vLLM load it.\n"
+        'unbounded = json.loads(Path(json_file).read_bytes()) | {"truncation": None, "padding": None}\n'
+        "$t = tokenizers.Tokenizer.from_str(json.dumps(unbounded))"
+    )
+
+
 def _tokenizers(party: Party, tokenizer: Tokenizer) -> Snippet:
     old = _before(party, "1.0.0.dev0")
     usable = "" if old else ".compile()"
@@ -75,14 +91,16 @@ def _tokenizers(party: Party, tokenizer: Tokenizer) -> Snippet:
         if old
         else _stream("$t.decode_stream(skip_special_tokens=skip)", "stream.step(i)")
     )
+    ignores_blocks = bool(party.backend.options.get("ignore_blocks")) and _has_blocks(tokenizer)
+    document = "unbounded" if ignores_blocks else "json.loads(Path(json_file).read_bytes())"
     ordinary = (
         "# Plain text: the same tokenizer without its added tokens.\n"
-        'plain = json.loads(Path(json_file).read_bytes()) | {"added_tokens": []}\n'
+        f'plain = {document} | {{"added_tokens": []}}\n'
         f"${{t}}_plain = tokenizers.Tokenizer.from_str(json.dumps(plain)){usable}"
     )
     return Snippet(
         "import tokenizers",
-        f"$t = tokenizers.Tokenizer.from_file(json_file){usable}",
+        _json_loader(ignores_blocks) + usable,
         {
             "encode": "$t.encode($x, add_special_tokens=$add).ids",
             "encode_ordinary": "${t}_plain.encode($x, add_special_tokens=False).ids",
@@ -136,6 +154,13 @@ def _fastokens(party: Party, tokenizer: Tokenizer) -> Snippet:
     )
 
 
+_WHISPER_DECODE = """\
+from transformers import PreTrainedTokenizerBase
+
+# Whisper's own decode drops timestamps and the previous prompt by design.
+$t.decode = PreTrainedTokenizerBase.decode.__get__($t)"""
+
+
 def _transformers(party: Party, tokenizer: Tokenizer) -> Snippet:
     trust = ", trust_remote_code=True" * bool(party.backend.options.get("trust_remote_code"))
     config = tokenizer.folder / "tokenizer_config.json"
@@ -150,6 +175,7 @@ def _transformers(party: Party, tokenizer: Tokenizer) -> Snippet:
             "decode": "$t.decode($x, skip_special_tokens=$skip)",
             "chat": "$t.apply_chat_template($x, tokenize=True, return_dict=False, **$options)",
         },
+        {"decode": _WHISPER_DECODE} if "<|notimestamps|>" in {m.text for m in tokenizer.markers} else {},
     )
 
 
@@ -276,7 +302,7 @@ def ${t}_chat(messages, continue_final_message=False, **options):
     return $t.encode(prompt, add_special_tokens=False).ids"""
 
 
-def _templated(imports: str, engine: str) -> Snippet:
+def _templated(tokenizer: Tokenizer, imports: str, engine: str) -> Snippet:
     load = f"""\
 def fail(message):
     raise ValueError(message)
@@ -284,7 +310,7 @@ def fail(message):
 functions = {{"raise_exception": fail, "strftime_now": time.strftime}}
 filters = {{"tojson": lambda value, **options: json.dumps(value, **{{"ensure_ascii": False}} | options)}}
 {engine}
-$t = tokenizers.Tokenizer.from_file(json_file)
+{_json_loader(_has_blocks(tokenizer))}
 $t = $t.compile() if hasattr($t, "compile") else $t"""
     return Snippet(
         f"{imports}\nimport tokenizers", load, {"chat": "${t}_chat($x, **$options)"}, {"chat": _CHAT}
@@ -293,6 +319,7 @@ $t = $t.compile() if hasattr($t, "compile") else $t"""
 
 def _minijinja(party: Party, tokenizer: Tokenizer) -> Snippet:
     return _templated(
+        tokenizer,
         "import minijinja",
         r"""templates = {"chat": re.sub(r"(\{%[-+]?\s*(?:end)?)generation\b", r"\1with", chat_template)}
 engine = minijinja.Environment(
@@ -304,6 +331,7 @@ ${t}_render = lambda context: engine.render_template("chat", **context)""",
 
 def _jinja2(party: Party, tokenizer: Tokenizer) -> Snippet:
     return _templated(
+        tokenizer,
         "from jinja2.sandbox import ImmutableSandboxedEnvironment",
         r"""engine = ImmutableSandboxedEnvironment(
     trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]

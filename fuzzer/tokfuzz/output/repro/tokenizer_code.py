@@ -13,10 +13,12 @@ from tokfuzz.output.repro.exhibit import Exhibit, Scene
 from tokfuzz.output.repro.literals import assignment, comment
 from tokfuzz.tokenizer.convert import CONVERTED_JSON
 from tokfuzz.tokenizer.document import document_of
+from tokfuzz.tokenizer.fairseq import RENUMBERED_MODEL, xlm_r_splice
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.hub import HUB_ID
 from tokfuzz.tokenizer.load import BUILTIN
 from tokfuzz.tokenizer.shrink import compact_form, rebuilding_code
+from tokfuzz.tokenizer.sources import SENTENCEPIECE_FILES
 from tokfuzz.user_files import read_json
 
 MAX_EMBEDDED = 30_000
@@ -145,6 +147,19 @@ def _conversion_lines(source: Tokenizer) -> list[str]:
     ]
 
 
+def _renumbering_lines(source: Tokenizer) -> list[str]:
+    original = next(source.folder / name for name in SENTENCEPIECE_FILES if name in source.ref.hashes)
+    splice = xlm_r_splice(original.read_bytes())
+    return [
+        "# The model's ids: <s>, <pad>, </s> and <unk> come first, and <mask> comes last.",
+        f"head = {splice.head!a}",
+        f"tail = {splice.tail!a}",
+        f"renumbered = head + Path(model_file).read_bytes()[{splice.skipped}:] + tail",
+        'model_file = str(Path(scratch.name, "renumbered.model"))',
+        "Path(model_file).write_bytes(renumbered)",
+    ]
+
+
 def _changes(path: str, old: Any, new: Any) -> list[str]:
     """Statements that turn one JSON value into another."""
     if old == new:
@@ -164,7 +179,9 @@ def _changes(path: str, old: Any, new: Any) -> list[str]:
 def outside_code(scene: Scene, source: Tokenizer, used: Collection[str]) -> str:
     """Reads the files that `arguments.tokenizer` names, and makes the scene's variant of them."""
     lines, mutation = _locating_lines(source), scene.tokenizer.mutation
-    wants_json = "json_file" in used or mutation is not None
+    unpads = source.own_padding is not None and bool({"json_file", "folder"}.intersection(used))
+    renumbers = source.model_file == RENUMBERED_MODEL and "model_file" in used
+    wants_json = "json_file" in used or mutation is not None or unpads
     converts = wants_json and source.format == "ranks" and source.json_file == CONVERTED_JSON
     if converts or "ranks" in used or "rank_file" in used:
         lines += _rank_lines(scene, source, "scratch" in used)
@@ -176,13 +193,24 @@ def outside_code(scene: Scene, source: Tokenizer, used: Collection[str]) -> str:
         lines.append('json_file = str(sorted(folder.rglob("tokenizer.json"))[0])')
     elif wants_json:
         lines.append('json_file = str(source if source.suffix == ".json" else folder / "tokenizer.json")')
+    if (mutation or unpads) and not converts:
+        lines.append("document = json.loads(Path(json_file).read_bytes())")
+    if unpads:
+        lines.append('document["padding"] = None  # It would change the ids of every text.')
     if mutation:
-        lines += [] if converts else ["document = json.loads(Path(json_file).read_bytes())"]
         lines.append(f"# The variant: {comment(mutation.description)}.")
         lines += _changes("document", document_of(source), document_of(scene.tokenizer))
-    if converts or mutation or "scratch" in used:
+    if converts or mutation or unpads or renumbers or "scratch" in used:
         lines.append(_SCRATCH)
-    if converts or mutation:
+    if renumbers:
+        lines += _renumbering_lines(source)
+    if unpads and not mutation and "folder" in used:
+        lines += [
+            f"for name in {sorted(source.ref.hashes)!a}:",
+            "    if (folder / name).is_file():",
+            "        Path(scratch.name, name).write_bytes((folder / name).read_bytes())",
+        ]
+    if converts or mutation or unpads:
         lines += ["folder = Path(scratch.name)", *_write_json("json_file", "tokenizer.json", "document")]
     if mutation and "folder" in used:
         config = read_json(scene.tokenizer.folder / "tokenizer_config.json")

@@ -19,13 +19,16 @@ def _usable(source: Any) -> Any:
 
 def unbounded(path: str) -> Any:
     """Without the file's truncation and padding, which chat prompts are not subject to."""
-    source: Any = tokenizers.Tokenizer.from_file(path)
+    return _usable(_without_blocks(tokenizers.Tokenizer.from_file(path)))
+
+
+def _without_blocks(source: Any) -> Any:
     if _COMPILES:
         source.truncation = source.padding = None
     else:
         source.no_truncation()
         source.no_padding()
-    return _usable(source)
+    return source
 
 
 def _without_added_tokens(source: Any) -> Any:
@@ -48,9 +51,10 @@ def _without_added_tokens(source: Any) -> Any:
 
 
 class Tokenizers:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, ignore_blocks: bool = False) -> None:
         self.version = version("tokenizers")
-        self._source = tokenizers.Tokenizer.from_file(path)
+        source = tokenizers.Tokenizer.from_file(path)
+        self._source = _without_blocks(source) if ignore_blocks else source
         self._tokenizer = _usable(self._source)
         self._ordinary = _without_added_tokens(self._source)
         self.encode_offsets = self._offsets if hasattr(tokenizers.Encoding, "offsets") else None
@@ -85,4 +89,4 @@ class Tokenizers:
 
 
 def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Tokenizers:
-    return Tokenizers(require(tokenizer, "json_file"))
+    return Tokenizers(require(tokenizer, "json_file"), options.get("ignore_blocks", False))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ class Transformers:
         own_renderer = type(auto).apply_chat_template.__module__.startswith("transformers_modules")
         self.chat = self._chat if auto.chat_template or own_renderer else None
         self._continues = "continue_final_message" in inspect.signature(auto.apply_chat_template).parameters
+        # Whisper's own `decode` tidies a transcript by design: it drops timestamps and the previous prompt.
+        tidies = "decode_with_timestamps" in inspect.signature(auto.decode).parameters
+        self._decode = partial(transformers.PreTrainedTokenizerBase.decode, auto) if tidies else auto.decode
 
     def encode(self, text: str, add_special_tokens: bool = False) -> Any:
         return self._auto.encode(text, add_special_tokens=add_special_tokens)
@@ -31,7 +35,7 @@ class Transformers:
         return self._auto(texts, add_special_tokens=False)["input_ids"]
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        return self._auto.decode(ids, skip_special_tokens=skip_special_tokens)
+        return self._decode(ids, skip_special_tokens=skip_special_tokens)
 
     def _chat(
         self,
@@ -67,6 +71,19 @@ def _asks_for_cleanup(config: Path) -> bool:
     return config.exists() and bool(json.loads(config.read_bytes()).get("clean_up_tokenization_spaces"))
 
 
+def _require_same_ids(auto: Any, model_file: str) -> None:
+    """Several models' classes number the pieces anew, and tokfuzz knows only XLM-R's way of doing so."""
+    import sentencepiece
+
+    model = sentencepiece.SentencePieceProcessor(model_file=model_file)
+    middle = len(model) // 2
+    if auto.convert_tokens_to_ids(model.id_to_piece(middle)) != middle:
+        raise NotImplementedError(
+            f"{type(auto).__name__} numbers the pieces otherwise than the SentencePiece model does; "
+            "put the model's tokenizer.json beside it"
+        )
+
+
 def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Transformers:
     trusted = options["trust_remote_code"]
     # With neither the model's code nor its own tokenizer.json, transformers would guess a split pattern.
@@ -85,6 +102,8 @@ def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Transformers:
         raise
     if own_code_only and not type(auto).__module__.startswith("transformers_modules"):
         raise NotImplementedError("reads a rank file only through the model's code, and this model has none")
+    if tokenizer["format"] == "sentencepiece":
+        _require_same_ids(auto, tokenizer["model_file"])
     if _asks_for_cleanup(Path(tokenizer["folder"], "tokenizer_config.json")):
         auto.clean_up_tokenization_spaces = False
     return Transformers(auto)

@@ -108,6 +108,8 @@ class Tokenizers(JsonLibrary):
     def __init__(self, files: Files) -> None:
         self.library = importlib.import_module("tokenizers")
         document = json.loads(files.path("json_file").read_bytes())
+        if files.tokenizer.get("ignore_blocks"):
+            document |= {"truncation": None, "padding": None}
         self.padding = document.get("padding")
         self.compiles = hasattr(self.library.Tokenizer, "compile")
         self.core = self.load(document)

@@ -69,7 +69,10 @@ class Host:
         folder = os.environ.get("PARITY_TOKENIZER") or HERE / "tokenizers" / self.suite["key"]
         command = [sys.executable, str(HERE / "parity_host.py"), backend_of(self.suite), str(folder)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        (self.hello,) = self.exchange(self.suite["tokenizer"])
+        # Where tokenizers gave the expected ids, it did so without the file's truncation and padding blocks.
+        references = {one.get("reference") for case in self.suite["cases"] for one in case["expected"]}
+        ignore_blocks = references <= {"tokenizers", "jinja2", None}
+        (self.hello,) = self.exchange(self.suite["tokenizer"] | {"ignore_blocks": ignore_blocks})
 
     def exchange(self, request: Any) -> list[Json]:
         process = self.process
