@@ -167,6 +167,8 @@ class Finding:
     """From its pin."""
     merged_into: str = ""
     """The finding that a user merged this one into."""
+    strict: bool = True
+    """Whether it is replayed with differences of policy counted as divergences, because it was found so."""
 
 
 def kind_family(check: Check, kind: str) -> str:

@@ -12,6 +12,7 @@ import pytest
 import real_vocabularies
 
 from foreign_hosts import host
+from running import findings_of, planted, tokfuzz, tokfuzz_json
 from tokfuzz.case import Call, make_call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
@@ -249,3 +250,35 @@ def test_an_exported_suite_follows_the_same_rule(builtin, tiktoken, tmp_path):
     skips = "bytes(i for i in ids if i < 256).decode()"
     assert summary(unknown=skips, invalid='"Hello!"', tail='["Hello"]').startswith("1 passed, 3 skipped")
     assert summary(unknown='""', invalid='"GARBAGE"', tail="[]").startswith("3 failed, 1 passed")
+
+
+LOSES_TEXT = """
+
+class LosesText(Faithful):
+    def decode(self, ids, skip_special_tokens):
+        known = [token for token in ids if token < {size}]
+        return super().decode(known, skip_special_tokens) if known == ids or MENDED else ""
+
+
+MENDED = False
+load = LosesText
+"""
+
+
+@pytest.mark.integration
+def test_such_a_finding_is_mended_once_only_the_policy_is_left(builtin, tmp_path):
+    backend = Path(planted(tmp_path, "Faithful"))
+    backend.write_text(backend.read_text() + LOSES_TEXT.format(size=builtin.size))
+    (finding, *_) = findings_of(tmp_path, str(backend), engines=["hypothesis"])
+    assert (finding.kind, finding.actual) == ("text", "")
+    about = (finding.id, "-b", backend, "--dir", tmp_path)
+    assert tokfuzz("repro", *about, "--out", tmp_path / "repro").returncode == 0
+
+    def results():
+        script = [sys.executable, "-B", tmp_path / "repro" / "repro.py", backend]
+        said = subprocess.run(script, capture_output=True, text=True).stdout.splitlines()[-1]
+        return tokfuzz_json("replay", *about)[1]["findings"][0]["result"], said
+
+    assert results() == ("reproduced", "The bug is there.")
+    backend.write_text(backend.read_text().replace("MENDED = False", "MENDED = True"))
+    assert results() == ("agrees", "The bug is fixed.")

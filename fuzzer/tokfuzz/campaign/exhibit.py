@@ -133,7 +133,7 @@ def _shrink(
     def still_fails(tokenizer: Tokenizer, case: Case) -> bool:
         if keeps_pattern and tokenizer.pattern != whole.tokenizer.pattern:
             return False
-        with Bench(Lineup(tokenizer, (subject,), reference, strict=True)) as bench:
+        with Bench(Lineup(tokenizer, (subject,), reference, strict=finding.strict)) as bench:
             if subject.spec not in bench.candidates:
                 return False
             judge = Judge(bench, subject.spec, finding.check)

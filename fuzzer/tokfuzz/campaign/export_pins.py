@@ -83,7 +83,10 @@ class _PinnedBackend:
         outcomes = iter(self._host.run_cold(calls) if cold else self._host.run(calls))
         ask, tokens = (self._host.run, self._ask_references), self._references.tokens
         verdicts = [
-            verdicts_by_experiment([call], [want], [next(outcomes)], *ask, tokens)[0]
+            # A pin holds the call's own outcome, even where an experiment on a policy showed the divergence.
+            verdicts_by_experiment([call], [want], [got := next(outcomes)], *ask, tokens)[0]._replace(
+                actual=got
+            )
             if has_answer
             else Verdict("not_tested")
             for call, want, has_answer in zip(case, expected, answered, strict=True)

@@ -49,12 +49,11 @@ def bench_for(
     consent.require(spec)
     consent.require(reference)
     tokenizer = reload_tokenizer(finding.tokenizer, progress)
-    # Strict, since a stored difference of policy was found that way.
     lineup = make_lineup(
         tokenizer,
         [spec],
         reference,
-        strict=True,
+        strict=finding.strict,
         trust_remote_code=consent.trust_remote_code,
         progress=progress,
     )
@@ -93,7 +92,8 @@ def replay_stored(
 
     def set_up(job: tuple[Finding, str]) -> tuple[str, ...]:
         finding, spec = job
-        return (spec, finding.tokenizer.digest, finding.reference, finding.check, str(finding.mutation))
+        setting = str((finding.mutation, finding.strict))
+        return (spec, finding.tokenizer.digest, finding.reference, finding.check, setting)
 
     for _, group in groupby(sorted(jobs, key=set_up), set_up):
         alike = list(group)

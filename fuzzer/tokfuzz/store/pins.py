@@ -22,7 +22,7 @@ FILE_NAME = "tokfuzz.pins"
 FORMAT_VERSION = 1
 _FIELDS = (
     "id", "note", "title", "backend", "library", "reference", "check", "kind", "case", "mutation",
-    "versions", "tokenizer", "cause", "explanation", "rate", "private",
+    "versions", "tokenizer", "cause", "explanation", "rate", "private", "strict",
 )  # fmt: skip
 
 

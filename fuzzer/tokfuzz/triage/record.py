@@ -47,6 +47,7 @@ def bare_finding(judge: Judge, divergence: Divergence, case: Case, verdict: Verd
         mutation=divergence.mutation,
         confirmed_cold=not judge.host.backend.remote,
         private=divergence.private,
+        strict=judge.bench.lineup.strict,
         found_by=divergence.found_by,
         first_seen_s=round(divergence.seen_s, 2),
     )

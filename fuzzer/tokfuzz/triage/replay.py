@@ -42,6 +42,8 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     )
     if verdict.result == "agreed" or (excused and finding.kind in DEADLY and verdict.result != "unsupported"):
         return Replayed(finding, spec, version, "agrees", "", reference)
+    if verdict.result == "policy" and not finding.strict:
+        return Replayed(finding, spec, version, "agrees", "", reference)
     if verdict.result == "policy":
         return Replayed(finding, spec, version, "not tested", f"policy ({verdict.kind}) needs --strict")
     if not verdict.diverged:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from tokfuzz.backends.libraries import LIBRARIES
 from tokfuzz.backends.spec import VERSION, parse_release, split_options
 from tokfuzz.case import Call, case_size
+from tokfuzz.compare.policy import excuse_for
+from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import DEADLY, baseline
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.outcome import Failure
@@ -121,7 +123,7 @@ def _expectation(exhibit: Exhibit, scene: Scene, reference: Caller | None, own: 
     call, name, expected = scene.case[-1], payload_names(scene.case)[-1], scene.verdict.expected
     if expected is None or (own and exhibit.finding.check in ("cold", "itself")):
         return []
-    if reference:
+    if reference and not _goes_beyond_a_policy(exhibit, scene):
         code = reference.expression(baseline(call), name)
         return [
             f"expected = attempt(lambda: {code})" if isinstance(expected, Failure) else f"expected = {code}"
@@ -133,6 +135,14 @@ def _expectation(exhibit: Exhibit, scene: Scene, reference: Caller | None, own: 
     )
     giver = name_of(exhibit.reference or exhibit.subject)
     return [f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"]
+
+
+def _goes_beyond_a_policy(exhibit: Exhibit, scene: Scene) -> bool:
+    """Whether a mended library may still differ from the reference here, as a policy allows."""
+    call, verdict = scene.case[-1], scene.verdict
+    if exhibit.finding.strict or verdict.expected is None:
+        return False
+    return excuse_for(call, verdict.expected, verdict.actual, TokenTable(scene.tokenizer)) is not None
 
 
 def _verdict(exhibit: Exhibit, scene: Scene) -> str:
@@ -152,6 +162,11 @@ def _verdict(exhibit: Exhibit, scene: Scene) -> str:
         lines.append("bug = isinstance(actual, Failed)")
     elif verdict.kind in DEADLY:
         lines.append('bug = isinstance(actual, Failed) and not actual.startswith("raised")')
+    elif _goes_beyond_a_policy(exhibit, scene):
+        test = "isinstance(actual, Failed)"
+        if not isinstance(verdict.actual, Failure):
+            test = f"actual == {python(value_of(verdict.actual, scene.case[-1].op))}"
+        lines.append(f"bug = {test}  # libraries may differ a little on this input, but not like this")
     elif isinstance(verdict.expected, Failure):
         lines.append("bug = isinstance(actual, Failed) != isinstance(expected, Failed)")
     elif isinstance(verdict.actual, int):

@@ -73,7 +73,7 @@ def _case(fixture: Fixture) -> dict[str, Any]:
     if finding := fixture.finding:
         library = public_name(finding.library)
         title = finding.title.replace(finding.backend, library).replace(finding.library, library)
-        data["finding"] = {"id": finding.id, "library": library, "title": title}
+        data["finding"] = {"id": finding.id, "library": library, "title": title, "strict": finding.strict}
     if fixture.private:
         data["private"] = True
     if fixture.pins:

@@ -94,7 +94,7 @@ def schema() -> dict[str, Any]:
             "calls": _list({"$ref": "#/$defs/call"}) | {"minItems": 1},
             "expected": _list(_expected()) | {"description": "One for each call."},
         },
-        finding=_record({"id": _STRING, "library": _STRING, "title": _STRING}),
+        finding=_record({"id": _STRING, "library": _STRING, "title": _STRING}, strict=_BOOLEAN),
         private=_BOOLEAN,
         pins=_list(_record(pin)),
     )

@@ -176,7 +176,8 @@ def test_case(suite: Json, case: Json, hosts: dict[str, Host], compared: Counter
             skipped.append(f"{library} does not support {actual['unsupported'] or op}")
             continue
         problem = f"it gives {actual!a:.200}" if "none" in expected else difference(expected, actual)
-        strict = os.environ.get("PARITY_STRICT") == "1" or (own_finding and i == len(case["calls"]) - 1)
+        is_the_finding = own_finding and i == len(case["calls"]) - 1
+        strict = os.environ.get("PARITY_STRICT") == "1" or (is_the_finding and case["finding"]["strict"])
         if i in pins and checksum(actual) == pins[i]["behaviour"]:
             problem = None
         elif i in pins:
