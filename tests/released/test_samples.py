@@ -159,6 +159,7 @@ def test_findings_and_pins_replay_as_they_did(release, today):
 @pytest.mark.integration
 def test_a_waiting_divergence_becomes_a_finding(release, today):
     """The campaign generates no call to decode, so only the stored divergence can lead to the second bug."""
+    (today.folder / "tokfuzz.toml").unlink()
     report = today.campaign("-b", "./decoder.py", "--engine", "sweep", "--family", "ascii_pairs", status=(1,))
     assert {finding["kind"] for finding in report["findings"]} == {"error", "text"}
     assert len(by_id(report).keys() - by_id(reading(release, "list")).keys()) == 1
