@@ -73,4 +73,6 @@ class Program:
     def imported_cases(self, *paths):
         """The calls of each seed that `import` makes of these files."""
         self.run("import", *paths, "--dir", "imported")
-        return [case["calls"] for case in self.exported_cases("--dir", "imported", "--tokenizer", "builtin")]
+        # Without --pins, the export would also hold the pins that a tokfuzz.toml in the folder names.
+        only_seeds = ("--dir", "imported", "--pins", "imported/tokfuzz.pins", "--tokenizer", "builtin")
+        return [case["calls"] for case in self.exported_cases(*only_seeds)]
