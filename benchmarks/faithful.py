@@ -41,13 +41,23 @@ def trial(name: str, time: str, workers: int, seed: int) -> Trial:
     except TokfuzzError as error:
         return Trial(2, 0, [str(error)])
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--time", time, "--workers", str(workers), "--seed", str(seed), "--json"]
-        command = [sys.executable, "-m", "tokfuzz", "run", source, "-b", str(WRAPPER), *options]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+        def tokfuzz(*arguments: str) -> subprocess.CompletedProcess[str]:
+            command = [sys.executable, "-m", "tokfuzz", *arguments]
+            return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+        run = ["run", source, "-b", str(WRAPPER), "--time", time, "--workers", str(workers), "--json"]
+        done = tokfuzz(*run, "--seed", str(seed))
+        findings = json.loads(done.stdout or "{}").get("findings", ())
+        if findings and all(finding["backend"] != str(WRAPPER) for finding in findings):
+            # The reference's own bugs are real findings. A user would pin them, and run the gate again.
+            for finding in findings:
+                tokfuzz("pin", finding["id"])
+            done = tokfuzz(*run, "--seed", str(seed + 1))
     report = json.loads(done.stdout or "{}")
     remarks = [
-        f"against the {'wrapper' if finding['backend'] == str(WRAPPER) else 'reference'}, "
-        f"{finding['check']} check: {finding['title'].replace(str(WRAPPER), WRAPPER.name)}"
+        f"{finding['status']}, against the {'wrapper' if finding['backend'] == str(WRAPPER) else 'reference'}: "
+        + finding["title"].replace(str(WRAPPER), WRAPPER.name)
         for finding in report.get("findings", ())
     ]
     if done.returncode not in (0, 1) or not report:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokfuzz.case import Call
 from tokfuzz.finding import Explanation, Finding, Harm, TokenizerRef
 from tokfuzz.outcome import Failure, pack
-from tokfuzz.report import BackendReport, Report, Sample, Tally
+from tokfuzz.report import Account, BackendReport, Report, Sample, Tally
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.findings import FindingStore
 
@@ -54,6 +54,8 @@ REPORT = Report(
             "1.0",
             operations=("encode", "decode", "chat"),
             tallies={"encode": Tally(40_000, 1234), "decode": Tally(agreed=8000, policy=3)},
+            account=Account(1237, 1232, 3, 2),
+            not_compared={"skip_special_tokens": 40},
         ),
         BackendReport("./broken.py", problem="could not load: no such file"),
     ),

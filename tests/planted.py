@@ -141,3 +141,67 @@ class AlwaysBos(Faithful):
 class NearlyAlwaysWrong(Faithful):
     def encode(self, text):
         return self.ids(text) if text in ("a", "Hello world") else [*self.ids(text), 1]
+
+
+class AbortsNowAndThen(Faithful):
+    def encode(self, text):
+        if int.from_bytes(os.urandom(2)) < 13:
+            os.abort()
+        return self.ids(text)
+
+
+class RaisesOnce(Faithful):
+    """Fails one call in all, in whichever process makes it. No replay can show it again."""
+
+    calls = 0
+
+    def encode(self, text):
+        self.calls += 1
+        flag = Path(__file__).with_suffix(".raised")
+        if self.calls > 500 and not flag.exists():
+            flag.touch()
+            raise RuntimeError("already borrowed")
+        return self.ids(text)
+
+
+class DeclinesNearlyAll(Faithful):
+    def encode(self, text):
+        if len(text) > 1 and text not in ("Hello world", "The answer is 42.", "one two three"):
+            raise NotImplementedError("longer text")
+        return self.ids(text)
+
+
+class Sluggish(Faithful):
+    def encode(self, text):
+        time.sleep(0.05)
+        return self.ids(text)
+
+
+class DropsSpacesAndBell(Faithful):
+    """One bug that hits most texts, and a rare one with the same symptom."""
+
+    def encode(self, text):
+        keeps_spaces = text in ("Hello world", "The answer is 42.", "one two three")
+        return self.ids((text if keeps_spaces else text.replace(" ", "")).replace("\a", ""))
+
+
+class DropsCarriageReturnAndHangs(DropsCarriageReturn):
+    def encode(self, text):
+        if "\x1b" in text:
+            Path(__file__).with_suffix(".hung").touch()
+            time.sleep(1000)
+        return super().encode(text)
+
+
+class RaisesOnCarriageReturn(Faithful):
+    def encode(self, text):
+        if "\r\n" in text:
+            raise ValueError("a line end of another system")
+        return self.ids(text)
+
+
+class QuadraticTwice(Quadratic):
+    def encode(self, text):
+        for run in re.findall(" {1000,}", text):
+            sum(len(run[i:].upper()) for i in range(len(run)))
+        return super().encode(text)

@@ -2,13 +2,17 @@
 
 import unicodedata
 from functools import cache
+from itertools import groupby, pairwise
 
 from tokfuzz.text import byte_length
 from tokfuzz_strategies.characters import is_recent
-from tokfuzz_strategies.unicode_8 import RECATEGORIZED
+from tokfuzz_strategies.unicode_8 import BOUNDS, RECATEGORIZED
 
 _OWN_CLASS = {" ": "space", "\n": "LF", "\r": "CR", "'": "apostrophe"}
 _BY_CATEGORY = {"L": "letter", "M": "mark", "N": "digit", "P": "punctuation", "S": "punctuation"}
+_GROWING = ("Lu", "Ll", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No", "Po", "So", "Sm")
+_LAST_POPULATED = 0x20000
+"""Later planes gain only ideographs."""
 
 
 def coarse_class(char: str) -> str:
@@ -30,13 +34,30 @@ def is_unsettled(char: str) -> bool:
     return is_recent(char) or char in RECATEGORIZED
 
 
-def older_classmates(char: str) -> str:
-    """A few members of its general category that all tables agree on."""
-    # Its tables are newer than those of `unicodedata`.
+@cache
+def class_ranges() -> dict[str, list[tuple[int, int]]]:
+    """The first and last code point of each stretch of each fine class beyond ASCII."""
+    cuts = sorted({0x80, 0x800, 0x10000, 0x110000, *(bound for bound in BOUNDS if bound > 0x80)})
+    ranges: dict[str, list[tuple[int, int]]] = {}
+    for start, end in pairwise(cuts):
+        for _, stretch in groupby(map(unicodedata.category, map(chr, range(start, end)))):
+            size = len(list(stretch))
+            ranges.setdefault(fine_class(chr(start)), []).append((start, start + size - 1))
+            start += size
+    for name, spans in _newer_than_python(ranges["Cn*"]).items():
+        ranges.setdefault(name, []).extend(spans)
+    return ranges
+
+
+def _newer_than_python(unassigned: list[tuple[int, int]]) -> dict[str, list[tuple[int, int]]]:
+    """Characters that `unicodedata` takes for unassigned, and a library with newer tables does not."""
     import regex
 
-    older = (members[:2] for name, members in class_members().items() if not name.endswith("*"))
-    return "".join(m for m in older if regex.match(rf"\p{{{unicodedata.category(m[0])}}}", char))
+    text = "".join(chr(c) for low, high in unassigned for c in range(low, min(high + 1, _LAST_POPULATED)))
+    found: dict[str, list[tuple[int, int]]] = {}
+    for match in regex.finditer("|".join(rf"(?P<{name}>\p{{{name}}})" for name in _GROWING), text):
+        found.setdefault(f"{match.lastgroup}*", []).append((ord(match[0]), ord(match[0])))
+    return found
 
 
 @cache

@@ -1,6 +1,6 @@
 """Divergences and findings: what comparison produces, and what triage makes of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -23,7 +23,7 @@ Status = Literal["new", "pinned", "fixed", "regressed"]
 
 
 class Harm(IntEnum):
-    """Findings are ranked by this, worst first."""
+    """Findings are ranked by this. The values are stored, so `rank` gives the order."""
 
     CRASH_OR_HANG = 1
     TEXT_LOST_OR_CHANGED = 2
@@ -31,6 +31,13 @@ class Harm(IntEnum):
     OTHER_IDS_ON_ORDINARY_TEXT = 4
     OTHER_IDS_ON_EXOTIC_TEXT = 5
     UNICODE_TABLE_DRIFT = 6
+    ERROR = 7
+    SLOWNESS = 8
+
+    @property
+    def rank(self) -> int:
+        """Lower is worse. Every way of giving no answer in time comes first."""
+        return Harm.CRASH_OR_HANG if self in (Harm.ERROR, Harm.SLOWNESS) else self
 
     @property
     def label(self) -> str:
@@ -87,10 +94,10 @@ class Divergence:
     """The case as first met, once `case` is partly shrunk."""
     expected: Outcome | None = None
     actual: Outcome | None = None
-    """The outcomes as seen, where the case alone may not give them again."""
+    """The outcomes as seen, since the case may not give them again. None once the case is partly shrunk."""
     symptom: str = ""
     counted: bool = False
-    """A finding already counts it; it is looked at again in case it holds a second bug."""
+    """It is in the account already, or triage came across it; it is looked at in case it holds another bug."""
 
     @property
     def group(self) -> tuple[str, ...]:
@@ -102,11 +109,11 @@ class Divergence:
 
 @dataclass(frozen=True)
 class Cause:
-    """How a finding recognises its own divergences; see `triage.triggers` and `triage.causes`."""
+    """What sets a finding off; see `triage.triggers`."""
 
     signature: str = ""
-    """A symptom that identifies the cause by itself, such as an error message. Mostly empty."""
     shapes: tuple[str, ...] = ()
+    """Only the first release wrote these two. They help to read its triggers, and decide nothing."""
     triggers: tuple[dict[str, Any], ...] = ()
 
 
@@ -153,7 +160,7 @@ class Finding:
     cause: Cause = Cause()
     explanation: Explanation = Explanation()
     rate: float = 1.0
-    """The share of cold replays that reproduced it. Zero for wrong answers that came only during the search."""
+    """The share of replays that reproduced it; if none did, the share of the search's calls that showed it."""
     confirmed_cold: bool = True
     """False for a server, which cannot be restarted."""
     private: bool = False
@@ -181,20 +188,19 @@ def kind_family(check: Check, kind: str) -> str:
 
 
 def same_cause(first: Finding, second: Finding) -> bool:
-    """Judged from the findings alone, so that it holds across seeds, campaigns and releases of a library."""
+    """Whether the findings alone prove it: they have the same minimal case, or need the same changed setting.
+
+    Anything beyond that takes an experiment; see `triage.attribution`.
+    """
     if (first.library, first.tokenizer.digest) != (second.library, second.tokenizer.digest):
         return False
     if kind_family(first.check, first.kind) != kind_family(second.check, second.kind):
         return False
     if first.mutation or second.mutation:
         return (first.mutation and first.mutation.topic) == (second.mutation and second.mutation.topic)
-    return (
-        first.case == second.case
-        or first.cause.signature == second.cause.signature != ""
-        or not set(first.cause.shapes).isdisjoint(second.cause.shapes)
-    )
+    return first.case == second.case
 
 
 def joined(cause: Cause, more: Cause) -> Cause:
     triggers = (*cause.triggers, *(trigger for trigger in more.triggers if trigger not in cause.triggers))
-    return Cause(cause.signature, tuple(dict.fromkeys(cause.shapes + more.shapes)), triggers)
+    return replace(cause, triggers=triggers)

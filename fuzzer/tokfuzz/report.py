@@ -19,6 +19,19 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Account:
+    """What became of one backend's divergences. The last three add up to the first."""
+
+    divergences: int = 0
+    """Calls that differed from the reference, by policy or otherwise, and cases that broke an invariant."""
+    explained: int = 0
+    """By a finding."""
+    excused: int = 0
+    """By a policy."""
+    open: int = 0
+
+
+@dataclass(frozen=True)
 class BackendReport:
     spec: str
     version: str = ""
@@ -27,6 +40,11 @@ class BackendReport:
     problem: str = ""
     """Why it could not load, or was set aside."""
     tallies: dict[str, Tally] = field(default_factory=dict)
+    account: Account = Account()
+    not_compared: dict[str, int] = field(default_factory=dict)
+    """Calls, by the reason why they were not compared."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Whole operations that were never sent to it, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +76,15 @@ class Report:
     """Divergences that are stored, and will be minimized by the next campaign."""
     stopped_by: str = ""
     unreproduced: int = 0
-    """Divergences that never showed again."""
+    """Divergences that never showed again and that no finding explains. They count as open."""
     gaps: tuple[str, ...] = ()
-    """Why the campaign is no pass even without a finding: a named backend was not compared, or triage was cut off."""
+    """Why the campaign is no pass even without a finding: open divergences, a lost backend, too little compared."""
+    imports_left: int = 0
+    """Imported cases that neither this run nor the ones before it have reached."""
+
+    @property
+    def verdict(self) -> str:
+        """`fail`, `error` or `pass`, for the exit statuses 1, 2 and 0."""
+        if any(finding.status != "pinned" for finding in self.findings):
+            return "fail"
+        return "error" if self.gaps else "pass"

@@ -120,3 +120,15 @@ def test_tls_is_set_up_through_dasks_configuration(tmp_path):
         assert refused.returncode == 2 and "distributed.comm.tls" in refused.stderr
         assert len(refused.stderr.splitlines()) == 1
         assert tokfuzz_json(*run, "--dir", tmp_path, env=settings)[0] == 1
+
+
+def test_a_campaign_that_loses_its_only_worker_is_no_pass(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        worker = cluster.add_worker("only")
+        arguments = ("-b", "tokenizers", "--family", "words", "--time", "6s", "--scheduler", cluster.address)
+        with LiveCampaign(tmp_path / "folder", *arguments) as campaign:
+            campaign.until_event("started")
+            campaign.until_more_cases()
+            worker.kill()
+            assert campaign.finish() == 2
+    assert "no worker was left" in campaign.output()

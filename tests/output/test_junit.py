@@ -25,6 +25,8 @@ def test_only_agreement_passes(tmp_path):
     write_campaigns(path, [("a", REPORT), ("b", TokfuzzError("no such model"))], show_text=True)
     assert verdicts(path) == [
         ("./mine.py", "3fa9c1", "failure"),
+        ("./mine.py", "every", "skipped"),
+        ("./mine.py", "calls", "skipped"),
         ("./mine.py", "encode", "skipped"),
         ("./mine.py", "decode", "pass"),
         ("./mine.py", "chat", "skipped"),
@@ -32,8 +34,14 @@ def test_only_agreement_passes(tmp_path):
         ("b", "campaign", "error"),
     ]
     root = ElementTree.parse(path).getroot()
-    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["6", "1", "1", "3"]
+    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["8", "1", "1", "5"]
     assert 'encode("secret\\r\\n")' in root.find(".//failure").text
+
+
+def test_a_gap_is_an_error(tmp_path):
+    report = replace(REPORT, findings=(PINNED,), gaps=("./mine.py: 2 divergences are open",))
+    write_campaigns(tmp_path / "x", [("a", report)], show_text=True)
+    assert ElementTree.parse(tmp_path / "x").find(".//error").get("message") == report.gaps[0]
 
 
 def test_a_pinned_finding_does_not_fail(tmp_path):

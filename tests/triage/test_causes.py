@@ -8,12 +8,7 @@ from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
 from tokfuzz.finding import Divergence, Finding, Harm, joined
-from tokfuzz.outcome import pack
-from tokfuzz.triage.shapes import shapes
-from tokfuzz.triage.symptom import signature
 from tokfuzz.triage.triage import Explained, triage
 
 BACKEND = """
@@ -43,7 +38,7 @@ def triaged(tokenizer, spec, calls):
             assert verdict.diverged, case
             result = triage(
                 bench, Divergence(spec, "reference", verdict.kind, case), list(findings.values()), 60
-            )
+            ).result
             assert isinstance(result, Finding | Explained)
             if isinstance(result, Finding):
                 findings[result.id] = result
@@ -87,13 +82,6 @@ def test_riptokens_minima_are_one_finding(kimi):
             r"[i for p in re.split(r'(?<=  )(?=\d)|(?= ²)|(?<= )(?= \d)', text) for i in ids(p)]",
             ["a   1", "x   ٣"],
         ),
-        # A fault in merging, which shows on whichever words the vocabulary makes it show.
-        ("[i for p in re.split('(?<=ste)|(?<=orl)|(?<=ни)', text) for i in ids(p)]", [" system", " world"]),
-        # A marker that is missed after its own first character.
-        (
-            r"[i for p in re.split(r'(?<=<<)(?=\|)|(?<=<.<)(?=\|)', text) for i in ids(p)]",
-            ["<<|endoftext|>", "<x<|endoftext|>"],
-        ),
     ],
 )
 def test_minima_of_one_cause_are_one_finding(tmp_path, gpt2, encode, texts):
@@ -104,26 +92,6 @@ def test_a_decoder_that_drops_one_sign_is_one_finding(tmp_path, bert):
     calls = [Call("decode", [token]) for token in (27663, 30482, 29722)]
     (finding,) = triaged(bert, backend(tmp_path, decode="text.replace('##', '')"), calls)
     assert 'for the ids of "##' in finding.title
-
-
-def test_a_cut_in_a_row_of_markers_is_not_taken_for_padding(gpt2):
-    marker = 50256
-    cut, padded = ([64] + [marker] * 9, [64] + [marker] * 4), ([64], [64] + [marker] * 4)
-    signatures = [
-        signature(Call("encode", ""), Verdict("diverged", "ids", *map(pack, lists)), TokenTable(gpt2))
-        for lists in (cut, padded)
-    ]
-    assert signatures == ["cut at 5", f"padded with {marker}"]
-
-
-def test_blank_lines_are_one_finding_whatever_their_line_ends(tmp_path, gpt2):
-    spec = backend(tmp_path, r"ids(text) + [0] * bool(re.search(r'\n \n|\r\n\t\r\n', text))")
-    assert len(triaged(gpt2, spec, ["a\n \nb", "a\r\n\t\r\nb"])) == 1
-
-
-def test_clusters_that_a_normalizer_treats_otherwise_are_one_finding(tmp_path, gpt2):
-    spec = backend(tmp_path, r"ids(text.replace('\xaa\u0300', '\xe0').replace('\u02b0\u200d', 'h'))")
-    assert len(triaged(gpt2, spec, ["x \xaa\u0300", "\u02b0\u200d y"])) == 1
 
 
 @pytest.mark.parametrize(
@@ -152,12 +120,6 @@ def test_newer_unicode_tables_are_one_finding_labelled_so(tmp_path, gpt2):
     assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
 
 
-def test_drift_is_one_finding_even_where_it_looks_like_a_fault_in_merging(tmp_path, gpt2):
-    pieces = r"re.split('(?<= )(?=\U0001f9a0)|(?<=\U0001e143\x27)(?=s)', text)"
-    spec = backend(tmp_path, f"[i for p in {pieces} for i in ids(p)]")
-    assert len(triaged(gpt2, spec, ["a \U0001f9a0", "\U0001e143's"])) == 1
-
-
 def test_the_unknown_token_is_no_control_id(bert):
     with Bench(make_lineup(bert, ["tokenizers"])) as bench:
         verdict = Judge(bench, "tokenizers", "control").verdict((Call("encode_ordinary", "\u0378"),))
@@ -170,16 +132,6 @@ def test_a_character_whose_category_changed_is_drift_too(tmp_path, gpt2):
     assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
 
 
-def test_a_recent_character_that_does_what_older_ones_do_is_no_drift(tmp_path, gpt2):
-    encode = r"ids(text) + [0] * bool(re.search(' [\xb2\u0660-\u0669]|  [\U00011f50-\U00011f59]', text))"
-    assert len(triaged(gpt2, backend(tmp_path, encode), ["a \u0661", "a  \U00011f51"])) == 1
-
-
-def test_a_character_that_is_normalized_into_a_known_trigger_is_that_finding(tmp_path, t5):
-    spec = backend(tmp_path, r"[3] * bool(re.search('[ \u200c]</s>', text)) + ids(text)")
-    assert len(triaged(t5, spec, ["a </s>", "a\u200c</s>"])) == 1
-
-
 def test_two_known_signs_in_one_text_are_no_third_finding(tmp_path, bert):
     calls = [Call("decode", ids) for ids in ([30482], [1037, 999], [22919, 1010], [2549, 1012])]
     spec = backend(tmp_path, decode=r"re.sub('(?<=[^ ])([!,.])', r' \1', text.replace('##', ''))")
@@ -190,14 +142,6 @@ def test_one_odd_character_is_one_finding_whatever_its_symptom(tmp_path, bert):
     spec = backend(tmp_path, r"ids(text.replace('\x85', ' '))")
     (finding,) = triaged(bert, spec, ["a\x85a", "\u0488\x85\u0660"])
     assert finding.explanation.stage != "merge"
-
-
-def test_jamo_and_reordered_marks_are_clusters_too(tmp_path, gpt2):
-    changes = (
-        r".replace('\xaa\u0300', 'a').replace('\u1104\u116d', 'b').replace('\u0345\u0300', '\u0300\u0345')"
-    )
-    texts = ["\xaa\u0300", "\u1104\u116d", "\u0345\u0300"]
-    assert len(triaged(gpt2, backend(tmp_path, f"ids(text{changes})"), texts)) == 1
 
 
 def test_a_marker_in_disguise_is_named_in_the_title(tmp_path, gpt2):
@@ -220,11 +164,3 @@ def test_an_error_that_repeats_its_input_is_shrunk_and_listed_once(tmp_path, gpt
     )
     (finding,) = triaged(gpt2, spec, ["~^ and so on" * 90, "some ~^ words", "~^!"])
     assert finding.case[0].payload == "~^"
-
-
-def test_control_ids_from_plain_text_are_one_cause_however_the_marker_is_written(t5):
-    verdict, tokens = Verdict("diverged", "control", None, pack([3, 0])), TokenTable(t5)
-    plain, wide = (
-        shapes((Call("encode_ordinary", t),), verdict, tokens) for t in ("<pad>", "\uff1cpad\uff1e")
-    )
-    assert set(plain) & set(wide)

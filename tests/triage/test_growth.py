@@ -2,7 +2,10 @@
 
 import pytest
 
+from tokfuzz.case import Call
 from tokfuzz.compare.growth import timings
+
+CALL = Call("encode", "a" * 2048)
 
 
 class Timed:
@@ -15,9 +18,9 @@ class Timed:
 
 @pytest.mark.parametrize("first", [0, 20], ids=["a clock that lags", "a host that warms up"])
 def test_one_odd_reading_does_not_change_quadratic_times(first):
-    assert timings(Timed([first, 32, 512] + [2, 32, 512] * 2), "a" * 2048) == [0.002, 0.032, 0.512]
+    assert timings(Timed([first, 32, 512] + [2, 32, 512] * 2), CALL) == [0.002, 0.032, 0.512]
 
 
 @pytest.mark.parametrize("readings", [[0, 32, 512] * 3, [0, 32, 512] + [8, 32, 512] * 2])
 def test_a_clock_that_did_not_move_is_no_evidence_of_growth(readings):
-    assert timings(Timed(readings), "a" * 2048) is None
+    assert timings(Timed(readings), CALL) is None

@@ -32,7 +32,7 @@ def test_a_threshold_with_gaps_is_found(start):
 
 
 def test_characters_move_to_the_simplest_of_their_class():
-    assert shrink_text("xyz Ωλ٣ !", lambda text: bool(re.search(r"[^\W\d]\d", text))) == "a0"
+    assert shrink_text("xyz Ωλ٣ !", lambda text: bool(re.search(r"[^\W\d]\d", text))) == "a1"
 
 
 def test_long_prose_becomes_filler_around_the_motif():

@@ -12,6 +12,7 @@ from typing import Any, Self
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.call_clock import CallClock
 from tokfuzz.backends.host import wire
+from tokfuzz.backends.journal import Journal
 from tokfuzz.backends.process import HostProcess, Instance, readable
 from tokfuzz.case import Call, call_size
 from tokfuzz.errors import LoadError
@@ -80,6 +81,11 @@ class Host:
         self.operations = frozenset(hello["operations"])
         return self
 
+    @property
+    def journal(self) -> Journal:
+        """What the warm instance has been sent."""
+        return self._instance.journal if self._instance else Journal()
+
     def run(
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
     ) -> list[Outcome]:
@@ -131,6 +137,8 @@ class Host:
         self._sent, self.outstanding = (calls, budget), calls
         self._replace_if_leaking()
         instance = self._warm()
+        if calls and calls[0].op != "cpu_time":
+            instance.journal.note(calls)
         self._started().trim_log(0)
         with suppress(OSError):  # `receive` finds out why
             wire.send(instance.channel, (list(map(tuple, calls)), budget))

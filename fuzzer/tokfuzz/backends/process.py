@@ -19,6 +19,7 @@ import psutil
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.host import wire
 from tokfuzz.backends.host.main import PROGRESS_BYTES
+from tokfuzz.backends.journal import Journal
 from tokfuzz.errors import LoadError
 
 LOAD_SECONDS = 120
@@ -186,6 +187,7 @@ class Instance:
         self.first_children: set[int] = set()
         """The processes that it had started before any call."""
         self.operations_used: set[str] = set()
+        self.journal = Journal()
         self._progress = memoryview(progress).cast("q")
         self._progress[0] = -1
 

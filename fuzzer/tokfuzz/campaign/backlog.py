@@ -3,12 +3,14 @@
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from tokfuzz.case import case_size
 from tokfuzz.finding import Divergence
 from tokfuzz.store.findings import FindingStore
 
-GROUP_LIMIT = 12
+GROUP_LIMIT = 3
+"""Workers keep further divergences of a group that has this many waiting."""
 Group = tuple[str, ...]
 
 
@@ -19,19 +21,18 @@ class Backlog:
         self._taken: dict[str, Divergence] = {}
         self._fruitless: Counter[Group] = Counter()
         """Milliseconds of triage that each group has had since it last gave a new finding."""
+        self.inherited: dict[str, Divergence] = {}
+        """Those that an earlier campaign left, by key."""
         for key, divergence in store.pending(digest).items():
             if divergence.backend in backends:
-                self._waiting.setdefault(divergence.group, {})[key] = divergence
+                # The backend may have been mended since, so what it answered then is no evidence now.
+                fresh = replace(divergence, expected=None, actual=None)
+                self._waiting.setdefault(divergence.group, {})[key] = fresh
+                self.inherited[key] = divergence
 
     def __len__(self) -> int:
         everything = (*self._taken.values(), *(d for group in self._waiting.values() for d in group.values()))
         return sum(not divergence.counted for divergence in everything)
-
-    def backends(self) -> set[str]:
-        """Those that have a divergence here."""
-        return {d.backend for d in self._taken.values()} | {
-            name[0] for name, group in self._waiting.items() if group
-        }
 
     def full_groups(self) -> frozenset[Group]:
         return frozenset(
@@ -43,19 +44,17 @@ class Backlog:
     def add(self, divergences: Iterable[Divergence]) -> None:
         added = {}
         for divergence in divergences:
-            group = self._waiting.setdefault(divergence.group, {})
-            if len(group) < GROUP_LIMIT or divergence.attempts:
-                key = uuid.uuid4().hex
-                group[key] = added[key] = divergence
+            key = uuid.uuid4().hex
+            self._waiting.setdefault(divergence.group, {})[key] = added[key] = divergence
         if added:
             self._store.change_pending(self._digest, added)
 
-    def take(self, fruitless_seconds: float) -> tuple[str, Divergence] | None:
+    def take(self, fruitless_seconds: float, skipped: Collection[str] = ()) -> tuple[str, Divergence] | None:
         """The smallest case of the most promising group that has been fruitless for no longer than this.
 
         A backend has one divergence in triage at a time, or two workers would each report the same cause.
         """
-        busy = {divergence.backend for divergence in self._taken.values()}
+        busy = {divergence.backend for divergence in self._taken.values()}.union(skipped)
         groups = [
             name
             for name, group in self._waiting.items()

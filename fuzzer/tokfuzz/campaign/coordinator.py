@@ -3,13 +3,15 @@
 import hashlib
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from tokfuzz.backends.registry import needs_naming
+from tokfuzz.campaign.accounts import Accounts
 from tokfuzz.campaign.backlog import Backlog
 from tokfuzz.campaign.crew import Crew, Cursor
+from tokfuzz.campaign.gaps import gaps_of
 from tokfuzz.campaign.ledger import Ledger
 from tokfuzz.campaign.pool import Pool
 from tokfuzz.campaign.search_plan import SearchPlan
@@ -25,8 +27,9 @@ from tokfuzz.campaign.units import (
     Result,
     Search,
     Searched,
+    Settle,
+    Sorted,
     Triage,
-    TriageDone,
     Unit,
 )
 from tokfuzz.case import case_size
@@ -37,20 +40,26 @@ from tokfuzz.report import BackendReport, Report, Sample
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.corpus import MAX_COVERAGE_ENTRIES, Corpus, Entry
 from tokfuzz.store.findings import FindingStore
-from tokfuzz.triage.triage import MAX_ATTEMPTS, Explained, Unfinished
+from tokfuzz.triage.triage import MAX_ATTEMPTS, Background, Excused, Explained, Triaged, Unfinished
 
-OVERTIME_SECONDS = 28.0
-"""For triage after the search has ended."""
+SETTLING_SECONDS = 28.0
+"""For the divergences that are still open when the search ends."""
 TRIAGE_SECONDS = 5.0
 """One turn at shrinking."""
 TRIAGE_SHARE = 0.3
 """Of all workers' time, for groups of divergences that have stopped giving new findings."""
 _FRESH_SECONDS, _OVERTIME_FRUITLESS_SECONDS = 0.3, 2.0
 _SAVE_SECONDS = 1.0
-_INTERRUPT_SECONDS = 1.0
+_HURRY_SECONDS = 1.0
+_INTERRUPT_SECONDS = 3.0
+"""An interrupted campaign that could still pass waits this long for its calls, which is enough to see a hang."""
 _RECHECK_SIZE = 1 << 15
 _MAX_FAULTS = 25
-_RECURRING = 2
+_NO_WORKER_SECONDS = 30.0
+"""A cluster that has lost its last worker gets this long to bring another."""
+_MAX_NEW_FINDINGS = 60
+"""For one backend in one campaign. Beyond that, its divergences stay open."""
+_INHERITED = "left by an earlier campaign, and gone now"
 
 
 class Coordinator:
@@ -83,10 +92,13 @@ class Coordinator:
         self._set_aside: dict[str, str] = {}
         self._replays: deque[Replay] = deque()
         self._faults = 0
-        self._unreproduced: Counter[str] = Counter()
-        self._untriaged: set[str] = set()
+        self._accounts = Accounts()
+        self._new_findings: Counter[str] = Counter()
+        self._delays: Counter[str] = Counter()
+        self._unreproduced = self._triaged_units = 0
+        self._lost_work: list[str] = []
         self._triage_seconds = 0.0
-        self._began = self._saved = self._shown = time.monotonic()
+        self._began = self._saved = self._shown = self._last_staffed = time.monotonic()
         self._last_new = time.time()
         self._ended: float | None = None
         self._stopped_by = ""
@@ -101,7 +113,7 @@ class Coordinator:
         while not (reason := self._reason_to_stop()):
             self._step(self._next_in_search)
         self._stopped_by, self._ended = reason, time.monotonic()
-        self._wind_down(self._ended)
+        self._settle(self._ended)
         self._save(finished=True)
         return self._report()
 
@@ -112,12 +124,15 @@ class Coordinator:
         for backend in ready.backends:
             if backend.problem:
                 self._emit(Notice(f"{backend.spec}: {backend.problem}", "warning"))
+        for notice in ready.notices:
+            self._emit(Notice(notice))
         running = [b for b in ready.backends if b.operations]
         self._ledger.versions = {b.spec: b.version for b in running}
         self._backlog = Backlog(self._store, self._ref.digest, self._ledger.versions)
+        self._accounts.seen.update(d.backend for d in self._backlog.inherited.values() if not d.counted)
         lineup = self._assignment.lineup
         key = hashlib.sha256(
-            ascii((self._ref.digest, lineup.strict, sorted(map(str, running)))).encode()
+            ascii((self._ref.digest, lineup.strict, sorted(map(_identity, running)))).encode()
         ).hexdigest()
         # The version of a file, a checkout or a server does not tell whether its code has changed.
         unversioned = any(needs_naming(backend.spec) for backend in running)
@@ -148,27 +163,43 @@ class Coordinator:
             return "interrupt"
         if self._elapsed() >= settings.time:
             return "time"
-        if settings.stop_on_finding and any(f.status != "pinned" for f in self._ledger.findings()):
+        if settings.stop_on_finding and self._ledger.has_new():
             return "finding"
         if settings.stop_when_idle and time.time() - self._last_new > settings.stop_when_idle:
             return "nothing new"
         if not self._crew.size and settings.scheduler is None and not self._crew.expects_workers():
             raise TokfuzzError("no worker is left; what was found so far is stored")
-        if set(self._candidates()) <= set(self._set_aside):
+        if self._crew.size:
+            self._last_staffed = time.monotonic()
+        elif time.monotonic() - self._last_staffed > _NO_WORKER_SECONDS:
+            return "no worker left"
+        references = {b.spec for b in self._ready.backends if b.operations and b.is_reference}
+        if any(specs <= set(self._set_aside) for specs in (set(self._candidates()), references) if specs):
             return "no backend left"
         return "sweeps complete" if self._plan.is_exhausted() else ""
 
-    def _wind_down(self, ended: float) -> None:
-        """Collect what is under way, and finish the triage that still promises something."""
-        while True:
-            hurry = self._interrupted() or self._stopped_by == "finding"
-            left = (_INTERRUPT_SECONDS if hurry else OVERTIME_SECONDS) - (time.monotonic() - ended)
+    def _settle(self, ended: float) -> None:
+        """Collect what is under way, and explain what is still open, so that the verdict does not flake."""
+        if not self._crew.size:
+            self._lost_work.append("no worker was left when the search ended")
+        while (left := self._settling_seconds() - (time.monotonic() - ended)) > 0:
+            if left > _HURRY_SECONDS and not self._interrupted():
+                state = (len(self._ledger.news), self._triaged_units)
+                self._crew.assign_settling(Settle(_HURRY_SECONDS), state)
             if left > TRIAGE_SECONDS + 3:
-                last = left < 3 * TRIAGE_SECONDS
-                self._crew.assign(partial(self._next_triage, _OVERTIME_FRUITLESS_SECONDS, last=last))
-            if left <= 0 or not self._crew.units():
+                # Once the campaign has failed, more triage only helps if it still gives new findings.
+                patience = _OVERTIME_FRUITLESS_SECONDS if self._ledger.has_new() else float("inf")
+                self._crew.assign(partial(self._next_triage, patience, last=left < 3 * TRIAGE_SECONDS))
+            if not self._crew.units():
                 return
             self._step(lambda: None)
+        if any(isinstance(unit, Search) for unit in self._crew.units()) and not self._ledger.has_new():
+            self._lost_work.append("some calls were still under way at the end")
+
+    def _settling_seconds(self) -> float:
+        if self._stopped_by != "finding" and not self._interrupted():
+            return SETTLING_SECONDS
+        return _HURRY_SECONDS if self._ledger.has_new() or len(self._backlog) else _INTERRUPT_SECONDS
 
     def _step(self, next_unit: Callable[[], Unit | None]) -> None:
         self._crew.assign(next_unit)
@@ -198,15 +229,16 @@ class Coordinator:
         return self._plan.take(self._settings.time - elapsed)
 
     def _next_triage(self, fruitless_seconds: float, *, last: bool = False) -> Triage | None:
-        if (taken := self._backlog.take(fruitless_seconds)) is None:
+        flooded = [spec for spec, count in self._new_findings.items() if count >= _MAX_NEW_FINDINGS]
+        if (taken := self._backlog.take(fruitless_seconds, flooded)) is None:
             return None
         key, divergence = taken
-        recurring = self._unreproduced[divergence.backend] >= _RECURRING
+        background = Background(self._totals.calls(divergence.backend), self._delays[divergence.backend])
         if last:
-            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, recurring)
+            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, background)
         # A turn starts its search for a count afresh, so each is longer than the one before.
         return Triage(
-            key, divergence, TRIAGE_SECONDS * (1 + min(divergence.attempts, MAX_ATTEMPTS) / 2), recurring
+            key, divergence, TRIAGE_SECONDS * (1 + min(divergence.attempts, MAX_ATTEMPTS) / 2), background
         )
 
     def _news_since(self, cursor: Cursor) -> tuple[News, Cursor]:
@@ -227,7 +259,9 @@ class Coordinator:
                 self._ledger.replayed(replayed)
         elif isinstance(unit, Search) and isinstance(result, Searched):
             self._searched(unit, result, seconds)
-        elif isinstance(unit, Triage) and isinstance(result, TriageDone):
+        elif isinstance(result, Sorted):
+            self._sorted(result)
+        elif isinstance(unit, Triage) and isinstance(result, Triaged):
             self._triaged(unit, result, seconds)
 
     def _failed(self, unit: Unit, result: Failed, seconds: float) -> None:
@@ -237,6 +271,8 @@ class Coordinator:
                 raise TokfuzzError(f"too many units of work failed; the last said: {result.message}")
             prefix = "" if result.expected else "internal error, please report it: "
             self._emit(Notice(prefix + result.message, "warning"))
+            if not isinstance(unit, Triage):
+                self._lost_work.append(f"a unit of work failed: {result.message.strip().splitlines()[-1]}")
         if isinstance(unit, Search):
             self._plan.lost(unit, seconds)
         elif isinstance(unit, Replay) and result.worker_lost:
@@ -244,17 +280,13 @@ class Coordinator:
         elif isinstance(unit, Triage):
             if unit.divergence.attempts < (4 * MAX_ATTEMPTS if result.worker_lost else 2):
                 self._backlog.add([replace(unit.divergence, attempts=unit.divergence.attempts + 1)])
-            else:
-                self._untriaged.add(unit.divergence.backend)
             self._backlog.settle(unit.key, seconds, fruitful=False)
 
     def _searched(self, unit: Search, result: Searched, seconds: float) -> None:
         self._faults = max(0, self._faults - (result.cases > 0 and unit.index % 64 == 0))
         self._totals.add(unit.arm, result)
-        live = (d for d in result.divergences if d.backend not in self._set_aside)
-        self._backlog.add(replace(divergence, seen_s=self._elapsed()) for divergence in live)
-        for finding_id, hits in result.hits.items():
-            self._ledger.explained(finding_id, None, hits)
+        self._accounts.add(result)
+        self._sorted(result.sorted)
         novelty = sum(map(self._keep, result.entries))
         if novelty:
             self._last_new = time.time()
@@ -266,6 +298,18 @@ class Coordinator:
                 self._set_aside[spec] = "set aside: it fails on nearly everything"
                 self._backlog.drop(spec)
                 self._emit(Notice(f"{spec}: {self._set_aside[spec]}", "warning"))
+        for spec, reason in self._accounts.lost().items():
+            if spec not in self._set_aside:
+                self._set_aside[spec] = f"lost: {reason}"
+                self._emit(Notice(f"{spec}: {self._set_aside[spec]}", "warning"))
+
+    def _sorted(self, result: Sorted) -> None:
+        self._accounts.seen += result.seen
+        live = (d for d in result.for_triage if d.backend not in self._set_aside)
+        self._backlog.add(replace(divergence, seen_s=self._elapsed()) for divergence in live)
+        for finding_id, hits in result.hits.items():
+            self._ledger.explained(finding_id, None, hits)
+            self._accounts.explained[self._ledger.backend_of(finding_id)] += hits
 
     def _keep(self, entry: Entry) -> bool:
         if entry.origin == "coverage":
@@ -278,24 +322,33 @@ class Coordinator:
         self._entries.append(entry)
         return True
 
-    def _triaged(self, unit: Triage, done: TriageDone, seconds: float) -> None:
+    def _triaged(self, unit: Triage, done: Triaged, seconds: float) -> None:
         self._triage_seconds += seconds
-        result, divergence, fruitful = done.result, unit.divergence, False
+        self._triaged_units += 1
+        result, divergence = done.result, unit.divergence
+        spec, counts, fruitful = divergence.backend, int(not divergence.counted), False
+        if unit.key in self._backlog.inherited and result is None:
+            result = Excused(_INHERITED)
         if isinstance(result, Finding):
             fruitful = self._ledger.add(result)
+            self._new_findings[spec] += fruitful
             self._last_new = time.time()
-            if (
-                fruitful
-                and case_size(divergence.case) < _RECHECK_SIZE
-                and result.kind not in ("timeout", "slow")
-            ):
+            is_cheap = case_size(divergence.case) < _RECHECK_SIZE and result.kind not in ("timeout", "slow")
+            if fruitful and is_cheap and counts:
+                # Shrinking follows one bug, and the case may hold another.
                 self._backlog.add([replace(divergence, counted=True, attempts=0)])
         elif isinstance(result, Explained):
-            self._ledger.explained(result.finding_id, result.cause, int(not divergence.counted))
+            self._ledger.explained(result.finding_id, result.cause, counts)
+        elif isinstance(result, Excused):
+            self._accounts.excused[spec] += counts
+            self._totals.policies[result.policy] += counts
+            self._delays[spec] += divergence.kind == "timeout"
         elif isinstance(result, Unfinished):
             self._backlog.add([result.divergence])
-        elif not divergence.counted:
-            self._unreproduced[divergence.backend] += 1
+        else:
+            self._unreproduced += counts
+        self._accounts.explained[spec] += counts * isinstance(result, Finding | Explained)
+        self._backlog.add(done.strays if fruitful else ())
         self._backlog.settle(unit.key, seconds, fruitful=fruitful or isinstance(result, Unfinished))
 
     def _candidates(self) -> list[str]:
@@ -317,20 +370,22 @@ class Coordinator:
         if unsaved := self._entries[self._saved_entries :]:
             self._corpus_size += self._corpus.add(self._ref.digest, unsaved)
             self._saved_entries = len(self._entries)
-        self._log.save(self._report(), self._last_new, self._plan.sweeps.positions(), finished=finished)
+        positions = self._plan.sweeps.positions() | self._plan.imports.position()
+        self._log.save(self._report(), self._last_new, positions, finished=finished)
 
     def _report(self) -> Report:
         backends = tuple(
             replace(b, problem=self._set_aside.get(b.spec, b.problem)) for b in self._ready.backends
         )
-        backends, findings = self._totals.with_tallies(backends), self._ledger.findings()
+        backends = self._accounts.with_accounts(self._totals.with_tallies(backends))
+        gaps = (*gaps_of(backends, self._settings.backends, self._accounts.away), *self._lost_work[:3])
         return Report(
             tokenizer=self._ref,
             seed=self._assignment.seed,
             cases=self._totals.cases,
             seconds=round(self._elapsed(), 2),
             backends=backends,
-            findings=findings,
+            findings=self._ledger.findings(),
             policies=dict(self._totals.policies),
             covered=self._plan.sweeps.sentences([s for s in self._candidates() if s not in self._set_aside]),
             timeline=tuple(self._totals.timeline),
@@ -338,20 +393,13 @@ class Coordinator:
             edges=self._totals.edges,
             pending=len(self._backlog),
             stopped_by=self._stopped_by,
-            unreproduced=self._unreproduced.total(),
-            gaps=self._gaps(backends, findings) if self._stopped_by else (),
+            unreproduced=self._unreproduced,
+            gaps=gaps if self._stopped_by else (),
+            imports_left=self._plan.imports.left,
         )
 
-    def _gaps(self, backends: Sequence[BackendReport], findings: Sequence[Finding]) -> tuple[str, ...]:
-        gaps = []
-        for backend in backends:
-            named = backend.spec in self._settings.backends and not backend.is_reference
-            if named and (
-                backend.problem or not any(t.agreed or t.diverged for t in backend.tallies.values())
-            ):
-                gaps.append(f"{backend.spec}: {backend.problem or 'no call was compared'}")
-        unexplained = (self._backlog.backends() | self._untriaged) - {finding.backend for finding in findings}
-        gaps += [
-            f"{spec} diverged, and minimizing did not finish; run again here" for spec in sorted(unexplained)
-        ]
-        return tuple(gaps)
+
+def _identity(backend: BackendReport) -> str:
+    """Names a backend in the key of a set-up. Stored keys hold this very spelling, so it must not change."""
+    fields = ("spec", "version", "is_reference", "operations", "problem", "tallies")
+    return f"BackendReport({', '.join(f'{name}={getattr(backend, name)!r}' for name in fields)})"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from tokfuzz.campaign.pool import Pool
-from tokfuzz.campaign.units import Failed, News, Ready, Result, SetUp, Unit
+from tokfuzz.campaign.units import Failed, News, Ready, Result, Searched, Settle, SetUp, Sorted, Unit
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Listener, Notice
 
@@ -21,6 +21,10 @@ class _Member:
     unit: Unit | None = None
     since: float = 0.0
     is_ready: bool = False
+    holds: int = 0
+    """Divergences that it has neither explained nor handed to triage."""
+    settled_at: Hashable = None
+    """The state of the campaign in which its last `Settle` unit got nowhere."""
 
 
 class Crew:
@@ -56,9 +60,20 @@ class Crew:
                 continue
             member = self._members.setdefault(name, _Member())
             if member.unit is None and (unit := next_unit() if member.is_ready else SetUp()):
-                news, member.cursor = self._news_since(member.cursor) if member.is_ready else (News(), (0, 0))
-                member.unit, member.since = unit, time.monotonic()
-                self._pool.submit(name, unit, news)
+                self._submit(name, member, unit)
+
+    def assign_settling(self, unit: Settle, state: Hashable) -> None:
+        """To each idle worker that holds divergences, unless it has already tried in vain in this `state`."""
+        for name in self._pool.workers():
+            member = self._members.get(name)
+            if member and member.unit is None and member.holds and member.settled_at != (state, member.holds):
+                member.settled_at = (state, member.holds)
+                self._submit(name, member, unit)
+
+    def _submit(self, name: Hashable, member: _Member, unit: Unit) -> None:
+        news, member.cursor = self._news_since(member.cursor) if member.is_ready else (News(), (0, 0))
+        member.unit, member.since = unit, time.monotonic()
+        self._pool.submit(name, unit, news)
 
     def results(self, timeout: float) -> Iterator[tuple[Unit, Result, float]]:
         """Finished units, each with the seconds that it took."""
@@ -73,6 +88,8 @@ class Crew:
             unit, member.unit = member.unit, None
             if isinstance(result, Failed) and result.worker_lost:
                 del self._members[name]
+            if isinstance(result, Searched | Sorted):
+                member.holds = (result.sorted if isinstance(result, Searched) else result).held
             if isinstance(unit, SetUp):
                 self._set_up(name, member, result)
             elif unit is not None:

@@ -14,6 +14,8 @@ from tokfuzz.finding import Finding
 from tokfuzz.outcome import Failure, Outcome, behaviour_of
 from tokfuzz.output.suites.suite import Fixture, Pin, public_name
 from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.triggers.base import Removal
 
 if TYPE_CHECKING:
     from tokfuzz.campaign.export import References
@@ -100,11 +102,12 @@ class _PinnedBackend:
         return [answer.outcome for answer in self._references.ask(calls)]
 
     def _cause(self, case: Case, verdict: Verdict) -> Finding | None:
-        suspicion = self._known.suspect("reference", case, verdict)
-        if suspicion is None or suspicion.remainder is None:
-            return suspicion.finding if suspicion else None
-        expected = [answer.outcome for answer in self._references.ask(suspicion.remainder)]
-        return None if self._verdicts(suspicion.remainder, expected)[-1].diverged else suspicion.finding
+        if setting := self._known.of_the_setting("reference", verdict.kind):
+            return setting
+        return self._known.attribute("reference", [Observation(case, verdict)], self._retest)[0].finding
+
+    def _retest(self, cases: Sequence[Case], _removal: Removal) -> list[Observation]:
+        return [Observation(case, self._verdicts(case, self._ask_references(case))[-1]) for case in cases]
 
 
 def _pin(call: int, finding: Finding, behaviour: str | None) -> Pin:

@@ -1,26 +1,25 @@
 """Searches for backends whose time grows much faster than the text."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tokfuzz.case import Call
 from tokfuzz.compare import growth
 from tokfuzz.compare.batch import Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.verdict import Verdict
-from tokfuzz.finding import Finding
+from tokfuzz.outcome import Failure
 
 _LENGTH = 1 << 17
+_SLOW = Failure("slow", "time grew faster than the text")
 
 
-def slow_backends(bench: Bench, seed: int, index: int, findings: Iterable[Finding]) -> Iterator[Mismatch]:
+def slow_backends(bench: Bench, seed: int, index: int) -> Iterator[Mismatch]:
     """Every backend on runs of one unit: each class first, then random pairs of them."""
     units = growth.GROWTH_UNITS
     pick = random.Random(f"{seed} {index}")
     unit = units[index] if index < len(units) else "".join(pick.sample(units, 2))
-    known_slow = {finding.backend for finding in findings if finding.kind == "slow"}
+    call = Call("encode", unit * (_LENGTH // len(unit) + 1))
     for spec, host in bench.hosts().items():
-        if host.backend.remote or spec in known_slow:
-            continue
-        if text := growth.first_slow_prefix(host, unit * (_LENGTH // len(unit) + 1)):
-            yield Mismatch(spec, "growth", (Call("encode", text),), Verdict("diverged", "slow"))
+        if not host.backend.remote and (slow := growth.first_slow_prefix(host, call)):
+            yield Mismatch(spec, "growth", (slow,), Verdict("diverged", "slow", None, _SLOW))

@@ -7,11 +7,15 @@ from dataclasses import replace
 from tokfuzz.campaign.life_cycle import record_replay
 from tokfuzz.events import Found, Listener, Notice
 from tokfuzz.finding import Cause, Finding, Status, joined, same_cause
+from tokfuzz.outcome import behaviour_of
 from tokfuzz.output.folder import write_folder
+from tokfuzz.output.wording import BROKEN_PIN
 from tokfuzz.store.findings import FindingStore, ranked
-from tokfuzz.store.pins import with_pin
+from tokfuzz.store.pins import pin_of, with_pin
 from tokfuzz.triage.record import finding_id
 from tokfuzz.triage.replay import Replayed
+
+_MAX_TRIGGERS = 64
 
 
 class Ledger:
@@ -21,6 +25,8 @@ class Ledger:
         self._stored = {finding.id: finding for finding in stored}
         self._active: dict[str, Finding] = {}
         self._hits: Counter[str] = Counter()
+        self._pins = list(store.pins)
+        """Without those whose own case no longer behaves as it was pinned."""
         self.versions: Mapping[str, str] = {}
         self.news: list[Finding] = []
         """Every change to an active finding, in order, without the evidence that workers do not need."""
@@ -32,7 +38,13 @@ class Ledger:
     def findings(self) -> tuple[Finding, ...]:
         """A merged finding stands for itself only while the one that it was merged into does not diverge."""
         shown = [finding for finding in self._active.values() if finding.merged_into not in self._active]
-        return tuple(ranked([with_pin(finding, self._store.pins) for finding in shown]))
+        return tuple(ranked(shown))
+
+    def has_new(self) -> bool:
+        return any(finding.status != "pinned" for finding in self.findings())
+
+    def backend_of(self, finding_id: str) -> str:
+        return self._active[finding_id].backend
 
     def fixtures(self, libraries: Mapping[str, str]) -> list[tuple[Finding, str]]:
         """What to replay on these backends: their stored findings, and pins that no finding stands for."""
@@ -47,6 +59,17 @@ class Ledger:
     def replayed(self, result: Replayed) -> None:
         finding, stored = result.finding, self._stored.get(result.finding.id)
         diverges = result.result in ("reproduced", "changed")
+        pin = pin_of(finding, self._pins)
+        if pin and pin.rate < 1 and not diverges:
+            # A replay may miss what shows only now and then, and the pin must still accept it in the search.
+            result, diverges = replace(result, finding=replace(finding, backend=result.backend)), True
+            result, finding = (
+                replace(result, result="reproduced", reference=finding.reference),
+                result.finding,
+            )
+        elif pin and pin.rate == 1 and diverges and behaviour_of(finding.actual) != behaviour_of(pin.actual):
+            self._pins.remove(pin)
+            self._emit(Notice(f"{pin.id} is not accepted: {BROKEN_PIN['changed']}", "warning"))
         if stored is None or stored.backend != result.backend:
             if diverges:
                 own_id = finding_id(finding)
@@ -61,7 +84,7 @@ class Ledger:
             )
         finding = self._stored[stored.id] = record_replay(self._store, stored, result)
         if diverges:
-            self._activate(finding)
+            finding = self._activate(finding)
             if not finding.merged_into:
                 self._emit(Found(finding, replayed=True))
         elif result.result == "agrees" and stored.status != "fixed":
@@ -79,18 +102,20 @@ class Ledger:
             status: Status = "regressed" if old.status == "fixed" else old.status
             stored = replace(finding, id=old.id, status=status, seed=self._seed, hits=old.hits)
             self._store.update(stored)
-            stored = with_pin(stored, self._store.pins)
         if stored.id in self._active:
             self.explained(stored.id, finding.cause)
             return False
         write_folder(self._store.folder, stored)
-        self._activate(stored)
-        self._emit(Found(stored, replayed))
+        self._emit(Found(self._activate(stored), replayed))
         return True
 
     def explained(self, finding_id: str, cause: Cause | None, hits: int = 1) -> None:
         finding = self._active[finding_id]
-        if cause and (wider := joined(finding.cause, cause)) != finding.cause:
+        if (
+            cause
+            and not self._is_accepted(finding)
+            and (wider := _widened(finding.cause, cause)) != finding.cause
+        ):
             self._activate(replace(finding, cause=wider))
             self._store.update(self._active[finding_id])
         counted = self._active.get(finding.merged_into) or self._active[finding_id]
@@ -109,9 +134,22 @@ class Ledger:
         for finding in changed:
             is_ours = self.versions.get(finding.backend) == finding.versions.get(finding.backend, "")
             if is_ours and finding.id not in self._active and finding.id not in self._stored:
-                self._activate(finding)
-                self._emit(Found(finding))
+                self._emit(Found(self._activate(finding)))
 
-    def _activate(self, finding: Finding) -> None:
+    def _is_accepted(self, finding: Finding) -> bool:
+        return self._active.get(finding.merged_into, finding).status == "pinned"
+
+    def _activate(self, finding: Finding) -> Finding:
+        """A pinned finding explains only what its pin does, whatever the database has learned since."""
+        if pin := pin_of(finding, self._pins):
+            finding = replace(with_pin(finding, [pin]), cause=pin.cause)
+        elif finding.status == "pinned":
+            finding = with_pin(replace(finding, status="new"), self._pins)
         self._active[finding.id] = finding
-        self.news.append(replace(finding, original=(), outcomes={}, tokens={}))
+        status = "pinned" if self._is_accepted(finding) else finding.status
+        self.news.append(replace(finding, original=(), outcomes={}, tokens={}, status=status))
+        return finding
+
+
+def _widened(cause: Cause, more: Cause) -> Cause:
+    return joined(cause, more) if len(cause.triggers) < _MAX_TRIGGERS else cause

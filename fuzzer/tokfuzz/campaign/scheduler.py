@@ -1,6 +1,6 @@
 """Divides search time among the arms: more for those that yield something new, and a floor for each."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tokfuzz.campaign.units import Arm
@@ -23,8 +23,9 @@ class _Account:
 
 
 class Scheduler:
-    def __init__(self, shares: Mapping[Arm, float]) -> None:
-        self._accounts = {arm: _Account(share) for arm, share in shares.items()}
+    def __init__(self, shares: Mapping[Arm, float], first: Collection[Arm] = ()) -> None:
+        self._accounts = {arm: _Account(share, -1e-9 * (arm in first)) for arm, share in shares.items()}
+        self._first = first
         self._charged: dict[tuple[Arm, int], float] = {}
 
     def __bool__(self) -> bool:
@@ -44,6 +45,8 @@ class Scheduler:
         if (account := self._accounts.get(arm)) is None:
             return
         seconds = max(seconds, 0.01)
+        if index == 0 and arm in self._first:
+            seconds = min(seconds, account.unit_seconds)  # the rest was the worker and its hosts warming up
         account.clock += seconds / self._share(account) - charged
         account.unit_seconds = seconds
         weight = min(1.0, seconds / _MEMORY_SECONDS)

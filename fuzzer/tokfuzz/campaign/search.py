@@ -2,8 +2,7 @@
 
 import random
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 from tokfuzz.campaign.sorting import Sorter
@@ -13,10 +12,9 @@ from tokfuzz.compare.batch import Compared, Comparer, Mismatch
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import broken_invariants
-from tokfuzz.finding import Finding
+from tokfuzz.compare.rendered_prompts import as_encode_cases
 from tokfuzz.outcome import unpack
 from tokfuzz.store.corpus import Entry
-from tokfuzz.triage.attribution import Known
 
 MAX_ENTRY_SIZE = 1 << 14
 REVISIT_EVERY = 8
@@ -29,45 +27,42 @@ BEHAVIOUR_SAMPLE = 256
 class Searcher:
     """One for each bench. `begin` and `finish` frame a unit of work."""
 
-    def __init__(self, bench: Bench, seen: set[int]) -> None:
+    def __init__(self, bench: Bench, seen: set[int], sorter: Sorter) -> None:
         self.bench = bench
         self._comparer = Comparer(bench)
         self._behaviours = Behaviours(bench.tokens)
-        self._seen = seen
+        self._seen, self._sorter = seen, sorter
         self._random = random.Random(0)
-        self._known: dict[str, Known] = {}
-        self._batches = 0
+        self._batches = self._mismatches = 0
         self.begin("", 0.0)
 
-    def learn(self, findings: Iterable[Finding]) -> None:
-        by_backend = defaultdict(list)
-        for finding in findings:
-            by_backend[finding.backend].append(finding)
-        mutation = self.bench.tokenizer.mutation
-        self._known = {spec: Known(found, self.bench.tokens, mutation) for spec, found in by_backend.items()}
-
-    def begin(
-        self,
-        name: str,
-        seconds: float,
-        *,
-        thorough: bool = False,
-        private: bool = False,
-        full_groups: frozenset[tuple[str, ...]] = frozenset(),
-    ) -> None:
-        self._thorough, self._private = thorough, private
+    def begin(self, name: str, seconds: float, *, thorough: bool = False, private: bool = False) -> None:
+        self._name, self._thorough, self._private = name, thorough, private
         self._deadline = time.monotonic() + seconds
-        self._sorter = Sorter(self._comparer, self._known, name, full_groups, thorough=thorough)
         self._result = Searched()
-        self._avoid = {spec: avoided for spec, known in self._known.items() if (avoided := known.avoidance())}
+        self._avoid = {}
+        for spec, host in self.bench.hosts().items():
+            known = self._sorter.known(self.bench, spec)
+            if avoided := known.avoidance():
+                self._avoid[spec] = avoided
+            # A known cache bug is recognised by the earlier call, so none may be older than the journal.
+            if known.has_history and host.forks and not host.journal.is_complete:
+                host.restart()
 
     def finish(self) -> Searched:
         comparer, result = self._comparer, self._result
         result.cases, result.tallies, result.policies = comparer.cases, comparer.tallies, comparer.policies
-        result.incomplete = comparer.incomplete
-        result.hits, result.divergences = self._sorter.hits, self._sorter.divergences
+        result.incomplete, result.away = comparer.incomplete, comparer.away
+        result.not_compared += comparer.not_compared
         comparer.reset_counts()
         return result
+
+    def compare_imported(self, cases: Sequence[Case], *, private: bool) -> None:
+        """Backends without `chat` encode the prompts that the reference renders of the conversations."""
+        rendered = as_encode_cases(self.bench, cases)
+        for spec in rendered.backends:
+            self._result.not_compared.update({(spec, why): n for why, n in rendered.not_rendered.items()})
+        self.compare([*cases, *rendered.cases], private=private)
 
     def compare(self, cases: Sequence[Case], *, private: bool = False) -> None:
         for compared in self._compare(cases, private):
@@ -80,10 +75,10 @@ class Searcher:
                     self._keep_if_new(compared.cases[i], behaviours, private)
 
     def observe(self, case: Case) -> Sequence[int]:
-        before = len(self._sorter.divergences), self._sorter.hits.total()
+        before = self._mismatches
         compared = self._compare([case], False)
         expected = compared[0].expected if compared else ()
-        differs = before != (len(self._sorter.divergences), self._sorter.hits.total())
+        differs = self._mismatches > before
         behaviours = self._behaviours.of(case, expected[-1] if expected else None, differs)
         if case_size(case) <= MAX_ENTRY_SIZE:
             self._keep_if_new(case, behaviours, False)
@@ -109,7 +104,8 @@ class Searcher:
         return True
 
     def report(self, mismatches: Sequence[Mismatch], private: bool = False) -> None:
-        self._sorter.sort(mismatches, private or self._private)
+        self._mismatches += len(mismatches)
+        self._sorter.sort(self.bench, mismatches, self._name, private or self._private)
 
     def _compare(self, cases: Sequence[Case], private: bool) -> list[Compared]:
         self._batches += 1

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
+from tokfuzz.campaign.import_progress import ImportProgress
 from tokfuzz.campaign.scheduler import Scheduler
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.campaign.sweep_progress import SweepProgress
@@ -17,6 +18,8 @@ UNIT_SECONDS = 0.6
 """A unit is cut short after this, which only slow backends reach."""
 SWEEP_UNIT_SECONDS = 10.0
 """Longer, since a sweep's unit that is cut short spoils its claim."""
+_FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch")
+"""These have their first turn at once, so that even a short campaign reaches every operation."""
 _RETRIES = 3
 _SEEDS_SHARE = 0.5
 _SEEDS_PER_UNIT, _SEED_BYTES_PER_UNIT = 500, 1 << 18
@@ -41,9 +44,15 @@ class SearchPlan:
         self._only_sweeps = all(arm.engine == "sweep" for arm in arms)
         if self._only_sweeps and self.sweeps.all_done():
             self.sweeps = SweepProgress(sweeps, {})
-        seeds = [*(Entry(case) for case in load_seeds()), *sorted(corpus, key=lambda e: e.origin != "import")]
+        imported = [] if settings.families else [entry for entry in corpus if entry.origin == "import"]
+        self.imports = ImportProgress(imported, stored)
+        others = (entry for entry in corpus if entry.origin != "import")
+        seeds = [*(Entry(case) for case in load_seeds()), *self.imports.waiting(), *others]
         self._seeds = deque(() if settings.families else seeds)
-        self._scheduler = Scheduler(arms | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}))
+        self._scheduler = Scheduler(
+            arms | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
+            first=[arm for arm in arms if arm.family in _FIRST_FAMILIES],
+        )
         self._mutates = settings.mutate_tokenizer
         self._turns: dict[tuple[Arm, int], int] = {}
 
@@ -72,6 +81,7 @@ class SearchPlan:
 
     def done(self, unit: Search, result: Searched, seconds: float, novelty: int) -> None:
         self._settle(unit, seconds, novelty)
+        self.imports.done(unit.entries)
         if unit.arm.engine == "sweep":
             self.sweeps.done(unit.arm.family, unit.index, result.incomplete)
 

@@ -1,128 +1,224 @@
-"""Sorts one unit's mismatches: each is counted under the finding that explains it, or handed to triage."""
+"""Sorts a worker's divergences: each is explained by a finding, handed to triage, or held until it can be.
 
-import random
+Triage takes a second or more for one divergence, and a common bug gives thousands in that time. So only a few of
+each group go to triage. The rest wait here for the finding that comes of those.
+"""
+
+import heapq
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
+from tokfuzz.campaign.backlog import GROUP_LIMIT, Group
+from tokfuzz.campaign.units import Sorted
 from tokfuzz.case import Case, case_size
-from tokfuzz.compare.batch import Comparer, Mismatch
+from tokfuzz.compare.batch import Mismatch
+from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.finding import Check, Divergence
+from tokfuzz.finding import Check, Divergence, Finding, Mutation
 from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import symptom
 
-PER_GROUP = 3
-"""Divergences of one group that a unit hands to triage."""
-ATTRIBUTION_SHARE = 0.3
-"""Of a unit's time, for testing whether known findings explain its divergences."""
-_ALWAYS, _ALWAYS_IN_SWEEPS = 3, 64
-"""So many of each backend, kind and operation are looked at however little time is left."""
-_CHUNK = 16
+MAX_HELD_BYTES = 128 << 20
+"""Divergences that do not fit stay open. Each counts as its text and ids, and a fixed overhead."""
+_OVERHEAD_BYTES, _BYTES_PER_BYTE = 1500, 6
+_HISTORY_SECONDS = 30.0
+"""After this long, a held divergence lets go of all but its latest earlier calls."""
+_RECENT_CALLS, _RECENT_BYTES = 16, 1 << 17
+_CHUNK = 512
+
+
+@dataclass(order=True)
+class _Held:
+    size: int
+    since: float
+    divergence: Divergence = field(compare=False)
+    seen: Observation = field(compare=False)
+
+    @property
+    def weight(self) -> int:
+        return _OVERHEAD_BYTES + self.size * _BYTES_PER_BYTE
 
 
 class Sorter:
-    def __init__(
-        self,
-        comparer: Comparer,
-        known: Mapping[str, Known],
-        found_by: str,
-        full_groups: frozenset[tuple[str, ...]],
-        *,
-        thorough: bool,
-    ) -> None:
-        self.hits: Counter[str] = Counter()
-        self.divergences: list[Divergence] = []
-        self._comparer, self._bench = comparer, comparer.bench
-        self._known, self._found_by, self._full = known, found_by, full_groups
-        self._always = _ALWAYS_IN_SWEEPS if thorough else _ALWAYS
-        self._began, self._spent = time.monotonic(), 0.0
-        self._examined: Counter[tuple[str, ...]] = Counter()
-        self._groups: Counter[tuple[str, ...]] = Counter()
+    def __init__(self, stock: Bench) -> None:
+        self._stock = stock
+        self._findings: dict[str, Finding] = {}
+        self._known: dict[tuple[str, str], Known] = {}
+        self._waiting: defaultdict[Group, list[_Held]] = defaultdict(list)
+        """For each group, a heap with the smallest case first."""
+        self._to_revisit: deque[_Held] = deque()
+        self._held_bytes = 0
+        self._trimmed = time.monotonic()
+        self._result = Sorted()
 
-    def sort(self, mismatches: Sequence[Mismatch], private: bool) -> None:
-        suspected: defaultdict[tuple[str, Check], list[tuple[str, Case]]] = defaultdict(list)
-        unexplained = []
-        began = time.monotonic()
-        allowed = 0.02 + ATTRIBUTION_SHARE * (began - self._began) - self._spent
-        for mismatch in random.Random(0).sample(mismatches, len(mismatches)):
-            known, case = self._known.get(mismatch.backend), mismatch.case
-            sort = (mismatch.backend, mismatch.verdict.kind, case[-1].op)
-            self._examined[sort] += 1
-            if known and self._examined[sort] > self._always and time.monotonic() - began > allowed / 2:
-                continue
-            if known and known.has_history and mismatch.start and len(case) == 1:
-                case = (mismatch.batch[mismatch.start - 1], *case)
-            suspicion = known and known.suspect(mismatch.check, case, mismatch.verdict)
-            if not suspicion:
-                unexplained.append(mismatch)
-            elif suspicion.remainder is None or mismatch.check == "growth":
-                self.hits[suspicion.finding.id] += 1
-            else:
-                suspected[mismatch.backend, mismatch.check].append(
-                    (suspicion.finding.id, suspicion.remainder)
-                )
-        for mismatch in sorted(unexplained, key=lambda m: case_size(m.case)):
-            self._hand_over(mismatch, private)
-        for (spec, check), suspects in suspected.items():
-            for start in range(0, len(suspects), _CHUNK):
-                if start >= self._always and time.monotonic() - began > allowed:
-                    break
-                some = suspects[start : start + _CHUNK]
-                verdicts = Judge(self._bench, spec, check).verdicts([remainder for _, remainder in some])
-                for (finding_id, remainder), verdict in zip(some, verdicts, strict=True):
-                    if verdict.diverged:
-                        self._hand_over(Mismatch(spec, check, remainder, verdict), private)
-                    else:
-                        self.hits[finding_id] += 1
-        self._spent += time.monotonic() - began
+    def known(self, bench: Bench, spec: str) -> Known:
+        mutation = bench.tokenizer.mutation
+        key = (spec, str(mutation))
+        if key not in self._known:
+            # A variant is seldom met twice, so only what is known of the latest one is kept.
+            self._known = {k: known for k, known in self._known.items() if k[1] in ("None", key[1])}
+            own = (finding for finding in self._findings.values() if finding.backend == spec)
+            self._known[key] = Known(own, bench.tokens, mutation)
+        return self._known[key]
 
-    def _hand_over(self, mismatch: Mismatch, private: bool) -> None:
-        verdict = mismatch.verdict
-        divergence = Divergence(
-            mismatch.backend,
-            mismatch.check,
-            verdict.kind,
-            mismatch.case,
-            mutation=self._bench.tokenizer.mutation,
-            found_by=self._found_by,
-            symptom=symptom(mismatch.case[-1], verdict, self._bench.tokens),
-            private=private,
-        )
-        group = divergence.group
-        if group in self._full or self._groups[group] >= PER_GROUP:
-            return
-        self._groups[group] += 1
-        if mismatch.batch and (history := self._history(mismatch)) is not None:
-            divergence = replace(
-                divergence, history=history, expected=verdict.expected, actual=verdict.actual
+    def learn(self, findings: Iterable[Finding]) -> None:
+        changed = {finding.id: finding for finding in findings}
+        self._findings |= changed
+        backends = {finding.backend for finding in changed.values()}
+        self._known = {key: known for key, known in self._known.items() if key[0] not in backends}
+        for group, heap in self._waiting.items():
+            if heap and group[0] in backends:
+                own = (finding for finding in changed.values() if finding.backend == group[0])
+                news = Known(own, self._stock.tokens, heap[0].divergence.mutation)
+                nominated = [news.may_explain(held.seen) for held in heap]
+                self._to_revisit.extend(held for held, may in zip(heap, nominated, strict=True) if may)
+                heap[:] = sorted(held for held, may in zip(heap, nominated, strict=True) if not may)
+
+    def sort(self, bench: Bench, mismatches: Sequence[Mismatch], found_by: str, private: bool) -> None:
+        self._result.seen.update(mismatch.backend for mismatch in mismatches)
+        shares: defaultdict[tuple[str, Check], list[Observation]] = defaultdict(list)
+        for mismatch in mismatches:
+            shares[mismatch.backend, mismatch.check].append(
+                Observation(mismatch.case, mismatch.verdict, mismatch.earlier)
             )
-            if len(history) > len(_tail(history)):
-                self._groups[group] = PER_GROUP
-        self.divergences.append(divergence)
+        for (spec, check), observations in shares.items():
+            origin = Divergence(spec, check, "", (), found_by=found_by, private=private)
+            rests = self._unexplained(bench, origin, observations)
+            if mutation := bench.tokenizer.mutation:
+                rests = self._without_the_setting(origin, mutation, rests)
+            for rest in rests:
+                self._hold(origin, rest)
 
-    def _history(self, mismatch: Mismatch) -> Case | None:
-        """As much of it as the divergence may need; None if it has been seen to need none."""
-        judge = Judge(self._bench, mismatch.backend, mismatch.check)
-        history = self._comparer.history(mismatch)
-        if mismatch.verdict.kind == "timeout":
-            return history  # finding out would take seconds
+    def revisit(self, seconds: float) -> None:
+        """Put held divergences to the findings that have come since."""
+        deadline = time.monotonic() + seconds
+        while self._to_revisit and time.monotonic() < deadline:
+            chunk: list[_Held] = []
+            while (
+                self._to_revisit and len(chunk) < _CHUNK and sum(h.size for h in chunk[-8:]) < _RECENT_BYTES
+            ):
+                chunk.append(self._to_revisit.popleft())
+            self._held_bytes -= sum(held.weight for held in chunk)
+            for origin, share in groupby(chunk, _origin_of):
+                observations = [held.seen for held in share]
+                if origin.mutation:
+                    rests = self._unless_the_setting_is_known(origin, observations)
+                else:
+                    rests = self._unexplained(self._stock, origin, observations)
+                for rest in rests:
+                    self._hold(origin, rest)
+
+    def take(self, full_groups: Collection[Group]) -> Sorted:
+        """What has been sorted since the last call, with the smallest cases of each group that triage has room for."""
+        result, self._result = self._result, Sorted()
+        for group, heap in self._waiting.items():
+            for _ in range(0 if group in full_groups else min(GROUP_LIMIT, len(heap))):
+                held = heapq.heappop(heap)
+                self._held_bytes -= held.weight
+                result.for_triage.append(replace(held.divergence, history=self._history(held)))
+                if len(result.for_triage[-1].history) > _RECENT_CALLS:
+                    break
+        result.held = len(self._to_revisit) + sum(map(len, self._waiting.values()))
+        self._trim_histories()
+        return result
+
+    def _unexplained(
+        self, bench: Bench, origin: Divergence, seen: Sequence[Observation]
+    ) -> list[Observation]:
+        """What is left of the divergences that no known finding explains."""
+        if origin.backend not in bench.hosts():
+            return []  # it was set aside, and what it left stays open
+        known = self.known(bench, origin.backend)
+        retest = Retester(Judge(bench, origin.backend, origin.check), distrusts_state=known.has_history)
+        attributions = known.attribute(origin.check, seen, retest)
+        self._result.hits.update(finding.id for finding, _ in attributions if finding)
+        return [rest for _, rest in attributions if rest]
+
+    def _without_the_setting(
+        self, origin: Divergence, mutation: Mutation, seen: Sequence[Observation]
+    ) -> list[Observation]:
+        """The changed setting is a trigger too. Returns what is unexplained on the tokenizer as it is."""
+        again = Retester(Judge(self._stock, origin.backend, origin.check), distrusts_state=False)
+        on_stock = again([each.case for each in seen])
+        changed = replace(origin, mutation=mutation)
+        only_changed = [
+            each for each, stock in zip(seen, on_stock, strict=True) if not stock.verdict.diverged
+        ]
+        for rest in self._unless_the_setting_is_known(changed, only_changed):
+            self._hold(changed, rest)
+        return self._unexplained(self._stock, origin, [each for each in on_stock if each.verdict.diverged])
+
+    def _unless_the_setting_is_known(
+        self, origin: Divergence, seen: Sequence[Observation]
+    ) -> list[Observation]:
+        own = (f for f in self._findings.values() if f.backend == origin.backend and f.mutation)
+        known = Known(own, self._stock.tokens, origin.mutation)
+        findings = [known.of_the_setting(origin.check, each.verdict.kind) for each in seen]
+        self._result.hits.update(finding.id for finding in findings if finding)
+        return [each for each, finding in zip(seen, findings, strict=True) if not finding]
+
+    def _hold(self, origin: Divergence, seen: Observation) -> None:
+        verdict = seen.verdict
+        how = symptom(seen.call, verdict, self._stock.tokens)
+        divergence = replace(
+            origin,
+            kind=verdict.kind,
+            case=seen.case,
+            expected=verdict.expected,
+            actual=verdict.actual,
+            symptom=how,
+        )
+        held, heap = (
+            _Held(case_size(seen.case), time.monotonic(), divergence, seen),
+            self._waiting[divergence.group],
+        )
+        # A rare group must find room even when a common one has filled it.
+        if self._held_bytes < MAX_HELD_BYTES or len(heap) < GROUP_LIMIT:
+            self._held_bytes += held.weight
+            heapq.heappush(heap, held)
+
+    def _history(self, held: _Held) -> Case:
+        """As much of it as the divergence may need."""
+        divergence, seen = held.divergence, held.seen
+        recent = _recent(seen)
+        if not seen.earlier or divergence.mutation or divergence.backend not in self._stock.hosts():
+            return recent
+        if divergence.kind == "timeout":
+            return seen.history()  # finding out would take seconds
+        judge = Judge(self._stock, divergence.backend, divergence.check)
         if not judge.host.forks:
             # A cold host would take a reload, so some history goes along in any case.
-            return _tail(history) if judge.verdict(mismatch.case[-1:]).diverged else history
-        if judge.verdict(mismatch.case, cold=True).diverged:
-            return None
-        return (
-            _tail(history)
-            if judge.verdict((*_tail(history), *mismatch.case), cold=True).diverged
-            else history
-        )
+            return (
+                recent
+                if judge.host.backend.remote or judge.verdict(seen.case[-1:]).diverged
+                else seen.history()
+            )
+        if judge.verdict(seen.case, cold=True).diverged:
+            return ()
+        return recent if judge.verdict((*recent, *seen.case), cold=True).diverged else seen.history()
+
+    def _trim_histories(self) -> None:
+        now = time.monotonic()
+        if now - self._trimmed > _HISTORY_SECONDS:
+            self._trimmed = now
+            for held in (held for heap in self._waiting.values() for held in heap):
+                if now - held.since > _HISTORY_SECONDS and len(held.seen.earlier) > 1:
+                    held.seen = held.seen._replace(earlier=(_recent(held.seen),))
 
 
-def _tail(history: Case) -> Case:
+def _origin_of(held: _Held) -> Divergence:
+    d = held.divergence
+    return Divergence(d.backend, d.check, "", (), mutation=d.mutation, found_by=d.found_by, private=d.private)
+
+
+def _recent(seen: Observation) -> Case:
     """The last few calls, within a size that is cheap to store."""
-    tail = history[-16:]
-    while len(tail) > 1 and case_size(tail) > 1 << 17:
-        tail = tail[1:]
-    return tail
+    calls = seen.recent(_RECENT_CALLS)
+    while len(calls) > 1 and case_size(calls) > _RECENT_BYTES:
+        calls = calls[1:]
+    return calls

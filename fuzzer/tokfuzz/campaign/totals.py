@@ -30,6 +30,9 @@ class Totals:
             for (spec, _, outcome), calls in result.tallies.items():
                 self._short[spec][outcome] += calls
 
+    def calls(self, spec: str) -> int:
+        return sum(calls for (backend, _, _), calls in self._tallies.items() if backend == spec)
+
     def hopeless(self) -> list[str]:
         """Backends that get nearly every short text wrong."""
         return [

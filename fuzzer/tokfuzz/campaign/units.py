@@ -9,7 +9,7 @@ from tokfuzz.finding import Divergence, Finding
 from tokfuzz.report import BackendReport
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.replay import Replayed
-from tokfuzz.triage.triage import Triaged
+from tokfuzz.triage.triage import Background, Triaged
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class Ready:
     """With the share of time that each starts from."""
     sweeps: dict[str, tuple[int, str]]
     """For each, its number of units and what it covers."""
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,35 @@ class Search:
     """For `SEEDS`."""
 
 
+@dataclass(frozen=True)
+class Settle:
+    """After the search: test the divergences that this worker still holds against the latest findings."""
+
+    seconds: float
+
+
+@dataclass
+class Sorted:
+    """What a worker has made of its divergences since its last unit."""
+
+    seen: Counter[str] = field(default_factory=Counter)
+    """New ones, by backend."""
+    hits: Counter[str] = field(default_factory=Counter)
+    """Those that a finding explains, by its id."""
+    for_triage: list[Divergence] = field(default_factory=list)
+    held: int = 0
+    """Unexplained ones that it keeps until triage has room for them, or a new finding explains them."""
+
+
 @dataclass
 class Searched:
     cases: int = 0
     tallies: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     policies: Counter[str] = field(default_factory=Counter)
-    hits: Counter[str] = field(default_factory=Counter)
-    divergences: list[Divergence] = field(default_factory=list)
+    not_compared: Counter[tuple[str, str]] = field(default_factory=Counter)
+    away: dict[str, str] = field(default_factory=dict)
+    """See `Comparer`."""
+    sorted: Sorted = field(default_factory=Sorted)
     entries: list[Entry] = field(default_factory=list)
     incomplete: set[str] = field(default_factory=set)
     edges: int = 0
@@ -91,13 +114,7 @@ class Triage:
     key: str
     divergence: Divergence
     seconds: float
-    recurring: bool = False
-    """Several divergences of this backend have not shown again, so one more that does not is reported as it is."""
-
-
-@dataclass(frozen=True)
-class TriageDone:
-    result: Triaged
+    background: Background
 
 
 @dataclass(frozen=True)
@@ -119,5 +136,5 @@ class Failed:
     """A `TokfuzzError`, whose message is for the user; anything else is a fault of tokfuzz."""
 
 
-Unit = SetUp | Search | Triage | Replay
-Result = Ready | Searched | TriageDone | ReplayDone | Failed
+Unit = SetUp | Search | Settle | Triage | Replay
+Result = Ready | Searched | Sorted | Triaged | ReplayDone | Failed

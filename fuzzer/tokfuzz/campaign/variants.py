@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import count
 
 from tokfuzz.campaign.search import Searcher
-from tokfuzz.campaign.units import VARIANTS, Assignment, News, Searched
+from tokfuzz.campaign.sorting import Sorter
+from tokfuzz.campaign.units import VARIANTS, Assignment, Searched, Triage
 from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
@@ -39,7 +40,7 @@ class Variants:
             self._bench.follow(self._stock)
         return self._bench
 
-    def search(self, index: int, findings: Sequence[Finding], news: News) -> Searched:
+    def search(self, index: int, sorter: Sorter) -> Searched:
         from tokfuzz.campaign.engine_set import EngineSet
 
         assignment, began = self._assignment, time.monotonic()
@@ -49,18 +50,17 @@ class Variants:
         bench = self.bench_for(mutation)
         if mutation is None or not bench.operations():
             return Searched()
-        searcher = Searcher(bench, set())
-        searcher.learn(findings)
+        searcher = Searcher(bench, set(), sorter)
         if mutation.kind == "padding":
             # A backend that obeys the block pads every text, so one text says all there is to know.
-            searcher.begin(VARIANTS.name, _LEAST_SECONDS, thorough=True, full_groups=news.full_groups)
+            searcher.begin(VARIANTS.name, _LEAST_SECONDS, thorough=True)
             searcher.compare([(Call("encode", "a"),)])
             return searcher.finish()
         engines = EngineSet(
             bench, replace(assignment, engines=("hypothesis",), seed=assignment.seed + index), ()
         )
         seconds = max(_LEAST_SECONDS, (time.monotonic() - began) / 3)
-        searcher.begin(VARIANTS.name, seconds, full_groups=news.full_groups)
+        searcher.begin(VARIANTS.name, seconds)
         arms = engines.arms()
         order = sorted(arms, key=lambda arm: -arms[arm])
         for turn in count():
@@ -70,23 +70,21 @@ class Variants:
         engines.close()
         return searcher.finish()
 
-    def triage(self, divergence: Divergence, findings: Sequence[Finding], seconds: float) -> Triaged:
+    def triage(self, unit: Triage, findings: Sequence[Finding]) -> Triaged:
         """A mutation is dropped, before shrinking or after, if the case diverges without it."""
+        divergence, limits = unit.divergence, (unit.seconds, unit.background)
+        on_stock = replace(divergence, mutation=None, expected=None, actual=None)
         if divergence.mutation and self._diverges_on_stock(divergence, divergence.case):
-            divergence = replace(divergence, mutation=None)
+            divergence = on_stock
         bench = self.bench_for(divergence.mutation)
         if divergence.backend not in bench.hosts():
-            return None
-        result = triage(bench, divergence, findings, seconds)
-        if (
-            isinstance(result, Finding)
-            and result.mutation
-            and self._diverges_on_stock(divergence, result.case)
-        ):
-            return triage(
-                self._stock, replace(divergence, case=result.case, mutation=None), findings, seconds
-            )
-        return result
+            return Triaged(None)
+        triaged = triage(bench, divergence, findings, *limits)
+        found = triaged.result
+        if isinstance(found, Finding) and found.mutation and self._diverges_on_stock(divergence, found.case):
+            return triage(self._stock, replace(on_stock, case=found.case), findings, *limits)
+        # A changed setting is the cause of whatever it changes, so nothing that it changes is a stray.
+        return replace(triaged, strays=()) if divergence.mutation else triaged
 
     def _diverges_on_stock(self, divergence: Divergence, case: Case) -> bool:
         if divergence.backend not in self._stock.hosts():

@@ -1,10 +1,12 @@
 """Does units of work. The same class runs in a local process and on a cluster."""
 
 import traceback
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tokfuzz.campaign.growth_search import slow_backends
 from tokfuzz.campaign.search import Searcher
+from tokfuzz.campaign.sorting import Sorter
 from tokfuzz.campaign.units import (
     GROWTH,
     SEEDS,
@@ -18,25 +20,27 @@ from tokfuzz.campaign.units import (
     Result,
     Search,
     Searched,
+    Settle,
     SetUp,
     Triage,
-    TriageDone,
     Unit,
 )
 from tokfuzz.campaign.variants import Variants
 from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.preflight import preflight, require_comparison
-from tokfuzz.compare.rendered_prompts import as_encode_cases
+from tokfuzz.compare.preflight import notices, preflight, require_comparison
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import Finding
+from tokfuzz.store.corpus import Entry
+from tokfuzz.triage.old_pins import narrowed
 from tokfuzz.triage.replay import replay
-from tokfuzz.triage.triage import unreproduced
 
 if TYPE_CHECKING:
     from tokfuzz.campaign.engine_set import EngineSet
 
 _GROWTH_SHARE, _VARIANT_SHARE = 0.04, 0.8
+_REVISIT_SECONDS = 0.5
+"""Before each unit of search, for held divergences that a new finding may explain."""
 
 
 class Worker:
@@ -48,6 +52,7 @@ class Worker:
         self._seen: set[int] = set()
         self._has_private = False
         self._variants = Variants(assignment, self._bench)
+        self._sorter = Sorter(self._bench)
         self._searcher: Searcher
         self._engines: EngineSet | None = None
 
@@ -59,9 +64,15 @@ class Worker:
                 return ready
             self._learn(news)
             if isinstance(unit, Search):
-                return self._search(unit, news)
+                self._sorter.revisit(_REVISIT_SECONDS)
+                searched = self._search(unit)
+                searched.sorted = self._sorter.take(news.full_groups)
+                return searched
+            if isinstance(unit, Settle):
+                self._sorter.revisit(unit.seconds)
+                return self._sorter.take(news.full_groups)
             if isinstance(unit, Triage):
-                return self._triage(unit)
+                return self._variants.triage(unit, list(self._findings.values()))
             return self._replay(unit)
         except TokfuzzError as error:
             return Failed(str(error), expected=True)
@@ -80,7 +91,7 @@ class Worker:
         bench, assignment = self._bench, self._assignment
         preflight(bench.ready())
         require_comparison(bench)
-        self._searcher = Searcher(bench, self._seen)
+        self._searcher = Searcher(bench, self._seen, self._sorter)
         self._engines = EngineSet(bench, assignment, self._corpus)
         arms = self._engines.arms()
         if "hypothesis" in assignment.engines and not all(h.backend.remote for h in bench.hosts().values()):
@@ -89,7 +100,7 @@ class Worker:
             bench.tokenizer.own_padding and "hypothesis" in assignment.engines
         ):
             arms[VARIANTS] = _VARIANT_SHARE
-        return Ready(bench.describe(), arms, self._engines.sweeps())
+        return Ready(bench.describe(), arms, self._engines.sweeps(), tuple(notices(bench)))
 
     def _learn(self, news: News) -> None:
         for entry in news.entries:
@@ -100,13 +111,15 @@ class Worker:
             if spec in self._bench.candidates:
                 self._bench.set_aside(spec, problem)
         if news.findings:
-            self._findings |= {finding.id: finding for finding in news.findings}
-            self._searcher.learn(self._findings.values())
+            latest = {finding.id: finding for finding in news.findings}
+            findings = [narrowed(finding, self._bench) for finding in latest.values()]
+            self._findings |= {finding.id: finding for finding in findings}
+            self._sorter.learn(findings)
 
-    def _search(self, unit: Search, news: News) -> Searched:
+    def _search(self, unit: Search) -> Searched:
         assert self._engines is not None
         if unit.arm == VARIANTS:
-            return self._variants.search(unit.index, list(self._findings.values()), news)
+            return self._variants.search(unit.index, self._sorter)
         searcher = self._searcher
         # Whatever mutates the corpus may have started from one of the user's own prompts.
         private = self._has_private and (unit.arm.engine == "atheris" or unit.arm.family == "corpus")
@@ -115,31 +128,21 @@ class Worker:
             unit.seconds,
             thorough=unit.arm.engine == "sweep" or unit.arm == SEEDS,
             private=private,
-            full_groups=news.full_groups,
         )
         if unit.arm == GROWTH:
-            for slow in slow_backends(
-                self._bench, self._assignment.seed, unit.index, self._findings.values()
-            ):
-                searcher.report([slow])
+            searcher.report(list(slow_backends(self._bench, self._assignment.seed, unit.index)))
         elif unit.arm == SEEDS:
-            for is_private in (False, True):
-                if cases := [entry.case for entry in unit.entries if entry.private == is_private]:
-                    imported = [
-                        e.case for e in unit.entries if (e.private, e.origin) == (is_private, "import")
-                    ]
-                    searcher.compare(cases + as_encode_cases(self._bench, imported).cases, private=is_private)
+            for (is_private, is_import), entries in groupby(sorted(unit.entries, key=_kind_of), _kind_of):
+                compare = searcher.compare_imported if is_import else searcher.compare
+                compare([entry.case for entry in entries], private=is_private)
         else:
             self._engines.run(unit.arm, unit.index, searcher)
         return searcher.finish()
 
-    def _triage(self, unit: Triage) -> TriageDone:
-        divergence, findings = unit.divergence, list(self._findings.values())
-        result = self._variants.triage(divergence, findings, unit.seconds)
-        if result is None and unit.recurring and not divergence.mutation:
-            result = unreproduced(self._bench, divergence, findings)
-        return TriageDone(result)
-
     def _replay(self, unit: Replay) -> ReplayDone:
         bench_for = self._variants.bench_for
         return ReplayDone(tuple(replay(bench_for(f.mutation), f, spec) for f, spec in unit.fixtures))
+
+
+def _kind_of(entry: Entry) -> tuple[bool, bool]:
+    return entry.private, entry.origin == "import"

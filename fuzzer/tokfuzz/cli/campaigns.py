@@ -83,11 +83,7 @@ def _event_writer(file: TextIO) -> Listener:
 
 
 def _verdict(result: _Ending) -> str:
-    if isinstance(result, TokfuzzError):
-        return "error"
-    if any(finding.status != "pinned" for finding in result.findings):
-        return "fail"
-    return "error" if result.gaps else "pass"
+    return "error" if isinstance(result, TokfuzzError) else result.verdict
 
 
 def _detail(result: _Ending) -> str:

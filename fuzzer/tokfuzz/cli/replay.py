@@ -33,10 +33,11 @@ def replay(
     from tokfuzz.campaign.fixtures import Consent, fails, replay_stored
     from tokfuzz.output.documents import replay_document
     from tokfuzz.output.finding_text import with_version
+    from tokfuzz.output.junit import reporting_errors, write_replays
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     results = []
-    with open_store(folder, pins, write=True) as store:
+    with reporting_errors(junit, "replay"), open_store(folder, pins, write=True) as store:
         if not store.pins and not store.database.path.exists():
             raise TokfuzzError(
                 f"nothing to replay: there is neither {store.database.path} nor {store.pins_file}"
@@ -50,8 +51,6 @@ def replay(
                 on = with_version(result.backend, result.version)
                 print(printable(f"{result.finding.id}  {on}: {words}  ({result.finding.title})"), flush=True)
     if junit:
-        from tokfuzz.output.junit import write_replays
-
         write_replays(junit, [(result, fails(result)) for result in results])
     if as_json:
         options.print_json({"findings": [replay_document(result, fails(result)) for result in results]})

@@ -66,12 +66,13 @@ def run(
     from tokfuzz.campaign.config import load_campaigns
     from tokfuzz.campaign.settings import parse_duration
     from tokfuzz.cli.campaigns import run_all
+    from tokfuzz.output.junit import reporting_errors
 
     flags: dict[str, Any] = {
         "tokenizer": tokenizer,
         "backends": backends or None,
         "reference": reference,
-        "time": None if time is None else parse_duration(time),
+        "time": time,
         "workers": workers,
         "seed": seed,
         "engines": engines or None,
@@ -79,7 +80,7 @@ def run(
         "mutate_tokenizer": mutate_tokenizer or None,
         "native_coverage": native_coverage or None,
         "stop_on_finding": stop_on_finding or None,
-        "stop_when_idle": None if stop_when_idle is None else parse_duration(stop_when_idle),
+        "stop_when_idle": stop_when_idle,
         "pattern": pattern,
         "strict": strict or None,
         "trust_remote_code": trust_remote_code or None,
@@ -87,5 +88,9 @@ def run(
         "dir": folder,
         "pins": pins,
     }
-    campaigns = load_campaigns(config, {name: value for name, value in flags.items() if value is not None})
-    raise typer.Exit(run_all(campaigns, as_json=as_json, show_text=not no_text, events=events, junit=junit))
+    given = {name: value for name, value in flags.items() if value is not None}
+    with reporting_errors(junit, "run"):
+        given |= {name: parse_duration(given[name]) for name in ("time", "stop_when_idle") if name in given}
+        campaigns = load_campaigns(config, given)
+        status = run_all(campaigns, as_json=as_json, show_text=not no_text, events=events, junit=junit)
+    raise typer.Exit(status)

@@ -1,11 +1,12 @@
 """Compares batches of cases on every backend at once: the hot path of a campaign."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from tokfuzz.backends.client import Host
+from tokfuzz.backends.journal import Batches
 from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import differential_check
@@ -20,7 +21,8 @@ _FIRST_SECONDS = 0.2
 FAIR_SHARE = 4
 """Among several, a backend gets this many times the reference's time, and so sees fewer cases if it is slow."""
 MAX_DEATHS = 3
-HISTORY_CALLS, HISTORY_IDS = 150_000, 4_000_000
+WITHHELD = "it would meet a known crash, hang or very large failure"
+OUT_OF_TIME = "its share of the time ran out"
 
 
 class Mismatch(NamedTuple):
@@ -29,9 +31,8 @@ class Mismatch(NamedTuple):
     case: Case
     """Cut after the call that differs."""
     verdict: Verdict
-    batch: Sequence[Call] = ()
-    start: int = 0
-    """Where the case begins in the batch."""
+    earlier: Batches = ()
+    """What the backend's instance had been sent before the case."""
 
 
 class Compared(NamedTuple):
@@ -53,6 +54,7 @@ class _Lane(NamedTuple):
     calls: Sequence[Call]
     positions: Sequence[int] | None
     """Of its calls among all calls, if some were withheld."""
+    earlier: Batches
 
 
 Avoid = Mapping[str, Callable[[Case], bool]]
@@ -70,7 +72,6 @@ class Comparer:
         self.reset_counts()
         self._spent: defaultdict[tuple[str, str], float] = defaultdict(float)
         self._earned: defaultdict[str, float] = defaultdict(lambda: _FIRST_SECONDS)
-        self._history: defaultdict[str, deque[tuple[Sequence[Call], int]]] = defaultdict(deque)
         self._waiting: dict[str, tuple[_Lane, Sequence[Outcome]]] = {}
 
     def reset_counts(self) -> None:
@@ -78,6 +79,10 @@ class Comparer:
         self.tallies: Counter[tuple[str, str, str]] = Counter()
         """By backend, operation and result."""
         self.policies: Counter[str] = Counter()
+        self.not_compared: Counter[tuple[str, str]] = Counter()
+        """Calls, by backend and reason."""
+        self.away: dict[str, str] = {}
+        """For each backend that was asked, why it gave no answer to its latest call; empty if it answered."""
         self.incomplete: set[str] = set()
         """Backends that missed a case, or did not agree on one."""
 
@@ -91,15 +96,6 @@ class Comparer:
             share = cases if len(ops) == 1 else [case for case in cases if case[-1].op == op]
             compared += self._compare(op, share, avoid, thorough, waits)
         return compared
-
-    def history(self, mismatch: Mismatch) -> Case:
-        """The calls that the backend served before this case, as far back as they are kept."""
-        calls: list[Call] = []
-        for batch, _ in self._history[mismatch.backend]:
-            if batch is mismatch.batch:
-                break
-            calls += batch
-        return (*calls, *mismatch.batch[: mismatch.start])
 
     def _compare(
         self, op: str, cases: Sequence[Case], avoid: Avoid, thorough: bool, waits: bool
@@ -121,6 +117,9 @@ class Comparer:
             cases, avoid = [case for case in cases if not avoided(case)], {}
         if len(cases) < offered:
             self.incomplete.update(bench.candidates)
+            self.not_compared.update(
+                {(host.backend.spec, WITHHELD): offered - len(cases) for host, _ in pairs}
+            )
         if not cases:
             return []
 
@@ -139,6 +138,7 @@ class Comparer:
             )
             if not self._is_free(host, waits) or (budget is not None and budget <= 0):
                 self.incomplete.add(host.backend.spec)
+                self.not_compared[host.backend.spec, OUT_OF_TIME] += len(calls)
                 continue
             lane = self._lane(host, oracle, op, cases, calls, avoid.get(host.backend.spec))
             host.send(lane.calls, budget)
@@ -160,6 +160,7 @@ class Comparer:
                 most = max(most, self._collect(lane, expected, answered))
         self.cases += most
         for reference, outcomes in answers.items():
+            self._note_presence(reference, outcomes)
             if Failure in map(type, outcomes):
                 self._blame_reference(reference, cases, outcomes, answered)
         return [Compared(reference, cases, calls, outcomes) for reference, outcomes in answers.items()]
@@ -188,18 +189,27 @@ class Comparer:
     ) -> _Lane:
         kept = [not avoided(case) for case in cases] if avoided else [True]
         if all(kept):
-            return _Lane(host, oracle, op, cases, calls, None)
+            return _Lane(host, oracle, op, cases, calls, None, host.journal.batches())
         self.incomplete.add(host.backend.spec)
         ends = accumulate(map(len, cases))
         spans = [(case, end) for case, end, keep in zip(cases, ends, kept, strict=True) if keep]
         positions = [i for case, end in spans for i in range(end - len(case), end)]
-        return _Lane(host, oracle, op, [case for case, _ in spans], [calls[i] for i in positions], positions)
+        self.not_compared[host.backend.spec, WITHHELD] += len(calls) - len(positions)
+        sent = [calls[i] for i in positions]
+        return _Lane(host, oracle, op, [case for case, _ in spans], sent, positions, host.journal.batches())
+
+    def _note_presence(self, host: Host, outcomes: Sequence[Outcome]) -> None:
+        if outcomes:
+            last = outcomes[-1]
+            is_away = isinstance(last, Failure) and last.kind == "unavailable"
+            self.away[host.backend.spec] = last.message if isinstance(last, Failure) and is_away else ""
 
     def _collect(self, lane: _Lane, expected: Sequence[Outcome], answered: set[int]) -> int:
         """Tally a lane's answer, and return how many cases were compared."""
         host, spec = lane.host, lane.host.backend.spec
         before = host.busy_seconds
         actual = host.receive(max_deaths=MAX_DEATHS)
+        self._note_presence(host, actual)
         if not host.backend.remote:
             # One hang must not keep a backend out for long.
             self._spent[lane.op, spec] += min(host.busy_seconds - before, 0.25)
@@ -208,8 +218,8 @@ class Comparer:
         done = min(len(actual), len(expected))
         if done < len(lane.calls):
             self.incomplete.add(spec)
+            self.not_compared[spec, OUT_OF_TIME] += len(lane.calls) - done
             actual, expected = actual[:done], expected[:done]
-        self._remember(spec, lane.calls[:done] if done < len(lane.calls) else lane.calls, actual)
         if done == len(lane.calls) and actual == expected and Failure not in map(type, actual):
             self.tallies[spec, lane.op, "agreed"] += done
             return len(lane.cases)
@@ -219,7 +229,6 @@ class Comparer:
         self, lane: _Lane, expected: Sequence[Outcome], actual: Sequence[Outcome], answered: set[int]
     ) -> int:
         spec, tokens, strict = lane.host.backend.spec, self.bench.tokens, self.bench.lineup.strict
-        batch = self._history[spec][-1][0]
         unequal = [
             i for i, outcome in enumerate(actual) if outcome != expected[i] or type(outcome) is Failure
         ]
@@ -249,13 +258,14 @@ class Comparer:
                 if verdict.result != "agreed":
                     self.incomplete.add(spec)
                     answered.add(lane.positions[i] if lane.positions else i)
-                if verdict.result == "policy":
+                if not counts:
+                    self.not_compared[spec, verdict.reason] += 1
+                elif verdict.result == "policy":
                     self.policies[verdict.kind] += 1
                 elif verdict.diverged:
                     check = differential_check(call.op)
-                    self.mismatches.append(
-                        Mismatch(spec, check, case[: i - start + 1], verdict, batch, start)
-                    )
+                    earlier = (*lane.earlier, lane.calls[:start])
+                    self.mismatches.append(Mismatch(spec, check, case[: i - start + 1], verdict, earlier))
                     break
             compared += counts
         self.tallies[spec, lane.op, "agreed"] += agreed
@@ -274,16 +284,6 @@ class Comparer:
                     calls = (*case[:i], baseline(call) if call.op == "decode_stream" else call)
                     self.mismatches.append(Mismatch(reference.backend.spec, "survives", calls, verdict))
                     break
-
-    def _remember(self, spec: str, calls: Sequence[Call], outcomes: Sequence[Outcome]) -> None:
-        """The history runs on past a crash, which may itself have needed the calls before it."""
-        batches = self._history[spec]
-        weight = sum([len(o) for o in outcomes if type(o) is bytes]) // 4
-        batches.append((calls, max(weight * HISTORY_CALLS // HISTORY_IDS, len(calls), 100)))
-        if len(batches) % 16 == 0 or weight > HISTORY_IDS // 64:
-            total = sum(size for _, size in batches)
-            while len(batches) > 1 and total > HISTORY_CALLS:
-                total -= batches.popleft()[1]
 
 
 def _starts(cases: Sequence[Case], calls_done: int) -> Iterator[tuple[Case, int]]:

@@ -125,7 +125,9 @@ class Bench:
             spec = backend.spec
             version = self.candidates[spec].version if spec in self.candidates else ""
             operations = tuple(op for op in OPERATIONS if self.oracle(spec, op))
-            reports.append(BackendReport(spec, version, False, operations, self.problems.get(spec, "")))
+            left_out = self.not_compared(spec) if spec in self.candidates else {}
+            problem = self.problems.get(spec, "")
+            reports.append(BackendReport(spec, version, False, operations, problem, left_out=left_out))
         listed = {report.spec for report in reports}
         failed = [BackendReport(s, "", True, (), why) for s, why in self.problems.items() if s not in listed]
         return (*failed, *reports)

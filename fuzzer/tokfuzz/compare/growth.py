@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tokfuzz.backends.client import Host
 from tokfuzz.case import Call
+from tokfuzz.outcome import Failure
 
 SLOW_SECONDS = 0.08
 """Below this, growth does no harm and timings are mostly noise."""
@@ -16,13 +17,22 @@ _DOUBLING_RATIO = 2.6
 _LONGEST_SECONDS = 1.0
 
 
-def cpu_seconds(host: Host, text: str) -> float | None:
-    (outcome,) = host.run([Call("cpu_time", text)])
-    return outcome / 1e9 if isinstance(outcome, int) else None
+def cpu_seconds(host: Host, call: Call) -> float | None:
+    """Hosts read their CPU clock only for encoding a text. Any other call is timed as a whole."""
+    if isinstance(call.payload, str):
+        (outcome,) = host.run([Call("cpu_time", call.payload)])
+        return outcome / 1e9 if isinstance(outcome, int) else None
+    before = host.busy_seconds
+    (outcome,) = host.run([call])
+    return None if isinstance(outcome, Failure) and outcome.kind != "error" else host.busy_seconds - before
 
 
-def timings(host: Host, text: str) -> list[float] | None:
-    """The best times for a sixteenth, a quarter and all of the text, if they grow too fast at both steps.
+def _cut(call: Call, length: int) -> Call:
+    return call._replace(payload=call.payload[: max(0, length)])
+
+
+def timings(host: Host, call: Call) -> list[float] | None:
+    """The best times for a sixteenth, a quarter and all of the input, if they grow too fast at both steps.
 
     One step is not enough: it may cross from a fast path to a slower but linear one.
     """
@@ -30,7 +40,7 @@ def timings(host: Host, text: str) -> list[float] | None:
     for repeat in range(_REPEATS):
         for i, share in enumerate((STEP * STEP, STEP, 1)):
             # Each repeat is a little shorter, so that no cache has seen it.
-            seconds = cpu_seconds(host, text[: len(text) // share - repeat - 1])
+            seconds = cpu_seconds(host, _cut(call, len(call.payload) // share - repeat - 1))
             if seconds is None:
                 return None
             # A clock that did not move has measured nothing.
@@ -41,20 +51,20 @@ def timings(host: Host, text: str) -> list[float] | None:
     return best if best[1] >= STEP_RATIO * 0.8 * best[0] else None
 
 
-def first_slow_prefix(host: Host, text: str) -> str | None:
-    """A prefix on which growth shows.
+def first_slow_prefix(host: Host, call: Call) -> Call | None:
+    """The call on a prefix of its input on which growth shows.
 
     Lengths rise until the time is measurable, and beyond that only while it still outruns them, since a linear
     term hides a quadratic one at first. So this stays cheap on a sound backend.
     """
-    length, before = _FIRST_LENGTH, 0.0
-    while length <= len(text) and before < _LONGEST_SECONDS:
-        seconds = cpu_seconds(host, text[:length])
+    length, before = _FIRST_LENGTH if isinstance(call.payload, str) else _FIRST_LENGTH // 8, 0.0
+    while length <= len(call.payload) and before < _LONGEST_SECONDS:
+        seconds = cpu_seconds(host, _cut(call, length))
         if seconds is None:
             return None
         if seconds > SLOW_SECONDS * 1.5:
-            if timings(host, text[:length]):
-                return text[:length]
+            if timings(host, _cut(call, length)):
+                return _cut(call, length)
             if seconds < _DOUBLING_RATIO * before:
                 return None
         length, before = length * 2, seconds

@@ -110,15 +110,16 @@ class Judge:
         return Verdict("agreed", "", None, actual)
 
     def _growth(self, call: Call) -> Verdict:
-        if not isinstance(call.payload, str) or self.host.backend.remote:
+        if OPERATIONS[call.op].payload not in ("text", "ids") or self.host.backend.remote:
             return _NO_TIMING
         # On a faster or slower machine, growth shows at another length.
-        times = growth.timings(self.host, call.payload)
-        if times is None and (prefix := growth.first_slow_prefix(self.host, call.payload * 2)):
+        times = growth.timings(self.host, call)
+        doubled = call._replace(payload=call.payload * 2)
+        if times is None and (prefix := growth.first_slow_prefix(self.host, doubled)):
             times = growth.timings(self.host, prefix)
         if times is None:
             return Verdict("agreed")
-        message = f"{times[2] / times[0]:.0f} times the CPU time for {growth.STEP**2} times the text"
+        message = f"{times[2] / times[0]:.0f} times the CPU time for {growth.STEP**2} times the input"
         return Verdict("diverged", "slow", None, Failure("slow", f"{message} ({times[2]:.2f} s)"))
 
 

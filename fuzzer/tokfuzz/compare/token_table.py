@@ -14,6 +14,7 @@ class TokenTable:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._bytes = token_bytes(tokenizer)
         self._tokenizer = tokenizer
+        self.lossless = tokenizer.lossless
         self.markers = {marker.id: marker for marker in tokenizer.markers}
         unknown = None if tokenizer.lossless else (tokenizer.named_tokens or {}).get("unk_token")
         self.control_ids = frozenset(
@@ -32,6 +33,16 @@ class TokenTable:
 
     def join(self, ids: Iterable[int]) -> bytes:
         return b"".join(map(self.bytes_of, ids))
+
+    def ids_within(self, token: int) -> list[int]:
+        """The ordinary tokens that spell a part of this one, shortest first."""
+        data = self.bytes_of(token)[:32]
+        parts = (data[i : i + size] for size in range(1, len(data)) for i in range(len(data) - size + 1))
+        return list(dict.fromkeys(self._ids[part] for part in parts if part in self._ids))
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        return {data: token for token, data in enumerate(self._bytes) if token not in self.markers}
 
     def lacks_a_byte_of(self, text: str) -> bool:
         return not self._missing_bytes.isdisjoint(utf8(text))

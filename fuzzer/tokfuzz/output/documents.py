@@ -61,6 +61,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "pending": report.pending,
         "unreproduced": report.unreproduced,
         "gaps": report.gaps,
+        "imports_left": report.imports_left,
         "stopped_by": report.stopped_by,
     }
 

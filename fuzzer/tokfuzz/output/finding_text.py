@@ -75,6 +75,8 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
         rows += textless_rows(finding.case, finding.expected, finding.actual)
     if not finding.rate:
         rows.append(("rate", "Such answers came several times in the search, but no replay gave one again."))
+    elif finding.rate < 0.02:
+        rows.append(("rate", f"It shows in about one call in {1 / finding.rate:,.0f}."))
     elif finding.rate < 1:
         rows.append(("rate", f"It reproduces in {finding.rate:.0%} of cold replays."))
     if not finding.confirmed_cold:

@@ -1,13 +1,15 @@
 """JUnit XML for CI systems. Only a comparison that agreed is written as a pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.finding import Finding
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines, with_version
-from tokfuzz.output.wording import BROKEN_PIN
+from tokfuzz.output.wording import BROKEN_PIN, account_of, not_compared_of
 from tokfuzz.report import BackendReport, Report, Tally
 from tokfuzz.text import printable
 from tokfuzz.triage.replay import Replayed
@@ -32,7 +34,25 @@ def write_campaigns(
             _finding(suite, finding, show_text)
         for backend in result.backends:
             _backend(suite, backend)
+        for gap in result.gaps if result.verdict == "error" else ():
+            _test(suite, result.tokenizer.name, "the campaign is complete", "error", gap)
     _write(path, root)
+
+
+@contextmanager
+def reporting_errors(path: Path | None, command: str) -> Iterator[None]:
+    """A command that fails before it has written its report leaves one with the error, never an old or no report."""
+    if path is not None and path.is_file():
+        path.unlink()
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        if path is not None and not path.exists():
+            root = Element("testsuites", name=f"tokfuzz {command}")
+            suite = SubElement(root, "testsuite", name=command)
+            _test(suite, command, command, "error", str(error) or type(error).__name__)
+            _write(path, root)
+        raise
 
 
 def write_replays(path: Path, results: Sequence[tuple[Replayed, bool]]) -> None:
@@ -59,6 +79,8 @@ def write_replays(path: Path, results: Sequence[tuple[Replayed, bool]]) -> None:
 
 def _properties(report: Report) -> dict[str, str]:
     facts = {"seed": str(report.seed), "cases": str(report.cases), "digest": report.tokenizer.digest}
+    for backend in report.backends:
+        facts |= {f"{name} of {backend.spec}": str(count) for name, count in asdict(backend.account).items()}
     return facts | {f"version of {b.spec}": b.version for b in report.backends if b.version}
 
 
@@ -71,6 +93,15 @@ def _finding(suite: Element, finding: Finding, show_text: bool) -> None:
 def _backend(suite: Element, backend: BackendReport) -> None:
     if backend.problem:
         _test(suite, backend.spec, "loads and runs", "skipped", f"not tested: {backend.problem}")
+    if backend.account.divergences:
+        # With a finding, that carries the verdict; without one, the gap does.
+        tag = "skipped" if backend.account.open else ""
+        test = _test(
+            suite, backend.spec, "every divergence is accounted for", tag, account_of(backend.account)
+        )
+        SubElement(test, "system-out").text = account_of(backend.account)
+    if backend.not_compared:
+        _test(suite, backend.spec, "calls that were not compared", "skipped", not_compared_of(backend))
     if backend.is_reference:
         return
     for op in dict.fromkeys((*backend.operations, *backend.tallies)):
@@ -95,10 +126,11 @@ def _account(finding: Finding, show_text: bool) -> list[str]:
 
 def _test(
     suite: Element, group: str, name: str, tag: str = "", message: str = "", lines: Sequence[str] = ()
-) -> None:
+) -> Element:
     test = _element(suite, "testcase", classname=group, name=name)
     if tag:
         _element(test, tag, message=message).text = "\n".join(lines)
+    return test
 
 
 def _element(parent: Element, tag: str, **attributes: str) -> Element:

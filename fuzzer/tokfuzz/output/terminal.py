@@ -10,7 +10,7 @@ from rich.text import Text
 from tokfuzz.events import Event, Finished, Found, Notice, Progressed, Started
 from tokfuzz.finding import Finding
 from tokfuzz.output.finding_text import Row, finding_rows, heading, plain_lines, with_version
-from tokfuzz.output.wording import counted, duration
+from tokfuzz.output.wording import account_of, counted, duration, not_compared_of
 from tokfuzz.report import BackendReport, Report
 from tokfuzz.text import printable
 
@@ -89,14 +89,21 @@ def print_summary(console: Console, report: Report) -> None:
         )
     if report.unreproduced:
         notes.append(f"{counted(report.unreproduced, 'divergence')} did not show again.")
+    if report.imports_left:
+        left = counted(report.imports_left, "imported case")
+        notes.append(f"{left} not tried yet; the next run here goes on with them.")
     for note in notes:
         console.print(note)
 
 
 def _notes(backend: BackendReport, wanted: set[str]) -> list[str]:
     notes = [printable(backend.problem)] if backend.problem else []
+    if backend.account.divergences or (backend.operations and not backend.is_reference):
+        notes.append(account_of(backend.account))
+    if backend.not_compared:
+        notes.append(printable(not_compared_of(backend)))
     if backend.operations and not backend.is_reference:
-        if lacking := sorted(wanted.difference(backend.operations)):
+        if lacking := sorted(wanted.union(backend.left_out).difference(backend.operations)):
             notes.append(f"unsupported, or without a reference: {', '.join(lacking)}")
         if unreached := [op for op in backend.operations if op not in backend.tallies]:
             notes.append(f"not tested: {', '.join(unreached)}")
@@ -188,7 +195,7 @@ class TerminalView:
         console.print(
             f"{found}{f' ({pinned} pinned)' * bool(pinned)} in {report.cases:,} cases and "
             f"{duration(report.seconds)}, seed {report.seed}{stopped}",
-            style="bold red" if len(report.findings) > pinned else "bold green",
+            style={"fail": "bold red", "error": "bold yellow", "pass": "bold green"}[report.verdict],
         )
         if report.findings:
             console.print(

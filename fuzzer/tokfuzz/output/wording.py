@@ -1,5 +1,7 @@
 """Phrases that several outputs share."""
 
+from tokfuzz.report import Account, BackendReport
+
 BROKEN_PIN = {"changed": "its behaviour is not the pinned one", "agrees": "it is pinned but now agrees"}
 """Why a pinned finding fails, by the result of its replay."""
 
@@ -13,3 +15,13 @@ def duration(seconds: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def account_of(account: Account) -> str:
+    parts = f"{account.explained:,} explained + {account.excused:,} excused + {account.open:,} open"
+    return f"{counted(account.divergences, 'divergence')} = {parts}"
+
+
+def not_compared_of(backend: BackendReport) -> str:
+    reasons = "; ".join(f"{reason} ({count:,})" for reason, count in backend.not_compared.items())
+    return f"{counted(sum(backend.not_compared.values()), 'call')} not compared: {reasons}"

@@ -28,7 +28,10 @@ def _now() -> str:
 
 
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (f.status == "fixed", f.explanation.harm, f.backend, f.id))
+    return sorted(
+        findings,
+        key=lambda f: (f.status == "fixed", (harm := f.explanation.harm).rank, harm, f.backend, f.id),
+    )
 
 
 class FindingStore:
@@ -186,7 +189,7 @@ class FindingStore:
             "version": printable(finding.versions.get(finding.backend, "")),
             "tokenizer": printable(finding.tokenizer.name),
             "kind": finding.kind,
-            "harm": int(finding.explanation.harm),
+            "harm": int(finding.explanation.harm.rank),
             "harm_label": finding.explanation.harm.label,
             "input": "; ".join(case_source(finding.case)),
             "expected": "" if finding.expected is None else outcome_line(finding.expected, op, index),

@@ -1,6 +1,6 @@
 """Pins: findings that a team has accepted, in a small text file meant for version control.
 
-A pin holds the case and its trigger, so it works without the database and matches by cause.
+A pin holds the case and its trigger, so it works without the database.
 """
 
 import json
@@ -108,7 +108,8 @@ def pin_of(finding: Finding, pins: Sequence[Finding]) -> Finding | None:
 
 
 def with_pin(finding: Finding, pins: Sequence[Finding]) -> Finding:
-    pin = pin_of(finding, pins)
+    """A finding that the user merged into a pinned one is accepted with it."""
+    pin = pin_of(finding, pins) or next((pin for pin in pins if pin.id == finding.merged_into), None)
     if pin is None:
         return finding
     return replace(finding, note=pin.note, status="fixed" if finding.status == "fixed" else "pinned")

@@ -7,6 +7,7 @@ from tokfuzz.case import Call, Case, texts_of
 from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.verdict import DEADLY, Verdict
+from tokfuzz.operations import OPERATIONS
 from tokfuzz.outcome import Failure, unpack
 from tokfuzz.text import to_parts
 from tokfuzz.triage.symptom import main_text
@@ -27,7 +28,8 @@ class Reproduction(NamedTuple):
 
 def reproduce_cold(judge: Judge, case: Case, history: Case, kind: str) -> Reproduction | None:
     """Alone, then with the calls before it, then over and over."""
-    attempts = (case[-1:], case, (*history[-64:], *case), (*history, *case))
+    recent = (history[-count:] for count in (1, 64, 2048))
+    attempts = (case[-1:], case, *((*calls, *case) for calls in recent), (*history, *case))
     for attempt in {len(attempt): attempt for attempt in attempts}.values():
         if (verdict := judge.verdict(attempt, cold=True)).diverged:
             # A race can pass for a need of history, so ask again.
@@ -42,7 +44,7 @@ def reproduce_cold(judge: Judge, case: Case, history: Case, kind: str) -> Reprod
             verdict = judge.verdict(calls[: len(outcomes)], cold=True)
             if verdict.diverged:
                 return Reproduction(judge, calls[: len(outcomes)], verdict, cold=True)
-    for _ in range(FLAKY_TRIES * 4):
+    for _ in range(FLAKY_TRIES * 4 if kind != "timeout" else 0):
         if (verdict := judge.verdict(case, cold=judge.host.forks)).diverged:
             return Reproduction(judge, case, verdict, judge.host.forks, FLAKY_TRIES)
         if verdict.kind == "timeout" or len(main_text(case[-1])) > 1 << 14:
@@ -80,21 +82,19 @@ def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
 
 
 def as_growth(judge: Judge, case: Case) -> Reproduction | None:
-    """A timeout on long text is often no hang but the far end of quadratic growth, which is cheaper to show."""
+    """A timeout on long input is often no hang but the far end of quadratic growth, which is cheaper to show."""
     if judge.host.backend.remote:
         return None
-    text = main_text(case[-1])
+    call, text = case[-1], main_text(case[-1])
     runs = sorted(to_parts(text), key=lambda part: -len(part[0]) * part[1])[:1]
     units = [unit for unit, count in runs if count > 1]
-    for candidate in (
-        *(u * (_SLOW_LENGTH // len(u)) for unit in units for u in dict.fromkeys((unit[0], unit))),
-        text,
-    ):
+    texts = [u * (_SLOW_LENGTH // len(u)) for unit in units for u in dict.fromkeys((unit[0], unit))]
+    decodes = OPERATIONS[call.op].payload == "ids"
+    for candidate in [call] if decodes else [Call("encode", each) for each in (*texts, text)]:
         if slow := growth.first_slow_prefix(judge.host, candidate):
             timed = Judge(judge.bench, judge.spec, "growth")
-            slow_case = (Call("encode", slow),)
-            if (verdict := timed.verdict(slow_case)).diverged:
-                return Reproduction(timed, slow_case, verdict)
+            if (verdict := timed.verdict((slow,))).diverged:
+                return Reproduction(timed, (slow,), verdict)
     return None
 
 

@@ -1,26 +1,43 @@
-"""Asks whether variations of a case diverge the way that it does."""
+"""Asks whether variations of a case diverge the way that it does, and for no known reason."""
 
+import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 from tokfuzz.case import Call, Case, case_size
+from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.verdict import DEADLY, Verdict
 from tokfuzz.finding import kind_family
+from tokfuzz.outcome import unpack
+from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.retest import Retester, flush_before
 from tokfuzz.triage.symptom import effect, message_of
-from tokfuzz.triage.triggers import flush_before
 
 _HANG_SECONDS = 0.1
 """While shrinking, a call that takes this long counts as hanging. The result is confirmed in full."""
+_PROBE_SECONDS = 0.25
+_QUICK_SECONDS = 3e-4
+_FIRST_CHUNK, _LARGEST_CHUNK = 32, 1024
 _CHUNK_BYTES = 1 << 17
+_SLOW_SHARE = 0.25
+"""A variation counts as slow too if it takes this share of the slow case's time."""
+
+Probed = bool | None
+"""True if a variation shows the bug, False if the backend agrees on it, and None if it says nothing: it met
+another bug, got no answer, or was not tried in time."""
 
 
 class Experiment:
     def __init__(
-        self, judge: Judge, call: Call, verdict: Verdict, *, cold: bool = False, tries: int = 1
+        self, judge: Judge, known: Known, seen: Observation, *, cold: bool = False, tries: int = 1
     ) -> None:
         self.judge = judge
-        self.verdict = verdict
+        self.known = known
+        self.verdict = seen.verdict
         self.cold = cold
         self.tries = tries
         """More than one for a divergence that shows only sometimes."""
@@ -28,13 +45,35 @@ class Experiment:
         """Whether an unrelated call goes first, which makes a warm host cold enough for most caches."""
         self.deadline = float("inf")
         self.tokens = judge.bench.tokens
-        self._message = message_of(call, verdict)
+        self._retest = Retester(judge, distrusts_state=known.has_history)
+        self._avoided = known.avoidance()
+        self._message = message_of(seen.call, seen.verdict)
         self._effect: str | None = None
+        self._probes, self._probing_seconds = 0, 0.0
+        self._slow_seconds = (
+            growth.cpu_seconds(judge.host, seen.call) if seen.verdict.kind == "slow" else None
+        )
+
+    @cached_property
+    def plain_id(self) -> int:
+        """The id of the letter a, which is to ids what filler is to text."""
+        judge = self.judge
+        (ids,) = (judge.bench.oracle(judge.spec, "encode") or judge.host).run([Call("encode", "a")])
+        return unpack(ids)[-1] if isinstance(ids, bytes) and ids else 0
 
     @property
     def is_costly(self) -> bool:
         """Each positive answer takes a new process, a wait or a trip over the network."""
         return self.cold or self.verdict.kind in (*DEADLY, "slow") or self.judge.host.backend.remote
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether the batches so far suggest that thousands of probes more are affordable."""
+        return self._probing_seconds < self._probes * _QUICK_SECONDS
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self.deadline
 
     def is_alike(self, call: Call, verdict: Verdict) -> bool:
         if not verdict.diverged:
@@ -50,29 +89,100 @@ class Experiment:
         """From here on, a variation is alike only if it does the same to the text. Another effect is another bug."""
         self.verdict, self._effect = verdict, effect(call, verdict, self.tokens)
 
-    def observe(self, case: Case) -> Verdict | None:
-        """The verdict, if the case diverges alike."""
-        by_size = case_size(case) * self.judge.host.seconds_per_byte
-        # A step that runs into some other slowness is no step forward, so it gets little patience too.
-        self.judge.timeout = _HANG_SECONDS + by_size if self.verdict.kind == "timeout" else 1 + by_size / 4
-        self.judge.trusts_warm_oracle = True
-        if self.flushes and not self.cold:
-            case = (flush_before(case[-1]), *case)
-        try:
-            verdicts = (self.judge.verdict(case, cold=self.cold) for _ in range(self.tries))
-            return next((verdict for verdict in verdicts if self.is_alike(case[-1], verdict)), None)
-        finally:
-            self.judge.timeout, self.judge.trusts_warm_oracle = None, False
+    def observe(self, case: Case) -> Observation | None:
+        """What differs alike in the case once every known trigger is out of it, if anything does."""
+        return self._observe(case)[0]
+
+    def shows_only_this_bug(self, case: Case) -> bool:
+        """It diverges alike as it is, so that shrinking may go on from it."""
+        rest = self.observe(case)
+        return rest is not None and rest.case == case
+
+    def shows_nothing_new(self, case: Case, *, cold: bool = False) -> bool:
+        """The case was compared, and whatever differs in it is a known bug."""
+        seen = Observation(case, self.judge.verdict(case, cold=True)) if cold else self._retest([case])[0]
+        if seen.verdict.diverged:
+            return self.known.attribute(self.judge.check, [seen], self._retest)[0].finding is not None
+        return seen.verdict.result == "agreed"
 
     def diverges(self, case: Case) -> bool:
         """False, too, once the deadline has passed."""
-        return time.monotonic() < self.deadline and self.observe(case) is not None
+        return self.probe(case) is True
 
-    def which(self, cases: Sequence[Case]) -> list[bool]:
-        if self.is_costly or self.tries > 1 or sum(map(case_size, cases)) > _CHUNK_BYTES:
-            return list(map(self.diverges, cases))
-        return list(map(self.is_alike, (case[-1] for case in cases), self.judge.verdicts(cases)))
+    def probe(self, case: Case) -> Probed:
+        if self.expired:
+            return None
+        if self._slow_seconds:
+            seconds = growth.cpu_seconds(self.judge.host, case[-1])
+            return None if seconds is None else seconds > self._slow_seconds * _SLOW_SHARE
+        rest, verdict = self._observe(case)
+        return _probed(rest, verdict)
 
-    @property
-    def expired(self) -> bool:
-        return time.monotonic() >= self.deadline
+    def probe_all(self, cases: Sequence[Case]) -> list[Probed]:
+        if self.is_costly or self.tries > 1 or max(map(case_size, cases), default=0) > _CHUNK_BYTES // 4:
+            return [None if self._is_avoided(case) else self.probe(case) for case in cases]
+        # Shuffled and in growing chunks, so that a hang on one class of the probes cannot use up all the time.
+        order = [i for i, case in enumerate(cases) if not self._is_avoided(case)]
+        random.Random(0).shuffle(order)
+        results: list[Probed] = [None] * len(cases)
+        size, run = _FIRST_CHUNK, Retester(self.judge, distrusts_state=True)
+        while order and not self.expired:
+            chunk, order, began = order[:size], order[size:], time.monotonic()
+            with self._patience(max(case_size(cases[i]) for i in chunk), _PROBE_SECONDS):
+                observations = run([cases[i] for i in chunk])
+                rests = self._unexplained(observations)
+            self._probes += len(chunk)
+            self._probing_seconds += time.monotonic() - began
+            for i, seen, rest in zip(chunk, observations, rests, strict=True):
+                results[i] = _probed(rest, seen.verdict)
+            if not any(seen.verdict.kind in DEADLY for seen in observations):
+                size = min(4 * size, _LARGEST_CHUNK)
+        return results
+
+    def _is_avoided(self, case: Case) -> bool:
+        return (
+            self._avoided is not None and self.verdict.kind not in (*DEADLY, "slow") and self._avoided(case)
+        )
+
+    def _observe(self, case: Case) -> tuple[Observation | None, Verdict]:
+        sent = (flush_before(case[-1]), *case) if self.flushes and not self.cold else case
+        with self._patience(case_size(case), 1.0):
+            for _ in range(self.tries):
+                if self.known.has_history and not (self.cold or self.flushes):
+                    verdict = self._retest([case])[0].verdict
+                else:
+                    verdict = self.judge.verdict(sent, cold=self.cold)
+                if verdict.diverged and (rest := self._unexplained([Observation(case, verdict)])[0]):
+                    return rest, verdict
+        return None, verdict
+
+    def _unexplained(self, observations: Sequence[Observation]) -> list[Observation | None]:
+        family = kind_family(self.judge.check, self.verdict.kind)
+        indexes = [
+            i
+            for i, seen in enumerate(observations)
+            if seen.verdict.diverged and kind_family(self.judge.check, seen.verdict.kind) == family
+        ]
+        attributions = self.known.attribute(
+            self.judge.check, [observations[i] for i in indexes], self._retest
+        )
+        rests: list[Observation | None] = [None] * len(observations)
+        for i, (_, rest) in zip(indexes, attributions, strict=True):
+            rests[i] = rest if rest and self.is_alike(rest.call, rest.verdict) else None
+        return rests
+
+    @contextmanager
+    def _patience(self, size: int, seconds: float) -> Iterator[None]:
+        """A variation that runs into some other slowness is no step forward, so it gets little time."""
+        judge = self.judge
+        by_size = size * judge.host.seconds_per_byte
+        judge.timeout = _HANG_SECONDS + by_size if self.verdict.kind == "timeout" else seconds + by_size / 4
+        judge.trusts_warm_oracle = True
+        try:
+            yield
+        finally:
+            judge.timeout, judge.trusts_warm_oracle = None, False
+
+
+def _probed(rest: Observation | None, verdict: Verdict) -> Probed:
+    return True if rest else False if verdict.result == "agreed" else None

@@ -11,8 +11,8 @@ from tokfuzz.finding import Explanation, Harm, Mutation
 from tokfuzz.operations import OPERATIONS
 from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome
 from tokfuzz.text import expression, printable
-from tokfuzz.triage.generality import Generality
-from tokfuzz.triage.shapes import is_within_a_piece
+from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.pieces import is_within_a_piece
 from tokfuzz.triage.symptom import LONG, id_lists, main_text, spells_other_text, symptom
 
 _PROBLEMS = {
@@ -36,6 +36,12 @@ _SYMPTOMS = {
     "extra": "The output has something extra.",
     "changed": "The output stands for other text.",
 }
+_FAILURES = {
+    "crash": Harm.CRASH_OR_HANG,
+    "timeout": Harm.CRASH_OR_HANG,
+    "error": Harm.ERROR,
+    "slow": Harm.SLOWNESS,
+}
 _EXOTIC_SIZE = 4096
 
 
@@ -43,6 +49,8 @@ def title(library: str, call: Call, verdict: Verdict, found: Generality, mutatio
     problem = _PROBLEMS[verdict.kind]
     if verdict.kind == "error" and not isinstance(verdict.actual, Failure):
         problem = "accepts what the reference refuses"
+    if verdict.kind == "slow" and not isinstance(call.payload, str):
+        problem = "time grows faster than the input"
     if call.op not in ("encode", "encode_ordinary") or (found.only_op and call.op != "encode"):
         problem += f" in {call.op}"
     if call.options and call.op != "chat":
@@ -100,8 +108,8 @@ def describe_chat(expected: list[int], actual: list[int], tokens: TokenTable) ->
 
 
 def _harm(call: Call, verdict: Verdict, how: str, found: Generality, tokens: TokenTable) -> Harm:
-    if verdict.kind in ("crash", "timeout", "slow", "error"):
-        return Harm.CRASH_OR_HANG
+    if verdict.kind in _FAILURES:
+        return _FAILURES[verdict.kind]
     if found.drift:
         return Harm.UNICODE_TABLE_DRIFT
     if how == "control":

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from tokfuzz.characters import class_members, coarse_class, fine_class
 from tokfuzz.text import Part, byte_length, from_parts, to_parts
-from tokfuzz.triage.triggers import fill
+from tokfuzz.triage.order import USUAL, unusual_characters
+from tokfuzz.triage.triggers.base import fill
 
 S = TypeVar("S", bound=Sequence[Any])
 TextTest = Callable[[str], bool]
@@ -20,9 +21,12 @@ _SHORT = 64
 """Text up to this length is shrunk character by character; a longer one by its runs."""
 _FEW_BYTES = 24
 _FILLERS = ("a", " ", "a ", ".", "a.")
+_DENSE_FILLERS = ("a1", "a.")
+"""In most vocabularies, one of these takes a token for each character."""
+_FEW_CHARACTERS = 12
 _SIMPLEST = {
-    "letter": "abcAst",
-    "digit": "01",
+    "letter": "bcstA",
+    "digit": "10",
     "punctuation": ".!-",
     "whitespace": "\n\t",
     "CR": "\n",
@@ -79,6 +83,11 @@ def _bracket(count: int, test: Callable[[int], bool]) -> tuple[int, int]:
             count, rounds = rounds[middle] + _MARGIN, rounds[:middle]
         else:
             floor, rounds = rounds[middle] + _MARGIN, rounds[middle + 1 :]
+    if count > _HUGE and count - _MARGIN in _ROUND_NUMBERS:
+        # A call that gives up at a limit is quick, and one just under it is the slowest of all. Coming down
+        # one at a time makes only one such call, where bisecting would make several.
+        below = next((n for n in range(count - 1, count - 2 * _MARGIN, -1) if not test(n)), None)
+        return (below + 1, below) if below else (count - 2 * _MARGIN + 1, floor)
     if count - 2 * _MARGIN > floor and not test(count - 2 * _MARGIN):
         floor = count - 2 * _MARGIN
     return count, floor
@@ -116,6 +125,7 @@ def shrink_text(text: str, test: TextTest) -> str:
         if byte_length(text) > _FEW_BYTES:
             text = _shrink_runs(text, test)
         text = _simplify(_shrink_literals(text, test), test)
+        text = _densify(text, test) if byte_length(text) > _FEW_BYTES else _trade_unusual(text, test)
         if text == before:
             break
     return text
@@ -219,9 +229,38 @@ def _simplify(text: str, test: TextTest) -> str:
     return text
 
 
+def _densify(text: str, test: TextTest) -> str:
+    """A limit that counts ids is reached soonest by text that has a token for each character."""
+    size = byte_length(text)
+    for filler in _DENSE_FILLERS if size < _HUGE else ():
+        # Text beyond ASCII can be as dense, and then gives way to filler of its own size.
+        length = size if unusual_characters(text) else size * 15 // 16
+        if text != fill(filler, size) and test(fill(filler, length)):
+            return fill(filler, lower(length, lambda n: test(fill(filler, n))))  # noqa: B023
+    return text
+
+
+def _trade_unusual(text: str, test: TextTest) -> str:
+    """Trade an unusual character for a usual one and a longer text. A rare digit may show a wrong split where
+    `1` needs one more space before it, because the vocabulary hides it."""
+    if len(text) > _FEW_CHARACTERS:
+        return text
+    for char in dict.fromkeys(unusual_characters(text)):
+        for usual in (c for c in _SIMPLEST.get(coarse_class(char), "")[:2] if c in USUAL):
+            plain = text.replace(char, usual)
+            for i in range(len(plain) + 1):
+                for extra in dict.fromkeys(plain[max(0, i - 1) : i] + " a"):
+                    if test(candidate := plain[:i] + extra + plain[i:]):
+                        return candidate
+    return text
+
+
 def _simpler(char: str) -> Iterator[str]:
     order = "a " + _SIMPLEST.get(coarse_class(char), "")
-    yield from order[: order.index(char)] if char in order else order
+    if char in USUAL:
+        yield from (c for c in order if c in USUAL[: USUAL.index(char)])
+    else:
+        yield from order[: order.index(char)] if char in order else order
     if not char.isascii():
         yield "a" * byte_length(char)
         members = class_members()

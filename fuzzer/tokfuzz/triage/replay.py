@@ -6,11 +6,14 @@ from typing import Literal
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.policy import policy_of
-from tokfuzz.compare.verdict import DEADLY
+from tokfuzz.compare.verdict import DEADLY, Verdict
 from tokfuzz.finding import Finding, kind_family
 from tokfuzz.outcome import Failure, behaviour_of
+from tokfuzz.triage.chance import repeat
 from tokfuzz.triage.confirm import FLAKY_TRIES
 from tokfuzz.triage.record import with_evidence
+
+_RARE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,7 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
         )
     judge = Judge(bench, spec, finding.check)
     version, reference = judge.host.version, (judge.oracle(finding.case[-1]) or judge.host).backend.spec
-    for _ in range(1 if finding.rate == 1 else FLAKY_TRIES * 4):
-        # A single call that was confirmed cold needs no fresh host where that takes a reload.
-        verdict = judge.verdict(finding.case, cold=judge.host.forks or len(finding.case) > 1)
-        if verdict.diverged:
-            break
+    verdict = _run_again(judge, finding)
     # A crash that has become an ordinary difference of policy is fixed.
     excused = verdict.expected is not None and policy_of(
         finding.case[-1], verdict.expected, verdict.actual, bench.tokens
@@ -57,3 +56,16 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     same_kind = kind_family(finding.check, finding.kind) == kind_family(finding.check, verdict.kind)
     same = same_kind and (finding.rate < 1 or behaviour_of(verdict.actual) == behaviour_of(finding.actual))
     return Replayed(fresh, spec, version, "reproduced" if same else "changed", "", reference)
+
+
+def _run_again(judge: Judge, finding: Finding) -> Verdict:
+    """A finding that shows only sometimes gets enough tries to show about ten times."""
+    for _ in range(1 if finding.rate == 1 else FLAKY_TRIES * 4):
+        # A single call that was confirmed cold needs no fresh host where that takes a reload.
+        verdict = judge.verdict(finding.case, cold=judge.host.forks or len(finding.case) > 1)
+        if verdict.diverged:
+            return verdict
+    if 0 < finding.rate < 1 and verdict.result == "agreed":
+        tries = repeat(judge, finding.case, finding.kind, _RARE_SECONDS, enough_tries=10 / finding.rate)
+        return tries.hits[0] if tries.hits else verdict
+    return verdict

@@ -1,5 +1,6 @@
 """Shrinks a case: its calls, options, messages, fields, ids and texts."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -7,12 +8,17 @@ from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
-from tokfuzz.case import Call, Case
+from tokfuzz.case import Call, Case, case_size, map_texts
+from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.difference import common_prefix
 from tokfuzz.text import byte_length, without_surrogate_pairs
+from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.passes import delete, lower, shrink_text
 
 _ROUNDS = 3
+_LARGE = 1 << 15
+_LISTED = 16
+"""So many items of a list are shrunk one by one."""
 _REQUIRED_KEYS = frozenset(
     {"role", "content", "type", "text", "allow_special", "function", "arguments", "width", "height", "pads"}
 )
@@ -24,7 +30,11 @@ class _OutOfTime(Exception):
 
 
 class Shrinker:
-    """Owns the best case so far. Passes only propose."""
+    """Owns the best case so far, which only a simpler one replaces (see `order`).
+
+    A pass may go through a case that is no simpler on its way to one that is, as when it swaps a filler for a
+    denser one of the same length, and then shortens that.
+    """
 
     def __init__(
         self,
@@ -33,7 +43,7 @@ class Shrinker:
         deadline: float,
         markers: Sequence[str],
         plain_id: int,
-        first_unknown: Sequence[int] = (),
+        tokens: TokenTable | None = None,
     ) -> None:
         self.best = case
         self.trail = deque([case], maxlen=64)
@@ -42,8 +52,9 @@ class Shrinker:
         self._deadline = deadline
         self._markers = markers
         self._plain_id = plain_id
-        self._first_unknown = first_unknown
-        self._rejected: set[int] = set()
+        self._tokens = tokens
+        self._key = sort_key(case, plain_id, tokens)
+        self._answers: dict[int, bool] = {}
 
     def run(self) -> bool:
         """Returns False if the deadline cut it short."""
@@ -55,25 +66,25 @@ class Shrinker:
                 for index in reversed(range(len(self.best))[-8:]):
                     self._shrink_at((index, 2))
                     self._shrink_at((index, 1))
-                if self.best == before or (len(before) == 1 and isinstance(before[0].payload, str)):
+                # One text is shrunk in rounds of its own, and a very large one is slow to try again.
+                if self.best == before or (len(before) == 1 and case_size(self.best) > _LARGE):
                     break
             return True
         return False
 
     def consider(self, case: Case) -> bool:
+        """Whether the case still shows the bug."""
         if case == self.best:
             return True
-        key = hash(tuple(c if isinstance(c, str) else repr(c) for call in case for c in call))
-        if key in self._rejected:
-            return False
-        if time.monotonic() > self._deadline:
-            raise _OutOfTime
-        if self._test(case):
-            self.best = case
-            self.trail.append(case)
-            return True
-        self._rejected.add(key)
-        return False
+        identity = hash(tuple(c if isinstance(c, str) else repr(c) for call in case for c in call))
+        if identity not in self._answers:
+            if time.monotonic() > self._deadline:
+                raise _OutOfTime
+            self._answers[identity] = self._test(case)
+            if self._answers[identity] and (key := sort_key(case, self._plain_id, self._tokens)) < self._key:
+                self.best, self._key = case, key
+                self.trail.append(case)
+        return self._answers[identity]
 
     def _shrink_calls(self) -> None:
         last = self.best[-1]
@@ -159,6 +170,7 @@ class Shrinker:
         elif path[-1] not in ("type", "thinking_effort"):
             if len(self.best) > 1 and len(path) == 2 and len(text) > 256 and self._shares_start(path[0]):
                 return
+            text = self._shrink_by_markers(path, text)
             text = shrink_text(text, lambda t: without_surrogate_pairs(t) == t and self._try(path, t))
             for index, marker in enumerate(self._markers):
                 if marker in text:
@@ -167,6 +179,17 @@ class Shrinker:
                         for first in self._markers[: min(index, 3)]
                     )
                     break
+
+    def _shrink_by_markers(self, path: Path, text: str) -> str:
+        """Delete whole markers and what lies between them, which deleting characters seldom hits upon."""
+        present = [marker for marker in self._markers if marker in text]
+        parts = re.split(f"({'|'.join(map(re.escape, present))})", text) if present else []
+        if len(parts) < 5:
+            return text
+        if self._try(path, "".join(parts[1::2])):
+            parts = parts[1::2]
+        finest = 1 + len(parts) // 64
+        return "".join(delete(parts, lambda kept: self._try(path, "".join(kept)), finest=finest))
 
     def _shares_start(self, index: int) -> bool:
         starts = [call.payload[:256] for call in self.best]
@@ -188,15 +211,31 @@ class Shrinker:
             ):
                 lower(longer, lambda n: self._try(path, [self._plain_id] * n), least=1)
             for token in list(dict.fromkeys(self._at(path)))[:32]:
-                for simpler in (self._plain_id, *(n for n in self._first_unknown if n < token)):
+                for simpler in self._simpler_ids(token, with_parts=len(items) <= _LISTED):
                     if self._try(path, [simpler if t == token else t for t in self._at(path)]):
                         break
             return
-        if path[-1] == "content" and self._try(path, "".join(part.get("text", "") for part in items)):
-            self._shrink_at(path)
-            return
-        for index in range(min(len(items), 16)):
+        if path[-1] == "content":
+            self._try(path, "".join(part.get("text", "") for part in items))
+            if isinstance(self._at(path), str):
+                self._shrink_at(path)
+                return
+        if is_payload and len(items) > _LISTED:
+            # Where only their number matters, the items can all be the same.
+            self._try(path, [self._at(path)[0]] * len(items))
+            for text in ("", "a"):
+                self._try(path, map_texts(Call("", self._at(path)), lambda _: text).payload)  # noqa: B023
+        for index in range(min(len(self._at(path)), _LISTED)):
             self._shrink_at((*path, index))
+
+    def _simpler_ids(self, token: int, *, with_parts: bool) -> list[int]:
+        tokens = self._tokens
+        if tokens is None or token == self._plain_id:
+            return [self._plain_id]
+        if token > len(tokens):
+            return [self._plain_id, len(tokens)]
+        is_word = with_parts and token not in tokens.markers
+        return [self._plain_id, *(tokens.ids_within(token)[:48] if is_word else ())]
 
 
 def _replaced(node: Any, path: Path, value: Any) -> Any:

@@ -91,7 +91,7 @@ def node_script(request: Request) -> Program:
     if request.check == "growth":
         last = (
             f"[{names[-1]}.slice(0, {names[-1]}.length / 16), {names[-1]}].map((text) => {{\n"
-            f"    const start = performance.now();\n    {expression(Call('encode', ''), 'text')};\n"
+            f"    const start = performance.now();\n    {expression(scene.case[-1], 'text')};\n"
             "    return (performance.now() - start) / 1000;\n  })"
         )
         assertion = "assert(actual[1] < 40 * actual[0])"

@@ -223,9 +223,14 @@ def rust_test(request: Request) -> Program:
     if request.check == "roundtrip":
         lines, last, result = [*lines, f"let ids = {last};"], expression(Call("decode", []), "ids"), "String"
     if request.check == "growth":
-        timed = "let start = std::time::Instant::now();\n    " + expression(Call("encode", ""), "text")
+        timed = "let start = std::time::Instant::now();\n    " + expression(scene.case[-1], "text")
+        sixteenth = (
+            f"let short: String = {names[-1]}.chars().take({names[-1]}.chars().count() / 16).collect();"
+        )
+        if not isinstance(scene.case[-1].payload, str):
+            sixteenth = f"let short = {names[-1]}[..{names[-1]}.len() / 16].to_vec();"
         lines = [
-            f"let short: String = {names[-1]}.chars().take({names[-1]}.chars().count() / 16).collect();",
+            sixteenth,
             f"let mut seconds = Vec::new();\nfor text in [short, {names[-1]}.clone()] {{\n    {timed};",
             "    seconds.push(start.elapsed().as_secs_f64());\n}",
         ]

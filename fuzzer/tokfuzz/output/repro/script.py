@@ -89,7 +89,7 @@ def _own_calls(exhibit: Exhibit, scene: Scene, caller: Caller) -> list[str]:
     """Statements that set `actual`, and `expected` where the library itself gives that."""
     finding, case, names = exhibit.finding, scene.case, payload_names(scene.case)
     if finding.check == "growth":
-        encode = caller.expression(Call("encode", ""), "text")
+        encode = caller.expression(case[-1], "text")
         return [
             f"short, long = {names[-1]}[: len({names[-1]}) // 16], {names[-1]}\n"
             f"actual = [cpu_seconds(lambda text: {encode}, part) for part in (short, long)]"

@@ -1,0 +1,39 @@
+"""Remembers the calls that a host's warm instance has served, since a cache bug depends on them."""
+
+from collections import deque
+from collections.abc import Sequence
+from operator import itemgetter
+
+from tokfuzz.case import Call
+
+MAX_CALLS = 150_000
+_CHARACTERS_PER_CALL = 100
+"""Long texts count as several calls, which bounds the memory."""
+_LEAST_WEIGHT = 50
+"""A batch counts as this many calls at least, which bounds the number of batches."""
+
+Batches = tuple[Sequence[Call], ...]
+"""Oldest first."""
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._batches: deque[Sequence[Call]] = deque()
+        self._weights: deque[int] = deque()
+        self._total = 0
+        self.is_complete = True
+        """False once the oldest calls have been forgotten."""
+
+    def note(self, calls: Sequence[Call]) -> None:
+        characters = sum(map(len, map(itemgetter(1), calls)))
+        weight = max(len(calls), characters // _CHARACTERS_PER_CALL, _LEAST_WEIGHT)
+        self._batches.append(calls)
+        self._weights.append(weight)
+        self._total += weight
+        while self._total > MAX_CALLS and len(self._batches) > 1:
+            self._batches.popleft()
+            self._total -= self._weights.popleft()
+            self.is_complete = False
+
+    def batches(self) -> Batches:
+        return tuple(self._batches)

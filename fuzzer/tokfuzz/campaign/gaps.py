@@ -1,0 +1,52 @@
+"""The reasons why a campaign without a new finding is still no pass."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from tokfuzz.report import BackendReport, Tally
+
+LEAST_CALLS = 100
+"""A backend that was compared on fewer calls has not been tested."""
+_MAIN_OPERATIONS = ("encode", "encode_ordinary")
+_MAIN_SHARE, _OTHER_SHARE = 0.5, 0.1
+"""Of the calls of an operation that a backend offers, this share must be compared. An honest backend may
+decline many calls of the other operations for their options, such as skipping special tokens, or tools."""
+
+
+def gaps_of(backends: Sequence[BackendReport], named: Collection[str], away: Mapping[str, str]) -> list[str]:
+    """`named` are the backends that the user asked for, and `away` those that did not answer their last call."""
+    gaps = [f"{b.spec}: {gap}" for b in backends for gap in _gaps(b, b.spec in named, away.get(b.spec, ""))]
+    return list(dict.fromkeys(gaps))
+
+
+def _gaps(backend: BackendReport, is_named: bool, away: str) -> Iterator[str]:
+    if count := backend.account.open:
+        are = "divergences are" if count > 1 else "divergence is"
+        yield f"{count:,} {are} open: no finding explains {'them' if count > 1 else 'it'} yet"
+    if away:
+        yield f"lost: {away}"
+    elif backend.is_reference or not (is_named or backend.tallies):
+        return
+    elif is_named and backend.problem:
+        yield backend.problem
+    elif not (compared := sum(map(_compared, backend.tallies.values()))):
+        yield "no call was compared"
+    elif compared < LEAST_CALLS:
+        yield f"too little was compared: {compared} calls, where a pass takes {LEAST_CALLS}"
+    else:
+        for op, tally in backend.tallies.items():
+            if _is_mostly_declined(op, tally):
+                yield f"too little was compared: {_compared(tally):,} of {_tried(tally):,} calls of {op}"
+
+
+def _compared(tally: Tally) -> int:
+    return tally.agreed + tally.diverged + tally.policy
+
+
+def _tried(tally: Tally) -> int:
+    return _compared(tally) + tally.unsupported + tally.not_tested
+
+
+def _is_mostly_declined(op: str, tally: Tally) -> bool:
+    lacks_it = tally.unsupported == _tried(tally)
+    share = _MAIN_SHARE if op in _MAIN_OPERATIONS else _OTHER_SHARE
+    return not lacks_it and _tried(tally) >= LEAST_CALLS and _compared(tally) < share * _tried(tally)

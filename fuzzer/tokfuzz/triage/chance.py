@@ -1,0 +1,105 @@
+"""Deals with a divergence that does not show again when it is replayed.
+
+One wrong answer, error or crash is evidence enough, as of a race, so it becomes a finding with a measured rate.
+"""
+
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+from tokfuzz.case import Call, Case, case_size
+from tokfuzz.compare.judge import Judge
+from tokfuzz.compare.verdict import Verdict
+from tokfuzz.finding import Cause, Divergence, Finding, kind_family
+from tokfuzz.outcome import Failure
+from tokfuzz.triage.explain import explain, title
+from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.record import bare_finding, with_evidence
+
+KILLED = "a host that was killed from outside"
+DELAYED = "a single delay that did not recur"
+_NOT_ASKED_AGAIN = (
+    "It could not be asked again. With several workers, another's call may have been the fatal one."
+)
+_REPEAT_SECONDS = 1.5
+_ENOUGH_HITS = 8
+_BATCH_CALLS, _BATCH_BYTES = 500, 1 << 16
+
+
+def excuse(divergence: Divergence, earlier_delays: int) -> str | None:
+    """The policy for what the machine, and not the backend, may have done."""
+    actual = divergence.actual
+    if (
+        isinstance(actual, Failure)
+        and actual.kind == "crash"
+        and actual.message.startswith(("SIGKILL", "SIGTERM"))
+    ):
+        return KILLED
+    return (
+        DELAYED
+        if divergence.kind == "slow" or (divergence.kind == "timeout" and not earlier_delays)
+        else None
+    )
+
+
+class Tries(NamedTuple):
+    total: int
+    hits: list[Verdict]
+
+
+def repeat(
+    judge: Judge,
+    case: Case,
+    kind: str,
+    seconds: float,
+    *,
+    enough_hits: int = 1,
+    enough_tries: float = math.inf,
+) -> Tries:
+    """Run the case over and over, in growing batches."""
+    deadline, family = time.monotonic() + seconds, kind_family(judge.check, kind)
+    hits: list[Verdict] = []
+    total, size = 0, 2
+    while len(hits) < enough_hits and total < enough_tries and time.monotonic() < deadline:
+        verdicts = judge.verdicts([case] * size)
+        hits += [v for v in verdicts if v.diverged and kind_family(judge.check, v.kind) == family]
+        total += size
+        size = max(1, min(size * 4, _BATCH_CALLS, _BATCH_BYTES // (case_size(case) + 1)))
+    return Tries(total, hits)
+
+
+def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -> Finding:
+    assert divergence.actual is not None
+    case, verdict = (
+        divergence.case,
+        Verdict("diverged", divergence.kind, divergence.expected, divergence.actual),
+    )
+    rate = 1 / max(2, calls_so_far)
+    boundary = f"It came once in the search's first {calls_so_far:,} calls, and no replay gave it again."
+    subject, triggers = "some calls, now and then", [{"type": "chance"}]
+    if judge.host.backend.remote and divergence.kind == "crash":
+        subject, boundary, rate = (
+            "the call after which it stopped answering",
+            _NOT_ASKED_AGAIN,
+            1.0,
+        )
+        triggers = []
+    plainest = (Call(case[-1].op, "a"),) if isinstance(case[-1].payload, str) else case[-1:]
+    for attempt in (plainest, case) if triggers and not judge.host.backend.remote else ():
+        total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, enough_hits=_ENOUGH_HITS)
+        if 0 < len(hits) < total:
+            case, verdict, rate = attempt, hits[0], len(hits) / total
+            boundary = f"It came in {len(hits):,} of {total:,} replays."
+            subject = f"about one call in {float(f'{1 / rate:.1g}'):,.0f}"
+            break
+    general = Generality(triggers, subject, boundary)
+    finding = bare_finding(judge, divergence, case, verdict)
+    finding = replace(
+        finding,
+        title=title(finding.library, case[-1], verdict, general, finding.mutation),
+        explanation=explain(case, verdict, general, judge.bench.tokens),
+        cause=Cause(triggers=tuple(triggers)),
+        rate=rate,
+    )
+    return with_evidence(finding, judge, verdict)

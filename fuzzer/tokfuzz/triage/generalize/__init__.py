@@ -1,0 +1,50 @@
+"""Widens a minimal case into triggers by experiment: which characters, sizes, operations and earlier calls."""
+
+from tokfuzz.case import Call, Case, features_of
+from tokfuzz.operations import OPERATIONS
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.history import generalize_history
+from tokfuzz.triage.generalize.ids import generalize_ids
+from tokfuzz.triage.generalize.lists import generalize_list
+from tokfuzz.triage.generalize.text import generalize_text
+
+_TWINS = {"encode": "encode_ordinary", "encode_ordinary": "encode", "decode": "decode_stream"}
+
+
+def generalize(case: Case, experiment: Experiment) -> Generality:
+    call = case[-1]
+    if len(case) > 1:
+        return generalize_history(case, experiment)
+    if OPERATIONS[call.op].payload == "ids":
+        found = generalize_ids(call, experiment)
+    elif isinstance(call.payload, str):
+        found = generalize_text(call.payload, lambda text: (call._replace(payload=text),), experiment)
+    else:
+        found = generalize_list(call, experiment)
+    conditions = _conditions(found, call, experiment)
+    found.triggers = [trigger | conditions for trigger in found.triggers]
+    return found
+
+
+def _conditions(found: Generality, call: Call, experiment: Experiment) -> dict[str, object]:
+    """A bug in `encode` also shows in the operations that are built on it, so its trigger names none."""
+    if call.op == "chat":
+        return {"ops": ["chat"], "features": sorted(features_of(call))}
+    conditions: dict[str, object] = {}
+    if call.options:
+        conditions["options"] = dict(call.options)
+        found.varies.append(f"It needs {', '.join(call.options)}.")
+    twin = _TWINS.get(call.op)
+    if twin is None or found.type == "any":
+        return conditions | {"ops": [call.op, *([twin] if twin else [])]}
+    if experiment.verdict.kind == "slow" or call.options:
+        return conditions
+    result = experiment.probe((Call(twin, call.payload),))
+    if result:
+        found.varies.append(f"Both {call.op} and {twin} differ.")
+    elif result is False:
+        conditions["not_ops"] = [twin]
+        found.varies.append(f"Only {call.op} differs; {twin} agrees.")
+        found.only_op = True
+    return conditions

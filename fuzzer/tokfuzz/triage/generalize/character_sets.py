@@ -1,0 +1,260 @@
+"""Finds by experiment which characters can stand in one place of a minimal text.
+
+A bug that loses text or fails shows on every character that sets it off, so its set can be found exactly, and
+must be, or its finding would explain the next such bug too. A wrong split shows only where the vocabulary has a
+token across it, so there a few hits speak for their whole class.
+"""
+
+import string
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import Any
+
+from tokfuzz.characters import class_members, class_name, class_ranges, fine_class
+from tokfuzz.text import quote
+from tokfuzz.triage.experiment import Probed
+from tokfuzz_strategies.characters import NEAR_SPACES, SPACES
+
+Probe = Callable[[Sequence[str]], list[Probed]]
+"""Tries each character in the place under study."""
+Results = Mapping[str, Probed]
+
+ASCII = "".join(map(chr, range(0x80)))
+ASCII_CLASSES = {
+    "small ASCII letters": string.ascii_lowercase,
+    "capital ASCII letters": string.ascii_uppercase,
+    "ASCII digits": string.digits,
+    "ASCII punctuation": string.punctuation,
+    "ASCII controls": "".join(c for c in ASCII if not c.isprintable() and c not in string.whitespace),
+    "ASCII whitespace": string.whitespace,
+}
+FEW_PROBES = "ab Z0.\né中"
+DENSE = (range(0x80, 0x3400), range(0xA000, 0xAC00), range(0xF900, 0x10000), range(0x1F000, 0x1FB00))
+"""Where neighbouring code points often differ in kind."""
+_ASCII_CLASS_OF = {char: name for name, members in ASCII_CLASSES.items() for char in members}
+_NEIGHBOURS = 24
+_SMALL_CLASS, _CLASS_SAMPLE = 200, 48
+_WHOLE = 0.85
+_SCATTERED = 3
+"""So many separate stretches of one family are a list that one piece of code holds. Two may be two bugs."""
+_NEAR = 8
+_REFINING_ROUNDS, _REFINING_PROBES = 20, 3000
+_MAX_STRAYS = 4
+
+
+@dataclass
+class Members:
+    """What a slot takes. `classes` are fine classes beyond ASCII."""
+
+    chars: set[str]
+    classes: set[str] = field(default_factory=set)
+    ranges: list[tuple[int, int]] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    """Hits that are left out."""
+
+    def add_class(self, name: str) -> None:
+        if name in ASCII_CLASSES:
+            self.chars.update(ASCII_CLASSES[name])
+        else:
+            self.classes.add(name)
+
+    def data(self) -> dict[str, Any]:
+        chars = sorted(c for c in self.chars if c.isascii() or fine_class(c) not in self.classes)
+        ranges = {"ranges": [list(span) for span in self.ranges]} if self.ranges else {}
+        return {"chars": "".join(chars), "classes": sorted(self.classes)} | ranges
+
+    @property
+    def breadth(self) -> int:
+        """Roughly how often text holds a member."""
+        return (
+            sum(10 if c.isascii() else 1 for c in self.chars) + 20 * len(self.classes) + 5 * len(self.ranges)
+        )
+
+    def describe(self, own: str) -> str:
+        if self.chars.issuperset(string.printable.strip()):
+            return "almost any character"
+        names = [name for name, members in ASCII_CLASSES.items() if self.chars.issuperset(members)]
+        named = {own, *(c for name in names for c in ASCII_CLASSES[name])}
+        single = [quote(c, ascii_only=True) for c in sorted(self.chars - named)]
+        single += [f"U+{low:04X} to U+{high:04X}" for low, high in self.ranges]
+        names += single[:8] + ["..."] * (len(single) > 8)
+        if self.classes:
+            names.append(
+                f"some {', '.join(dict.fromkeys(map(class_name, sorted(self.classes))))} beyond ASCII"
+            )
+        return ", ".join(names)
+
+
+def class_of(char: str) -> str:
+    return _ASCII_CLASS_OF.get(char) or fine_class(char)
+
+
+def _family(char: str) -> str:
+    """Characters that one piece of code would treat alike."""
+    category = unicodedata.category(char)
+    if char.isspace():
+        return "whitespace"
+    return "P" if char in string.punctuation else category if category[0] == "C" else category[0]
+
+
+def _scalars(codes: Iterable[int]) -> str:
+    return "".join(chr(code) for code in codes if 0 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF)
+
+
+def first_probes(char: str, *, few: bool) -> list[str]:
+    members, reach = class_members(), 1 if few else _NEIGHBOURS
+    near = "" if char.isascii() else _scalars(range(ord(char) - reach, ord(char) + reach + 1))
+    own = ASCII_CLASSES[class_of(char)] if char.isascii() else members.get(fine_class(char), "")
+    far = (
+        FEW_PROBES + (own if len(own) < 8 else own[::3])
+        if few
+        else ASCII + SPACES + NEAR_SPACES + "".join(members.values())
+    )
+    return [c for c in dict.fromkeys(near + far) if c != char and not "\ud800" <= c <= "\udfff"]
+
+
+def _share_of_hits(results: Iterable[Probed]) -> float:
+    answers = [result for result in results if result is not None]
+    return sum(answers) / max(1, len(answers))
+
+
+def almost_any(results: Results) -> Members | None:
+    answered = sum(result is not None for result in results.values())
+    is_wide = answered * 2 > len(results) and _share_of_hits(results.values()) > 0.8
+    ascii_too = _share_of_hits(result for char, result in results.items() if char.isascii()) > 0.6
+    return Members(set(ASCII), set(class_ranges())) if is_wide and ascii_too else None
+
+
+def generous_members(hits: Iterable[str]) -> Members:
+    """For a wrong split. Signs and blanks are often treated one by one, so they need more hits."""
+    members = Members(set(hits))
+    by_class = defaultdict(list)
+    for char in members.chars:
+        by_class[class_of(char)].append(char)
+    for name, found in by_class.items():
+        needed = {"ASCII punctuation": 6, "ASCII whitespace": 5, "ASCII digits": 2}.get(name, 3)
+        if len(found) >= (needed if name in ASCII_CLASSES else 2 - (len(by_class) > 2)):
+            members.add_class(name)
+    # Split patterns name whole families, such as all letters, so hits in several of its classes stand for one.
+    classes_hit = Counter(_family(found[0]) for found in by_class.values())
+    families = {family for family, count in classes_hit.items() if count >= _SCATTERED}
+    if len(families - {"whitespace"}) > 1:
+        families |= {"L", "M", "N", "P", "S", "Cc", "Cf", "Cn", "Co"}
+    for name, examples in (ASCII_CLASSES | class_members()).items():
+        if _family(examples[0]) in families:
+            members.add_class(name)
+    members.chars.update(SPACES if "whitespace" in families else "")
+    return members
+
+
+def exact_members(char: str, results: dict[str, Probed], probe: Probe, *, alone: bool, few: bool) -> Members:
+    """For a bug that shows wherever it is set off. `alone` says that the text has no other slot."""
+    results[char] = True
+
+    def extend(chars: Iterable[str]) -> None:
+        fresh = [c for c in dict.fromkeys(chars) if c not in results][:_REFINING_PROBES]
+        results.update(zip(fresh, probe(fresh), strict=True))
+
+    if not few:
+        extend(
+            c
+            for name in sorted({fine_class(c) for c in _hits(results) if not c.isascii()})
+            for c in _sample(name)
+        )
+    whole = _whole_classes(results)
+    for _ in range(_REFINING_ROUNDS):
+        before = len(results)
+        extend(_between_hits_and_misses(results, whole, char if few else None))
+        if len(results) == before:
+            break
+    stretches = _stretches(results)
+    mine = _joined_with_near(char, stretches)
+    relatives = [s for s in stretches if any(_family(c) == _family(char) for c in s)]
+    families = {_family(c) for c in _hits(results) if class_of(c) in whole}
+    if not alone and (len(families) > 1 or len({_family(s[0]) for s in stretches}) >= _SCATTERED):
+        mine = stretches
+    elif class_of(char) in whole or len(relatives) >= _SCATTERED:
+        mine += [stretch for stretch in relatives if stretch not in mine]
+    members = Members({char}, strays=[s[0] for s in stretches if s not in mine][:_MAX_STRAYS])
+    for name in whole.intersection(class_of(c) for stretch in mine for c in stretch):
+        members.add_class(name)
+    for stretch in mine:
+        members.chars.update(c for c in stretch if c.isascii())
+        rest = [c for c in stretch if not c.isascii() and fine_class(c) not in members.classes]
+        if len(rest) > 1 and ord(rest[-1]) - ord(rest[0]) > 1:
+            members.ranges.append((ord(rest[0]), ord(rest[-1])))
+        else:
+            members.chars.update(rest)
+    if any(low <= ord(char) <= high for low, high in members.ranges):
+        members.chars.discard(char)
+    return members
+
+
+def _hits(results: Results) -> list[str]:
+    return [char for char, result in results.items() if result]
+
+
+def _sample(name: str) -> str:
+    """All of a small class. Of a large one, an even sample and the start of each stretch."""
+    spans = class_ranges().get(name, [])
+    codes = [code for low, high in spans for code in range(low, high + 1, 1 + (high - low) // 4096)]
+    if len(codes) <= _SMALL_CLASS:
+        return _scalars(codes)
+    starts = [low for low, _ in spans]
+    return _scalars([*codes[:: len(codes) // _CLASS_SAMPLE], *starts[:: 1 + len(starts) // _CLASS_SAMPLE]])
+
+
+def _whole_classes(results: Results) -> set[str]:
+    by_class = defaultdict(list)
+    for char, result in results.items():
+        if result is not None:
+            by_class[class_of(char)].append(result)
+    # Blanks are few, and each has bugs of its own.
+    return {
+        name
+        for name, answers in by_class.items()
+        if len(answers) > 3 and _share_of_hits(answers) >= (1 if name == "ASCII whitespace" else _WHOLE)
+    }
+
+
+def _between_hits_and_misses(results: Results, whole: set[str], only_around: str | None) -> str:
+    """Probes that narrow down where each stretch of hits ends. A costly experiment just bisects, around one."""
+    ordered = sorted(c for c, result in results.items() if result is not None)
+    edges = [pair for pair in pairwise(ordered) if results[pair[0]] != results[pair[1]]]
+    edges = [(a, b) for a, b in edges if class_of(a if results[a] else b) not in whole]
+    if only_around:
+        edges = [e for e in edges if e[1] <= only_around][-1:] + [e for e in edges if e[0] >= only_around][:1]
+    parts = 2 if only_around else 32
+    spans = [(ord(a), ord(b)) for a, b in edges]
+    return _scalars(low + (high - low) * i // parts for low, high in spans for i in range(1, parts))
+
+
+def _stretches(results: Results) -> list[list[str]]:
+    """Hits between which no probe agreed, in the order of their code points."""
+    ordered = sorted(char for char, result in results.items() if result is not None)
+    return [list(chars) for is_hit, chars in groupby(ordered, results.get) if is_hit]
+
+
+def _joined_with_near(char: str, stretches: list[list[str]]) -> list[list[str]]:
+    """The stretch that holds the character, and those of its family that follow it closely on either side."""
+    first = last = next(i for i, stretch in enumerate(stretches) if char in stretch)
+
+    def are_near(left: list[str], right: list[str]) -> bool:
+        close = ord(right[0]) - ord(left[-1]) <= _NEAR and not left[-1].isascii()
+        return close and _family(left[-1]) == _family(right[0])
+
+    while first and are_near(stretches[first - 1], stretches[first]):
+        first -= 1
+    while last + 1 < len(stretches) and are_near(stretches[last], stretches[last + 1]):
+        last += 1
+    return stretches[first : last + 1]
+
+
+def dense_blocks(results: Results, size: int = 64) -> list[str]:
+    """The dense parts of Unicode in blocks, each to be tried as one text, but for those that have a hit."""
+    with_hits = {ord(char) // size for char in _hits(results)}
+    starts = (start for area in DENSE for start in area[::size] if start // size not in with_hits)
+    return [_scalars(range(start, start + size)) for start in starts]

@@ -1,0 +1,123 @@
+"""Generalizes a minimal case of several calls: what must an earlier call have in common with the last one?"""
+
+from typing import Any
+
+from tokfuzz.case import Case
+from tokfuzz.difference import common_prefix
+from tokfuzz.text import expression, utf8
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.short_text import generalize_earlier_text
+from tokfuzz.triage.order import unusual_characters
+from tokfuzz.triage.symptom import LONG, main_text
+from tokfuzz.triage.triggers.state import FOLDS, content_of, shared_key
+
+_FEW_CALLS = 8
+_PARTS = ("prefix", "suffix", "length")
+
+
+def generalize_history(case: Case, experiment: Experiment) -> Generality:
+    earlier = len(case) - 1
+    varies = [f"The earlier call{'s are' if earlier > 1 else ' is'} needed: alone, the last call agrees."]
+    subject = (
+        f"{expression(main_text(case[-1]), limit=30)} after {earlier:,} earlier call{'s' * (earlier > 1)}"
+    )
+    if earlier > _FEW_CALLS:
+        return Generality([{"type": "history", "calls": earlier}], subject, varies=varies)
+    found = _Pair(case, experiment).generalize(subject)
+    found.varies = varies
+    return found
+
+
+def _likeness(key: dict[str, Any]) -> int:
+    return int(1e9 * ("same" in key) + ("length" in key) + key.get("prefix", 0) + key.get("suffix", 0))
+
+
+def _other(char: str) -> str:
+    return "q" if char != "q" else "z"
+
+
+class _Pair:
+    """The last call, and the earlier one that is most like it, which a cache would confuse it with."""
+
+    def __init__(self, case: Case, experiment: Experiment) -> None:
+        self._case, self._experiment = case, experiment
+        self._index = max(range(len(case) - 1), key=lambda i: _likeness(shared_key(case[i], case[-1])))
+        self._first, self._last = content_of(case[self._index]), content_of(case[-1])
+
+    def generalize(self, subject: str) -> Generality:
+        case, first, last = self._case, self._first, self._last
+        key = shared_key(case[self._index], case[-1])
+        is_text = isinstance(case[self._index].payload, str) and isinstance(case[-1].payload, str)
+        if is_text and "same" not in key:
+            key = self._terminator(key) or self._fold(key) or self._needed_parts(key)
+        found = Generality([{"type": "history", "key": key}], subject)
+        parts = [part for part in _PARTS if part in key]
+        if "same" in key:
+            how = "" if key["same"] == "call" else " in another kind of call"
+            found.subject = f"a text that was just seen{how}"
+        elif "ends_at" in key:
+            found.subject = f"a text that equals an earlier one up to {expression(key['ends_at'])}"
+        elif "ignores" in key:
+            found.subject = f"a text that differs from an earlier one only in {key['ignores']}"
+        elif key.get("prefix", 0) >= LONG and is_text:
+            size = common_prefix(utf8(first), utf8(last))
+            found.subject = f"a text that shares its first {size:,} bytes with the call before"
+            found.boundary = f"The shared prefix could not be made shorter than {size:,} bytes."
+        elif parts:
+            found.subject += f" with the same {' and '.join(parts)}"
+        elif is_text and len(first) < LONG and not self._diverges("Two words"):
+            # Something in the earlier text is left over for the next call.
+            inner = generalize_earlier_text(first, self._with, self._experiment)
+            if inner.type == "slots":
+                trigger = {"type": "history", "key": {}, "earlier": inner.triggers[0]}
+                return Generality([trigger], f"a call after one with {inner.subject}")
+        is_about_words = is_text and (parts or "ignores" in key) and len(first) < 4 * LONG
+        if is_about_words and self._diverges(f"One {first} two", f"three {last} 4"):
+            found.triggers.append(found.triggers[0] | {"words": True})
+        return found
+
+    def _with(self, first: str, last: str | None = None) -> Case:
+        case, index = self._case, self._index
+        end = case[-1] if last is None else case[-1]._replace(payload=last)
+        return (*case[:index], case[index]._replace(payload=first), *case[index + 1 : -1], end)
+
+    def _diverges(self, first: str, last: str | None = None) -> bool:
+        """A stale answer does something else to each text, so any unknown divergence counts."""
+        case = self._with(first, last)
+        experiment = self._experiment
+        return not experiment.shows_nothing_new(case, cold=True) and experiment.shows_nothing_new(
+            case[-1:], cold=True
+        )
+
+    def _terminator(self, key: dict[str, Any]) -> dict[str, Any] | None:
+        """A character that shrinking could not replace, and at which the key ends, as a C string's does at NUL."""
+        first, last = self._first, self._last
+        for char in dict.fromkeys(unusual_characters(first + last)):
+            tail = "q" * len(last)
+            if first.partition(char)[0] == last.partition(char)[0] and self._diverges(
+                f"b{char}{tail}", f"b{char}z{tail}z"
+            ):
+                return {"ends_at": char, "least": key["least"]}
+        return None
+
+    def _fold(self, key: dict[str, Any]) -> dict[str, Any] | None:
+        """A fold that makes the two texts equal, and that confuses two quite different texts as well."""
+        for name, fold in FOLDS.items():
+            if fold.apply(self._first) == fold.apply(self._last):
+                one, other = (text * (1 + len(self._last) // len(fold.example[0])) for text in fold.example)
+                if self._diverges(*((f"\n{one}", f"{other}\t") if one == other else (one, other))):
+                    unrelated = "".join(map(_other, self._first))
+                    return None if self._diverges(unrelated) else {"ignores": name, "least": key["least"]}
+        return None
+
+    def _needed_parts(self, key: dict[str, Any]) -> dict[str, Any]:
+        """The key without what the two calls only happen to share."""
+        first = self._first
+        middle = max(key.get("prefix", 0) * 8 // 7 + 1, len(first) // 2)
+        changes = {
+            "prefix": _other(first[:1]) + first[1:],
+            "suffix": first[:-1] + _other(first[-1:]),
+            "length": first[:middle] + "qqq" + first[middle:],
+        }
+        return {k: v for k, v in key.items() if k not in changes or not self._diverges(changes[k])}

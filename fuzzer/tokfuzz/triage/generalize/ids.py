@@ -1,0 +1,168 @@
+"""Generalizes a minimal list of ids: is it about the text that they spell, about kinds of id, or their number?"""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+from tokfuzz.case import Call, Case
+from tokfuzz.outcome import unpack
+from tokfuzz.text import expression, has_surrogate
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.generality import Generality, cures
+from tokfuzz.triage.generalize.short_text import generalize_short
+from tokfuzz.triage.symptom import LONG
+from tokfuzz.triage.triggers.ids import id_test
+
+_CLASS_NAMES = {
+    "special": "special ids",
+    "added": "markers that are not flagged special",
+    "reserved": "reserved ids",
+    "unknown": "ids outside the vocabulary",
+    "partial": "ids that hold part of a character",
+    "ordinary": "ordinary ids",
+}
+_LONGEST_SEQUENCE = 6
+_SAMPLE, _FEW = 1200, 6
+_RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
+"""Vocabularies spell these with several ids each."""
+
+
+def generalize_ids(call: Call, experiment: Experiment) -> Generality:
+    ids, plain = call.payload, experiment.plain_id
+    if set(ids) == {plain} and len(ids) > 1:
+        in_turn = [plain + index % 2 for index in range(len(ids))]
+        if not experiment.diverges((call._replace(payload=in_turn),)):
+            trigger = {"type": "repeated ids", "count": len(ids)}
+            return Generality([trigger], f"the same id {len(ids):,} times in a row")
+        boundary = f"Agrees up to {len(ids) - 1:,} ids, differs from {len(ids):,}."
+        return Generality(
+            [{"type": "size", "unit": "ids", "amount": len(ids)}], f"{len(ids):,} ids or more", boundary
+        )
+    if not ids:
+        return Generality([], "an empty list of ids")
+    return _by_spelling(call, experiment) or _by_ids(call, experiment)
+
+
+def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
+    """Most decoders work on text, so that it makes no difference how the ids cut it."""
+    tokens, judge = experiment.tokens, experiment.judge
+    text = tokens.join(call.payload).decode(errors="surrogateescape")
+    classes = set(map(tokens.id_class, call.payload))
+    encoder = judge.bench.oracle(judge.spec, "encode")
+    if not encoder or not classes <= {"ordinary", "partial"} or has_surrogate(text) or len(text) >= LONG:
+        return None
+
+    def rebuild(new: str) -> Case:
+        (ids,) = encoder.run([Call("encode", new)])
+        return (call._replace(payload=unpack(ids) if isinstance(ids, bytes) else []),)
+
+    if tokens.join(rebuild(text)[-1].payload) != tokens.join(call.payload) or not experiment.diverges(
+        rebuild(text)
+    ):
+        return None
+    if "partial" in classes and sum(map(experiment.diverges, map(rebuild, _RARE_CHARACTERS))) > 4:
+        return None
+    # The same text in more ids tells a bug in the text from one in a token.
+    spread = [token for char in text for token in rebuild(char)[-1].payload]
+    if spread != call.payload and not experiment.diverges((call._replace(payload=spread),)):
+        return None
+    found = generalize_short(text, rebuild, experiment)
+    if found.type not in ("slots", "form"):
+        return None
+    found.triggers = [trigger | {"plain_id": experiment.plain_id} for trigger in found.triggers]
+    found.subject = f"the ids of {found.subject}"
+    return found
+
+
+def _by_ids(call: Call, experiment: Experiment) -> Generality:
+    ids, plain = call.payload, experiment.plain_id
+    is_long = len(ids) > _LONGEST_SEQUENCE
+    # Of a long list, the first unusual id stands for all that equal it.
+    studied = [next(token for token in ids if token != plain)] if is_long else ids
+
+    def swapped(index: int, new: int) -> Case:
+        payload = [new if (t == studied[0] if is_long else i == index) else t for i, t in enumerate(ids)]
+        return (call._replace(payload=payload),)
+
+    sequence = []
+    for index, own in enumerate(studied):
+        probes = _probes(own, experiment, few=experiment.is_costly or is_long)
+        results = dict(
+            zip(probes, experiment.probe_all([swapped(index, new) for new in probes]), strict=True)
+        )
+        slot = _slot(own, results | {own: True}, experiment)
+        if len(slot.get("ids", ())) > _FEW and experiment.is_quick:
+            # Many ids do it and no rule fits them, as with WordPiece's continuations, so all are tried.
+            others = [token for token in range(len(experiment.tokens)) if token not in results]
+            more = experiment.probe_all([swapped(index, new) for new in others])
+            slot["ids"] = sorted([*slot["ids"], *compress(others, more)])
+        sequence.append(slot)
+    trigger: dict[str, Any] = {"type": "ids", "sequence": sequence, "plain_id": plain}
+    edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
+    trigger |= {
+        e: True for e, more in edges.items() if experiment.probe((call._replace(payload=more),)) is False
+    }
+    if is_long:
+        trigger = {"type": "ids", "sequence": sequence, "plain_id": plain, "items": len(ids)}
+    narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
+    anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
+    if anchor is None:
+        return Generality([{"type": "any"}], "nearly any ids")
+    subject = _describe(call, sequence[anchor], experiment)
+    subject += f", {len(ids):,} ids in a row" if len(ids) > 3 else ""
+    subject += " at the start" * ("start" in trigger) + " at the end" * (
+        "end" in trigger and "start" not in trigger
+    )
+    return Generality([trigger | {"anchor": anchor}], subject)
+
+
+def _probes(own: int, experiment: Experiment, *, few: bool) -> list[int]:
+    tokens = experiment.tokens
+    size, markers = len(tokens), list(tokens.markers)
+    odd = [*markers[: _FEW if few else 300], *markers[-2:], size, size + 7, size * 2]
+    ordinary = range(0, size, max(1, size // (_FEW if few else _SAMPLE)))
+    partial = [token for token in range(min(size, 600)) if tokens.id_class(token) == "partial"]
+    return [t for t in dict.fromkeys([*odd, *ordinary, *partial[:: 40 if few else 1]]) if t != own]
+
+
+def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> dict[str, Any]:
+    """The classes whose ids all do it; failing that, the plainest rule that fits the hits, or the hits alone."""
+    tokens = experiment.tokens
+    hits = sorted(token for token, result in results.items() if result)
+    misses = [token for token, result in results.items() if result is False]
+
+    def is_borne_out(slot: dict[str, Any], among: Sequence[int]) -> bool:
+        fits = id_test(slot, tokens)
+        return all(map(fits, among)) and sum(map(fits, misses)) * 6 <= sum(map(fits, hits))
+
+    by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in _CLASS_NAMES}
+    whole = [name for name, found in by_class.items() if found and is_borne_out({"classes": [name]}, found)]
+    own_class = tokens.id_class(own)
+    # Which byte tokens do it depends on their neighbours, since invalid UTF-8 is a matter of policy.
+    if own_class in (*whole, "partial"):
+        return {"classes": sorted({own_class, *whole}), "ids": []}
+    alike = by_class[own_class]
+    shortest = min(len(tokens.bytes_of(token)) for token in alike)
+    rules = ({"spaced": True}, {"spaced": False}, {"shortest": shortest}, {"lowest": alike[0]})
+    for rule in rules if len(alike) > 3 else ():
+        if is_borne_out(slot := {"classes": sorted({own_class, *whole}), **rule}, alike):
+            return slot
+    return {"classes": [], "ids": alike}
+
+
+def _describe(call: Call, slot: dict[str, Any], experiment: Experiment) -> str:
+    tokens = experiment.tokens
+    if slot["classes"] and slot.keys() <= {"classes", "ids"}:
+        markers = set(map(tokens.id_class, tokens.markers))
+        is_any_marker = len(markers) > 1 and markers <= set(slot["classes"])
+        names = ["markers" if is_any_marker and c in markers else _CLASS_NAMES[c] for c in slot["classes"]]
+        return " or ".join(dict.fromkeys(names))
+    # The reference's text shows what the tokens' bytes do not, such as WordPiece's ##.
+    decoded = experiment.verdict.expected
+    text = (
+        decoded
+        if isinstance(decoded, str) and decoded
+        else tokens.join(call.payload).decode(errors="replace")
+    )
+    others = bool(slot["classes"]) or len(slot["ids"]) > 1
+    return f"the ids of {expression(text, limit=40)}" + " and the like" * others

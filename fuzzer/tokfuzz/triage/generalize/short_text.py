@@ -1,0 +1,281 @@
+"""Generalizes a short minimal text: what else may stand in each place, and what may stand beside it?"""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from tokfuzz.characters import class_members, class_ranges, fine_class, is_unsettled
+from tokfuzz.text import byte_length, expression, quote
+from tokfuzz.triage.experiment import Experiment, Probed
+from tokfuzz.triage.generalize import character_sets
+from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of
+from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
+from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, shorter_shape
+from tokfuzz.triage.symptom import effect
+from tokfuzz.triage.triggers.forms import FORMS
+
+_FILLERS = ("a", "x", "1", ".", " ")
+_FEW_CONTEXTS = "a 1.\n"
+_WIDE_CONTEXTS = "é中\xa0😀\u0301"
+_FORM_PROBES = 48
+_MAX_BLOCKS = 48
+_FEW_SLOTS = 4
+
+
+@dataclass
+class _Slot:
+    atom: str
+    """A character or a marker."""
+    count: int
+    members: Members
+    markers: list[str] | None = None
+    """Set for a marker: those that do it too, or none if any does."""
+    or_more: bool = False
+
+    def data(self) -> dict[str, Any]:
+        members = self.members.data() if self.markers is None else {"markers": self.markers}
+        return members | {"count": self.count} | ({"or_more": True} if self.or_more else {})
+
+
+def generalize_short(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+    return _as_a_form(text, rebuild, experiment) or _ShortText(text, rebuild, experiment).generalize()
+
+
+def generalize_earlier_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+    """For the text of an earlier call. That call is left out whole, so the slots need no filler."""
+    return _ShortText(text, rebuild, experiment).generalize(overwrites=False)
+
+
+class _ShortText:
+    def __init__(self, text: str, rebuild: Rebuild, experiment: Experiment) -> None:
+        self._text, self._rebuild, self._experiment = text, rebuild, experiment
+        self._few = experiment.is_costly
+        self._markers = [marker.text for marker in experiment.tokens.markers.values()]
+        longest_first = sorted(self._markers, key=len, reverse=True)
+        atoms = re.findall("|".join([*map(re.escape, longest_first), "."]), text, re.DOTALL)
+        self._slots = [_Slot(atom, len(list(same)), Members({atom})) for atom, same in groupby(atoms)]
+        how = effect(rebuild(text)[-1], experiment.verdict, experiment.tokens)
+        self._is_split = how in ("resplit", "offsets", "count")
+        self._hits: dict[int, list[str]] = {}
+        self._found = Generality([], "")
+
+    def generalize(self, *, overwrites: bool = True) -> Generality:
+        found, slots, text = self._found, self._slots, self._text
+        alike = self._hits_in_vocabulary()
+        for index, slot in enumerate(slots):
+            if others := self._marker_slot(index) if slot.atom in self._markers else self._slot(index, alike):
+                found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
+        edges = self._edges()
+        self._find_repeats(edges)
+        trigger = self._curable(slots, text, edges) if overwrites else _trigger(slots) | edges
+        if trigger is None:
+            if len(text) < 4:
+                return Generality([{"type": "any"}], "nearly any text", varies=found.varies)
+            size = byte_length(text)
+            return Generality(
+                [{"type": "size", "unit": "bytes", "amount": size}], f"text of {size} bytes or more"
+            )
+        found.triggers = [trigger, *(self._shorter_ways() if self._is_split and not self._few else ())]
+        start, end = trigger.get("start"), trigger.get("end")
+        place = (
+            " as the whole text" if start and end else " at the start" if start else " at the end" * bool(end)
+        )
+        found.subject = (
+            expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies) + place
+        )
+        found.subject = found.subject if text else "empty text"
+        needs = [f"It needs {s.count} of {quote(s.atom)} in a row." for s in slots if s.count > 2]
+        found.boundary = " ".join(needs if len(slots) < _FEW_SLOTS else ())
+        return found
+
+    def _probe(self, texts: Sequence[str]) -> list[Probed]:
+        return self._experiment.probe_all(list(map(self._rebuild, texts)))
+
+    def _with(self, index: int, atom: str, without: int | None = None) -> str:
+        """The text with another atom in one slot, and perhaps with one atom fewer in another."""
+        return "".join(
+            (atom if i == index else slot.atom) * (slot.count - (i == without))
+            for i, slot in enumerate(self._slots)
+        )
+
+    def _probe_slot(self, index: int, atoms: Sequence[str]) -> list[Probed]:
+        results = self._probe([self._with(index, atom) for atom in atoms])
+        if len(self._slots) == 1 and self._slots[0].count == 1:
+            return results
+        # A character that does it all by itself has a bug of its own.
+        hits = [atom for atom, result in zip(atoms, results, strict=True) if result]
+        alone = dict(zip(hits, self._probe(hits), strict=True))
+        return [None if alone.get(atom) else result for atom, result in zip(atoms, results, strict=True)]
+
+    def _marker_slot(self, index: int) -> str:
+        slot, markers = self._slots[index], self._markers
+        others = [
+            m for m in dict.fromkeys(markers[: 6 if self._few else 300] + markers[-4:]) if m != slot.atom
+        ]
+        results = self._probe_slot(index, others)
+        hits = [marker for marker, result in zip(others, results, strict=True) if result]
+        if hits and False not in results:
+            slot.markers = []
+            return "any marker"
+        slot.markers = [slot.atom, *hits]
+        return ", ".join([*map(quote, hits[:8]), *["..."] * (len(hits) > 8)])
+
+    def _slot(self, index: int, alike: Sequence[str]) -> str:
+        slot, probe = self._slots[index], partial(self._probe_slot, index)
+        probes = character_sets.first_probes(slot.atom, few=self._few)
+        results = dict(zip(probes, probe(probes), strict=True))
+        hits = self._hits[index] = [char for char, result in results.items() if result]
+        if wide := character_sets.almost_any(results):
+            slot.members = wide
+        elif self._is_split:
+            offset = len(_text_of(self._slots[:index]))
+            more = "".join(text[offset : offset + slot.count] for text in alike)
+            if slot.count > 1:
+                # A row of one rare character has no token, so it also stands first in a row of the known one.
+                texts = [self._text[:offset] + char + self._text[offset + 1 :] for char in probes]
+                more += "".join(c for c, result in zip(probes, self._probe(texts), strict=True) if result)
+            slot.members = character_sets.generous_members([slot.atom, *hits, *more])
+        else:
+            alone = len(self._slots) == 1
+            if alone and not self._few and self._experiment.is_quick:
+                results |= self._hits_in_blocks(results)
+            slot.members = character_sets.exact_members(slot.atom, results, probe, alone=alone, few=self._few)
+            self._found.strays += [self._rebuild(self._with(index, char)) for char in slot.members.strays]
+        if _drifts(slot.atom, hits) and not self._experiment.tokens.lacks_a_byte_of(slot.atom):
+            self._found.drift = True
+            slot.members.classes |= {name for name in class_ranges() if name.endswith("*")}
+            return "other characters that are new or changed since Unicode 8.0"
+        return slot.members.describe(slot.atom)
+
+    def _hits_in_blocks(self, results: character_sets.Results) -> dict[str, Probed]:
+        """Lone characters that the probes passed over. Only the blocks that hold one are gone through."""
+        blocks = character_sets.dense_blocks(results) if self._slots[0].count == 1 else []
+        positive = [block for block, result in zip(blocks, self._probe(blocks), strict=True) if result]
+        chars = [char for block in positive[:: 1 + len(positive) // _MAX_BLOCKS] for char in block]
+        return dict(zip(chars, self._probe_slot(0, chars), strict=True))
+
+    def _hits_in_vocabulary(self) -> list[str]:
+        if not self._is_split or self._few or any(slot.atom in self._markers for slot in self._slots):
+            return []
+        return hits_of_like_shape(self._text, self._probe, self._experiment.tokens)
+
+    def _edges(self) -> dict[str, Any]:
+        """What must not stand before and after the text. A filler keeps each probe from the text's own edge."""
+        chars = _FEW_CONTEXTS if self._few else ASCII + _WIDE_CONTEXTS
+        text, marker = self._text, self._markers[:1]
+        filler = "x" if not text[:1].isalpha() and not text[-1:].isalpha() else "."
+        edges: dict[str, Any] = {}
+        sides = (("start", "not_after", "{1}{0}{2}"), ("end", "not_before", "{2}{0}{1}"))
+        for (edge, beside, layout), own in zip(sides, (self._slots[:1], self._slots[-1:]), strict=True):
+            contexts = [(c, filler) for c in chars] + [(m, filler) for m in marker]
+            if own and self._few:
+                contexts.append((own[0].atom, filler))
+            results = self._probe([layout.format(*context, text) for context in contexts])
+            by_context = dict(zip((context for context, _ in contexts), results, strict=True))
+            at_marker = any(by_context.pop(m) for m in marker)
+            if not any(by_context.values()) and False in by_context.values():
+                edges |= {edge: True} | ({"at_markers": True} if at_marker else {})
+            elif not self._is_split and (misses := [c for c, r in by_context.items() if r is False]):
+                classes = [fine_class(c) for c in misses if not c.isascii()]
+                edges[beside] = {"chars": "".join(c for c in misses if c.isascii()), "classes": classes}
+        return edges if text else {"start": True, "end": True}
+
+    def _find_repeats(self, edges: dict[str, Any]) -> None:
+        """A slot that is hemmed in on both sides may take more of the same."""
+        last = len(self._slots) - 1
+        for index, slot in enumerate(self._slots):
+            if (index > 0 or edges.get("start")) and (index < last or edges.get("end")):
+                before, after = (_text_of(side) for side in (self._slots[:index], self._slots[index + 1 :]))
+                results = self._probe(
+                    [before + slot.atom * (slot.count + more) + after for more in (1, 2, 5)]
+                )
+                slot.or_more = any(results) if self._is_split else all(results)
+
+    def _curable(self, slots: Sequence[_Slot], text: str, edges: dict[str, Any]) -> dict[str, Any] | None:
+        """The trigger with the least to overwrite that makes the bug go: if it can be, its most particular slot."""
+        narrowest = sorted(
+            range(len(slots)), key=lambda i: (slots[i].markers is not None, slots[i].members.breadth)
+        )
+        for anchor in (*({"anchor": index} for index in narrowest[:3]), {}):
+            for filler in _FILLERS:
+                trigger = _trigger(slots) | {"filler": filler} | anchor | edges
+                if cures(
+                    trigger | _spelling(self._rebuild, self._experiment),
+                    self._rebuild(text),
+                    self._experiment,
+                ):
+                    return trigger
+        return None
+
+    def _shorter_ways(self) -> Iterator[dict[str, Any]]:
+        """The minimal text may need a character only because the vocabulary hides the bug without it."""
+        if shorter := shorter_shape(self._text, self._probe, self._experiment.tokens):
+            sets, witness = shorter
+            slots = [_Slot("", 1, members) for members in sets]
+            if trigger := self._curable(slots, witness, {}):
+                yield trigger
+        for index, hits in self._hits.items() if len(self._text) <= _FEW_SLOTS + 1 else ():
+            for dropped in (i for i in range(len(self._slots)) if i != index):
+                results = self._probe([self._with(index, hit, dropped) for hit in hits])
+                if not (still := [hit for hit, result in zip(hits, results, strict=True) if result]):
+                    continue
+                members = character_sets.generous_members(still)
+                slots = [
+                    _Slot(s.atom, s.count - (i == dropped), members if i == index else s.members, s.markers)
+                    for i, s in enumerate(self._slots)
+                ]
+                slots = [slot for slot in slots if slot.count]
+                witness = self._with(index, still[0], dropped)
+                if trigger := self._curable(slots, witness, {}):
+                    yield trigger
+
+
+def _text_of(slots: Sequence[_Slot]) -> str:
+    return "".join(slot.atom * slot.count for slot in slots)
+
+
+def _trigger(slots: Sequence[_Slot]) -> dict[str, Any]:
+    return {"type": "slots", "slots": [slot.data() for slot in slots]}
+
+
+def _spelling(rebuild: Rebuild, experiment: Experiment) -> dict[str, Any]:
+    """Text is studied for a call that decodes by way of the ids that spell it."""
+    return {"plain_id": experiment.plain_id} if rebuild("")[-1].op.startswith("decode") else {}
+
+
+def _drifts(char: str, hits: list[str]) -> bool:
+    """Shrinking has tried the older members of its class, so a recent character that is left is needed as such.
+
+    If the very first unassigned code point does it too, the cause is how those are treated, not their age.
+    """
+    first_unassigned = class_members()["Cn*"][0]
+    recent = sum(map(is_unsettled, hits))
+    return is_unsettled(char) and first_unassigned not in (char, *hits) and recent * 2 >= len(hits)
+
+
+def _as_a_form(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality | None:
+    """If a normal form changes the text, the bug may be about all that this form changes."""
+    narrower: list[str] = []
+    best = None
+    for name, form in FORMS.items() if not (text.isascii() or experiment.is_costly) else ():
+        trigger = {"type": "form", "form": name}
+        if form(text) != text and cures(trigger | _spelling(rebuild, experiment), rebuild(text), experiment):
+            # A wider form must also earn its place on the texts that the narrower ones leave alone.
+            changed = [t for t in _form_samples() if form(t) != t and all(FORMS[n](t) == t for n in narrower)]
+            probes = random.Random(0).sample(changed, min(len(changed), _FORM_PROBES))
+            results = experiment.probe_all(list(map(rebuild, probes)))
+            if probes and results.count(False) * 4 <= len(probes):
+                subject = f"text that {name} changes, such as {expression(text, limit=40, ascii_only=True)}"
+                best = Generality([trigger], subject)
+                narrower.append(name)
+    return best
+
+
+def _form_samples() -> list[str]:
+    """Characters from all over Unicode, whole and taken apart."""
+    chars = [chr(code) for area in character_sets.DENSE for code in area[::3] if class_of(chr(code)) != "Cn*"]
+    return [*chars, *(apart for char in chars if (apart := FORMS["NFD"](char)) != char)]

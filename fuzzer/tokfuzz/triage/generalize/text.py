@@ -1,0 +1,51 @@
+"""Generalizes the one text that a minimal case is about."""
+
+from tokfuzz.text import byte_length, expression, to_parts
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
+from tokfuzz.triage.generalize.long_text import as_a_count, generalize_long
+from tokfuzz.triage.generalize.short_text import generalize_short
+from tokfuzz.triage.symptom import LONG
+from tokfuzz.triage.triggers.forms import folded
+
+_MOTIF_BYTES = 1 << 14
+"""Beyond this size, probing each character of a motif takes too long."""
+
+
+def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+    markers = [marker.text for marker in experiment.tokens.markers.values()]
+    disguised = {"type": "disguised marker"}
+    if len(text) < 4 * LONG and cures(disguised, rebuild(text), experiment):
+        marker = next(m for m in markers if folded(text).count(folded(m)) > text.count(m))
+        return Generality(
+            [disguised], f"text that normalizes to the marker {expression(marker, ascii_only=True)}"
+        )
+    plain = text
+    for marker in markers:
+        plain = plain.replace(marker, "a")
+    is_long_row = len(text) > 8 * LONG and len(to_parts(text)) <= 2
+    if byte_length(plain) < LONG and not is_long_row:
+        return as_a_count(text, rebuild, experiment) or generalize_short(text, rebuild, experiment)
+    found = generalize_long(text, rebuild, experiment)
+    if found.subject.startswith("some texts") and byte_length(text) < _MOTIF_BYTES:
+        return _as_a_motif(text, rebuild, experiment, found.boundary) or found
+    return found
+
+
+def _as_a_motif(text: str, rebuild: Rebuild, experiment: Experiment, boundary: str) -> Generality | None:
+    """A motif that matters only in longer text says more than the size does."""
+    parts = to_parts(text)
+    rest = [i for i, (unit, count) in enumerate(parts) if count == 1 and len(unit) < LONG // 2]
+    if len(rest) != 1:
+        return None
+    motif, size = parts[rest[0]][0], byte_length(text)
+    before = "".join(unit * count for unit, count in parts[: rest[0]])
+    after = text[len(before) + len(motif) :]
+    found = generalize_short(motif, lambda new: rebuild(before + new + after), experiment)
+    if found.type != "slots":
+        return None
+    kept = ("type", "slots", "filler", "anchor")
+    found.triggers = [{k: v for k, v in t.items() if k in kept} | {"bytes": size} for t in found.triggers]
+    found.subject += f" in text of {size:,} bytes or more"
+    found.boundary = boundary
+    return found

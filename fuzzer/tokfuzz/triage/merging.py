@@ -1,0 +1,78 @@
+"""Tells whether a new minimal case is another way to a known cause.
+
+A trigger is only a sample of what sets a bug off, so minima outside it keep turning up. Two findings are one cause
+if there is an input that each of them explains alone, by the test in `attribution`. Likeness only suggests inputs.
+"""
+
+from collections.abc import Iterator
+
+from tokfuzz.case import Case, call_size, map_texts
+from tokfuzz.finding import Finding, kind_family
+from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.retest import Retester
+from tokfuzz.triage.symptom import LONG, effect, main_text
+
+_IN_TEXT = {"slots", "form", "run", "disguised marker"}
+_LARGEST_RETEST = 1 << 17
+
+
+def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
+    """The known finding that the new one is part of. A pin accepts what was known when it was made, and no more."""
+    judge, tokens = experiment.judge, experiment.tokens
+    family = kind_family(new.check, new.kind)
+    olds = [
+        old
+        for old in experiment.known.findings
+        if old.status != "pinned" and not old.mutation and kind_family(old.check, old.kind) == family
+    ]
+    if new.mutation or not olds:
+        return None
+    retest = Retester(judge, distrusts_state=True)
+
+    def explained_by(finding: Finding, observations: list[Observation]) -> list[Observation]:
+        attributions = Known([finding], tokens).attribute(new.check, observations, retest)
+        return [seen for seen, (by, _) in zip(observations, attributions, strict=True) if by]
+
+    for old in (old for old in olds if _is_comparable(old, new)):
+        verdict = judge.verdict(old.case, cold=experiment.cold)
+        if verdict.diverged and explained_by(new, [Observation(old.case, verdict)]):
+            return old
+    if experiment.is_costly or effect(new.case[-1], experiment.verdict, tokens) != "resplit":
+        return None
+    for old in (old for old in olds if _types(old) <= _IN_TEXT >= _types(new)):
+        shared = [seen for seen in retest(list(_between(new, old))) if seen.verdict.diverged]
+        if explained_by(old, explained_by(new, shared)):
+            return old
+    return None
+
+
+def _types(finding: Finding) -> set[str]:
+    return {trigger["type"] for trigger in finding.cause.triggers}
+
+
+def _is_comparable(old: Finding, new: Finding) -> bool:
+    """Cutting a case up, or dropping a part of it, also takes out bugs that merely need more of the same."""
+    sizes = call_size(old.case[-1]), call_size(new.case[-1])
+    if old.kind in ("timeout", "slow") or sizes[0] > _LARGEST_RETEST or old.rate < 1:
+        return False
+    if _types(new) <= {"slots", "form", "ids"}:
+        return _types(old) <= {"slots", "form", "ids"} and sizes[0] < 4 * LONG
+    same_way = _types(new) == _types(old) or _types(new) | _types(old) == {"run", "size"}
+    return same_way and _types(new) <= {"run", "size", "history"} and sizes[0] < 1.5 * sizes[1] + LONG
+
+
+def _between(new: Finding, old: Finding) -> Iterator[Case]:
+    """Texts one edit from the new minimal text, which may hold the old trigger as well.
+
+    The vocabulary hides a wrong split on most texts, so the minima of one such bug can differ by a character.
+    """
+    call, text, theirs = new.case[-1], main_text(new.case[-1]), main_text(old.case[-1])
+    if len(new.case) > 1 or max(len(text), len(theirs)) >= LONG:
+        return
+    parts = {theirs[i:j] for i in range(len(theirs)) for j in (i + 1, i + 2, len(theirs))}
+    parts |= {theirs[:i] for i in range(1, len(theirs))} | set(text)
+    edits = {text[:i] + part + text[j:] for part in parts for i in range(len(text) + 1) for j in (i, i + 1)}
+    for edited in sorted(edits):
+        yield (map_texts(call, lambda each: edited if each == text else each),)  # noqa: B023

@@ -1,0 +1,30 @@
+"""A case together with what came of it."""
+
+from typing import NamedTuple
+
+from tokfuzz.backends.journal import Batches
+from tokfuzz.case import Call, Case
+from tokfuzz.compare.verdict import Verdict
+
+
+class Observation(NamedTuple):
+    case: Case
+    verdict: Verdict
+    earlier: Batches = ()
+    """What the same instance of the backend had served before the case."""
+
+    @property
+    def call(self) -> Call:
+        return self.case[-1]
+
+    def history(self) -> Case:
+        return tuple(call for batch in self.earlier for call in batch)
+
+    def recent(self, count: int) -> Case:
+        """The last few calls before the case."""
+        calls: Case = ()
+        for batch in reversed(self.earlier):
+            calls = (*batch[-count:], *calls)
+            if len(calls) >= count:
+                break
+        return calls[-count:]

@@ -1,0 +1,36 @@
+"""Narrows a trigger of the first release that claims more than that release had tried."""
+
+from dataclasses import replace
+from typing import Any
+
+from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.judge import Judge
+from tokfuzz.finding import Finding
+
+_MARKER_CLASSES = {"special", "added", "reserved"}
+_SAMPLE = 32
+
+
+def narrowed(finding: Finding, bench: Bench) -> Finding:
+    """One marker that decoded wrongly was taken to stand for its whole class. It still does if none of the others
+    agrees. This can only make a trigger narrower, so a bug that is new since then cannot get in."""
+    if finding.mutation or finding.backend not in bench.hosts():
+        return finding
+    judge, call, tokens = Judge(bench, finding.backend, finding.check), finding.case[-1], bench.tokens
+
+    def narrow(trigger: dict[str, Any]) -> dict[str, Any]:
+        classes = _MARKER_CLASSES.intersection(trigger.get("classes", ()))
+        if trigger["type"] != "ids" or len(classes) != 1 or call.op not in ("decode", "decode_stream"):
+            return trigger
+        own = [token for token in call.payload if tokens.id_class(token) in classes]
+        others = [token for token in tokens.markers if tokens.id_class(token) in classes][:_SAMPLE]
+        swapped = [[other if token in own else token for token in call.payload] for other in others if own]
+        verdicts = judge.verdicts([(call._replace(payload=ids),) for ids in swapped])
+        if all(verdict.result != "agreed" for verdict in verdicts):
+            return trigger
+        rest = sorted(set(trigger["classes"]) - classes)
+        return {"type": "ids", "sequence": [{"ids": own, "classes": rest}], "plain_id": trigger["filler"]} | {
+            name: trigger[name] for name in ("ops", "not_ops", "options") if name in trigger
+        }
+
+    return replace(finding, cause=replace(finding.cause, triggers=tuple(map(narrow, finding.cause.triggers))))

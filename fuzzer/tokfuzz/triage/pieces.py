@@ -1,0 +1,38 @@
+"""Tells a fault in merging from one in splitting, by where the backend cuts the text."""
+
+import re
+from itertools import accumulate
+
+from tokfuzz.case import Call
+from tokfuzz.characters import coarse_class
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.compare.verdict import Verdict
+from tokfuzz.difference import difference
+from tokfuzz.text import byte_length
+from tokfuzz.triage.symptom import id_lists, main_text, symptom
+
+_CODES = {"letter": "a", "mark": "a", "digit": "0", "space": " ", "LF": "n", "CR": "n", "whitespace": "w"}
+_ONE_PIECE = re.compile(r" ?a+|0+|[ nw]+| ?\.+n*")
+"""Over `_CODES`: text that no common split pattern cuts."""
+
+
+def is_within_a_piece(call: Call, verdict: Verdict, tokens: TokenTable) -> bool:
+    """The same text is cut otherwise, and no splitter would have a reason to cut where the backend does."""
+    how, lists = symptom(call, verdict, tokens), id_lists(call, verdict)
+    if lists is None or how not in ("resplit", "reordered"):
+        return False
+    start, removed, added = difference(*lists)
+    before, region, whole = (len(tokens.join(ids)) for ids in (lists[0][:start], removed, lists[0]))
+    text = tokens.join(lists[0]).decode(errors="replace")
+    # A character that the normalizer drops, and that is needed all the same, acts on the splitter.
+    if whole != byte_length(text) or len(text) < len(main_text(call)):
+        return how == "reordered"
+    codes = "".join(_CODES.get(coarse_class(char), ".") * byte_length(char) for char in text)
+    piece = codes[before : before + region]
+    # Where a run of whitespace is cut depends on what follows it.
+    if how == "resplit" and not piece.strip(" nw") and piece != codes[before:]:
+        return False
+    theirs, ours = (set(accumulate(len(tokens.bytes_of(t)) for t in ids)) for ids in (added, removed))
+    # A space that is cut off a word is a matter of merging too.
+    at_change = [i for i in theirs - ours if piece[i - 1 : i + 1] not in (piece[i : i + 1] * 2, " a", " .")]
+    return how == "reordered" or (_ONE_PIECE.fullmatch(piece) is not None and not at_change)

@@ -1,0 +1,117 @@
+"""Triggers that are about how much a call holds. They are taken out by cutting the call into smaller ones."""
+
+import math
+import re
+from functools import cached_property
+from typing import Any
+
+from tokfuzz.case import Call, Case, call_size, map_texts, texts_of
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.operations import OPERATIONS
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.triggers.base import Removal, Trigger
+from tokfuzz.triage.triggers.in_text import place_of
+from tokfuzz.triage.triggers.slots import character_class
+
+_MAX_PIECES = 1024
+"""A call that falls into more pieces is retested on this many of them, evenly spread."""
+
+
+class Size(Trigger):
+    """An `amount` or more of a `unit`: bytes, characters, tokens, ids, items, markers, or `occurrences` of `of`."""
+
+    removal = Removal.CUT
+
+    @cached_property
+    def _counted(self) -> re.Pattern[str]:
+        if self.data["unit"] == "markers":
+            return re.compile("|".join(re.escape(marker.text) for marker in self.tokens.markers.values()))
+        return re.compile(character_class(self.data["of"]))
+
+    def _amount(self, seen: Observation) -> int:
+        call, unit = seen.call, self.data["unit"]
+        decodes = OPERATIONS[call.op].payload == "ids"
+        if unit == "ids" or decodes:
+            return len(call.payload) if unit == "ids" and decodes else 0
+        if unit == "items":
+            return 0 if isinstance(call.payload, str) else len(call.payload)
+        if unit == "tokens" and isinstance(seen.verdict.expected, bytes):
+            return len(seen.verdict.expected) // 4
+        if unit == "characters":
+            return sum(map(len, texts_of(call)))
+        if unit in ("markers", "occurrences"):
+            return sum(len(self._counted.findall(text)) for text in texts_of(call))
+        return call_size(call)
+
+    def _is_in(self, seen: Observation) -> bool:
+        amount = int(self.data["amount"])
+        return self._amount(seen) >= amount - amount // 8
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        call = seen.call
+        count = math.ceil(self._amount(seen) / max(1, self.data["amount"] * 3 // 4))
+        if OPERATIONS[call.op].payload in ("text", "ids") or self.data["unit"] == "items":
+            count = min(count, len(call.payload))
+            return [(call._replace(payload=_piece(call.payload, i, count)),) for i in _spread(count)]
+        if len(call.payload) > 1 and call.op != "chat":
+            return [(call._replace(payload=[item]),) for item in call.payload]
+        return [(_piece_of_each_text(call, i, count),) for i in _spread(count)]
+
+
+def _spread(count: int) -> range:
+    return range(0, max(1, count), math.ceil(max(1, count) / _MAX_PIECES))
+
+
+def _piece(whole: Any, index: int, count: int) -> Any:
+    return whole[len(whole) * index // max(1, count) : len(whole) * (index + 1) // max(1, count)]
+
+
+def _piece_of_each_text(call: Call, index: int, count: int) -> Call:
+    """Short texts, such as names, stay whole."""
+    longest = max(map(len, texts_of(call)), default=0)
+    return map_texts(call, lambda text: _piece(text, index, count) if len(text) * count > longest else text)
+
+
+def traits_of(item: Any, tokens: TokenTable) -> set[str]:
+    """What tells the items of a list apart: a text, a segment or a message."""
+    texts = texts_of(Call("encode_batch", [item]))
+    traits = {place_of(item)} if isinstance(item, dict) else set()
+    if not any(texts):
+        traits.add("empty")
+    elif any(marker.text in text for text in texts for marker in tokens.markers.values()):
+        traits.add("marker")
+    for text in filter(None, texts[:1]):
+        traits |= {f"starts with {text[0]!a}", f"ends with {text[-1]!a}"}
+    return traits
+
+
+class Items(Trigger):
+    """A list in which items with some `traits` stand in that order, and if `adjacent` side by side.
+
+    With `equal`, two items are the same.
+    """
+
+    removal = Removal.CUT
+
+    def _is_in(self, seen: Observation) -> bool:
+        items = seen.call.payload
+        if len(items) < len(self.data["traits"]):
+            return False
+        if self.data.get("equal") and len(set(map(repr, items))) == len(items):
+            return False
+        wanted = self.data["traits"]
+        traits = [traits_of(item, self.tokens) if any(wanted) else set() for item in items]
+        if self.data.get("adjacent"):
+            starts = range(len(items) - len(wanted) + 1)
+            return any(all(map(set.issuperset, traits[start:], wanted)) for start in starts)
+        rest = iter(traits)
+        return all(any(own.issuperset(each) for own in rest) for each in wanted)
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        """The items stay in lists that are as long as they can be without the trigger."""
+        call, cases, start = seen.call, [], 0
+        for end in range(2, len(call.payload) + 1):
+            if self._is_in(seen._replace(case=(call._replace(payload=call.payload[start:end]),))):
+                cases.append((call._replace(payload=call.payload[start : end - 1]),))
+                start = end - 1
+        return [*cases, (call._replace(payload=call.payload[start:]),)]

@@ -1,0 +1,79 @@
+"""Triggers for particular ids in a call that decodes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import groupby, islice
+from typing import Any
+
+from tokfuzz.case import Case
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.operations import OPERATIONS
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.triggers.base import Trigger
+
+
+def id_test(slot: Mapping[str, Any], tokens: TokenTable) -> Callable[[int], bool]:
+    """A slot takes its `ids`, and the ids of its `classes` that meet its other conditions."""
+    ids, classes = frozenset(slot.get("ids", ())), frozenset(slot.get("classes", ()))
+    lowest, shortest, spaced = slot.get("lowest", 0), slot.get("shortest", 0), slot.get("spaced")
+
+    def fits(token: int) -> bool:
+        if token in ids:
+            return True
+        if token < lowest or tokens.id_class(token) not in classes:
+            return False
+        spelling = tokens.bytes_of(token)
+        return len(spelling) >= shortest and spaced in (None, spelling.startswith(b" "))
+
+    return fits
+
+
+class Ids(Trigger):
+    """A `sequence` of slots (see `id_test`), perhaps at the `start` or `end`, among `items` ids or more.
+
+    The id in the slot `anchor` is replaced by `plain_id`.
+    """
+
+    @cached_property
+    def _tests(self) -> list[Callable[[int], bool]]:
+        return [id_test(slot, self.tokens) for slot in self.data["sequence"]]
+
+    def _anchors(self, ids: list[int]) -> Iterator[int]:
+        anchor, last = self.data.get("anchor", 0), len(ids) - len(self._tests)
+        first = last if self.data.get("end") else 0
+        fitting = set(filter(self._tests[anchor], set(ids)))
+        for start in range(max(0, first), (min(0, last) if self.data.get("start") else last) + 1):
+            if ids[start + anchor] in fitting and all(f(ids[start + i]) for i, f in enumerate(self._tests)):
+                yield start + anchor
+
+    def _is_in(self, seen: Observation) -> bool:
+        call = seen.call
+        if OPERATIONS[call.op].payload != "ids" or len(call.payload) * 8 < self.data.get("items", 0) * 7:
+            return False
+        return next(self._anchors(call.payload), None) is not None
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        ids, plain = list(seen.call.payload), self.data["plain_id"]
+
+        def is_partial(index: int) -> bool:
+            return 0 <= index < len(ids) and self.tokens.id_class(ids[index]) == "partial"
+
+        for index in list(self._anchors(ids)):
+            # The rest of a character goes too, since invalid UTF-8 would be excused as policy.
+            for step in (-1, 1) if is_partial(index) else ():
+                neighbour = index + step
+                while is_partial(neighbour):
+                    ids[neighbour], neighbour = plain, neighbour + step
+            ids[index] = plain
+        return [(*seen.case[:-1], seen.call._replace(payload=ids))]
+
+
+class RepeatedIds(Trigger):
+    """One id `count` times in a row, whichever it is. It is taken out by leaving one fewer in each such row."""
+
+    def _is_in(self, seen: Observation) -> bool:
+        return OPERATIONS[seen.call.op].payload == "ids" and self.without(seen) != [seen.case]
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        rows = (islice(same, self.data["count"] - 1) for _, same in groupby(seen.call.payload))
+        return [(*seen.case[:-1], seen.call._replace(payload=[token for row in rows for token in row]))]

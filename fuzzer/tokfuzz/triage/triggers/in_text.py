@@ -1,0 +1,101 @@
+"""The base of triggers that are stretches of text: in a payload, in a message, or in the text that ids spell."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+from tokfuzz.case import Call, Case, map_texts, texts_of
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.operations import OPERATIONS
+from tokfuzz.text import byte_length
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.triggers.base import Trigger, fill
+
+Span = tuple[int, int]
+_PASSES = 4
+"""Matches can overlap, and filler can complete another match."""
+
+
+def place_of(item: dict[str, Any]) -> str:
+    """Where a text stands: the role of its message, or the kind of its segment."""
+    return str(item.get("role") or ("special segment" if item.get("allow_special") else "plain segment"))
+
+
+def spellings(call: Call, tokens: TokenTable) -> list[bytes]:
+    """What each id of a call that decodes adds to the text."""
+    if not call.options.get("skip_special_tokens"):
+        return list(map(tokens.bytes_of, call.payload))
+    return [
+        b"" if tokens.id_class(t) in ("special", "reserved") else tokens.bytes_of(t) for t in call.payload
+    ]
+
+
+class InText(Trigger):
+    """With `not_in`, texts in those places do not count. With `plain_id`, it is about the text that ids spell."""
+
+    def spans(self, text: str) -> Iterator[Span]:
+        """What to overwrite, in order and without overlaps."""
+        raise NotImplementedError
+
+    def _replacement(self, stretch: str, filler: str | None) -> str:
+        return fill(filler or self.data.get("filler", "a"), max(1, byte_length(stretch)))
+
+    def _is_in(self, seen: Observation) -> bool:
+        call = seen.call
+        if type(call.payload) is str:
+            texts: Iterable[str] = () if "plain_id" in self.data else (call.payload,)
+        elif OPERATIONS[call.op].payload == "ids":
+            texts = (
+                (b"".join(spellings(call, self.tokens)).decode(errors="surrogateescape"),)
+                if "plain_id" in self.data
+                else ()
+            )
+        else:
+            texts = texts_of(call._replace(payload=list(filter(self._counts, call.payload))))
+        return any(next(self.spans(text), None) is not None for text in texts)
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        if "plain_id" in self.data:
+            return [(*seen.case[:-1], seen.call._replace(payload=self._overwrite_ids(seen.call)))]
+        # The earlier calls change too, so that they keep what they have in common with the last one.
+        return [tuple(self._map(call, lambda text: self._overwrite(text, filler)) for call in seen.case)]
+
+    def _counts(self, item: Any) -> bool:
+        return not isinstance(item, dict) or place_of(item) not in self.data.get("not_in", ())
+
+    def _map(self, call: Call, change: Callable[[str], str]) -> Call:
+        changed = map_texts(call, change)
+        if not self.data.get("not_in") or isinstance(call.payload, str):
+            return changed
+        pairs = zip(call.payload, changed.payload, strict=True)
+        return changed._replace(payload=[new if self._counts(old) else old for old, new in pairs])
+
+    def _overwrite(self, text: str, filler: str | None) -> str:
+        for _ in range(_PASSES):
+            pieces, done = [], 0
+            for start, end in self.spans(text):
+                pieces += [text[done:start], self._replacement(text[start:end], filler)]
+                done = end
+            if not pieces:
+                break
+            text = "".join(pieces) + text[done:]
+        return text
+
+    def _overwrite_ids(self, call: Call) -> list[int]:
+        """Every id that holds a byte of a match becomes the plain one."""
+        ids = list(call.payload)
+        for _ in range(_PASSES):
+            pieces = spellings(call._replace(payload=ids), self.tokens)
+            text, ends = b"".join(pieces).decode(errors="surrogateescape"), list(accumulate(map(len, pieces)))
+            done = position = 0
+            for start, end in self.spans(text):
+                first = position + len(text[done:start].encode(errors="surrogateescape"))
+                position, done = first + len(text[start:end].encode(errors="surrogateescape")), end
+                for i in range(
+                    bisect_right(ends, first), min(len(ids), bisect_right(ends, position - 1) + 1)
+                ):
+                    ids[i] = self.data["plain_id"]
+            if not done:
+                break
+        return ids

@@ -1,0 +1,61 @@
+"""Reads the triggers of the first release, which stored pins and findings still hold.
+
+That release also recognised a cause by its error message or its shape, so its triggers could be vague. Each is
+narrowed here to what the finding's own case shows. The backend is not asked, since it may have a new bug by now.
+"""
+
+from typing import Any
+
+from tokfuzz.case import Call, call_size
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.finding import Finding
+from tokfuzz.operations import OPERATIONS
+from tokfuzz.triage.triggers.state import shared_key
+
+_CONDITIONS = ("ops", "not_ops", "options", "features")
+_CUT = "cut at "
+
+
+def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> dict[str, Any]:
+    """A trigger of today is returned as it is."""
+    conditions = {name: data[name] for name in _CONDITIONS if name in data}
+    call = finding.case[-1]
+    unit = "ids" if OPERATIONS[call.op].payload == "ids" else "bytes"
+    match data:
+        case {"type": "size", "bytes": amount}:
+            return {"type": "size", "unit": unit, "amount": amount} | conditions
+        case {"type": "history", "prefix": prefix} if prefix:
+            return {"type": "history", "key": {"prefix": prefix * 7 // 8}} | conditions
+        case {"type": "history", "prefix": _} if len(finding.case) == 2:
+            return {"type": "history", "key": shared_key(*finding.case)} | conditions
+        case {"type": "history", "prefix": _}:
+            return {"type": "history", "calls": len(finding.case) - 1} | conditions
+        case {"type": "ids", "filler": plain, "ids": ids} if ids and set(ids) <= set(call.payload):
+            return _spelled(tokens.join(call.payload), call.payload, plain) | conditions
+        case {"type": "ids", "filler": plain}:
+            slot = {"ids": data["ids"], "classes": data["classes"]}
+            return {"type": "ids", "sequence": [slot], "plain_id": plain} | conditions
+        case {"type": "any"} if finding.cause.shapes and len(call.payload) > 1 and _holds_items(call):
+            return {"type": "size", "unit": "items", "amount": len(call.payload)} | conditions
+        case {"type": "none"} if finding.rate < 1:
+            return {"type": "chance"}
+        case {"type": "none"} if finding.cause.signature.startswith(_CUT):
+            amount = int(finding.cause.signature.removeprefix(_CUT))
+            return {"type": "size", "unit": "tokens", "amount": amount} | conditions
+        case {"type": "none"} if "a marker once normalized" in finding.cause.shapes:
+            return {"type": "disguised marker"} | conditions
+        case {"type": "none"}:
+            return {"type": "size", "unit": unit, "amount": call_size(call)} | conditions
+    return data
+
+
+def _holds_items(call: Call) -> bool:
+    return OPERATIONS[call.op].payload in ("texts", "segments", "messages")
+
+
+def _spelled(spelling: bytes, ids: list[int], plain: int) -> dict[str, Any]:
+    """The ids stood for their text, in that order, and not each for itself."""
+    text = spelling.decode(errors="surrogateescape")
+    if text.isalnum() or not text:
+        return {"type": "ids", "sequence": [{"ids": [token]} for token in ids], "plain_id": plain}
+    return {"type": "slots", "slots": [{"chars": char} for char in text], "plain_id": plain}

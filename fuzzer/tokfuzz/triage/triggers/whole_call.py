@@ -1,0 +1,97 @@
+"""Triggers that lie in what a call asks for, whatever its text."""
+
+from collections import Counter
+from typing import Any
+
+from tokfuzz.case import Call, Case, message_features
+from tokfuzz.case_json import case_key
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.compare.verdict import Verdict
+from tokfuzz.difference import difference
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.symptom import id_lists
+from tokfuzz.triage.triggers.base import Removal, Trigger
+
+
+def edit_of(call: Call, verdict: Verdict, tokens: TokenTable) -> dict[str, int]:
+    """How many more of each character the actual output spells than the expected one."""
+    if lists := id_lists(call, verdict):
+        _, removed, added = difference(*lists)
+        texts = [tokens.join(ids).decode("latin-1") for ids in (removed, added)]
+    elif isinstance(verdict.expected, str) and isinstance(verdict.actual, str):
+        texts = [verdict.expected, verdict.actual]
+    else:
+        return {}
+    counts = Counter(texts[1])
+    counts.subtract(texts[0])
+    return {char: count for char, count in sorted(counts.items()) if count}
+
+
+def is_repeated(edit: dict[str, int], observed: dict[str, int]) -> bool:
+    """Whether `observed` is `edit` made once or several times, as for each message, and nothing else."""
+    if observed.keys() != edit.keys():
+        return False
+    factors = {observed[char] / count for char, count in edit.items()}
+    return len(factors) == 1 and min(factors) >= 1
+
+
+class Always(Trigger):
+    """Every call that meets the conditions. Only its `options` can be taken out.
+
+    With `edit`, the bug always makes that same change to the output, and a call counts only if undoing the
+    change leaves no other. That keeps a second edit to a chat template in sight.
+    """
+
+    removal = Removal.DROP
+
+    def _is_in(self, seen: Observation) -> bool:
+        edit = self.data.get("edit")
+        return not edit or is_repeated(edit, edit_of(seen.call, seen.verdict, self.tokens))
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        call = seen.call
+        return [(*seen.case[:-1], Call(call.op, call.payload))] if self.data.get("options") else []
+
+
+class OwnCase(Trigger):
+    """A finding's minimal case itself, known by its `key`. Nothing is left of it to retest."""
+
+    removal = Removal.DROP
+
+    def _is_in(self, seen: Observation) -> bool:
+        return bool(len(seen.call.payload) == self.data["length"] and case_key(seen.case) == self.data["key"])
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        return []
+
+
+class Conversation(Trigger):
+    """Some `features` of a conversation. The cure is to `remove` one, or to `patch` the call's options."""
+
+    removal = Removal.DROP
+
+    def _is_in(self, seen: Observation) -> bool:
+        return self.without(seen) != [seen.case]
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        call = seen.call
+        if "patch" in self.data:
+            return [(*seen.case[:-1], Call(call.op, call.payload, {**call.options, **self.data["patch"]}))]
+        feature = self.data["remove"]
+        messages = [m for message in call.payload if (m := _without_feature(message, feature))]
+        options = {name: value for name, value in call.options.items() if not feature.startswith(name)}
+        return [(*seen.case[:-1], Call(call.op, messages or [{"role": "user", "content": "a"}], options))]
+
+
+def _without_feature(message: dict[str, Any], feature: str) -> dict[str, Any] | None:
+    if feature not in message_features(message):
+        return message
+    if feature.startswith("role="):
+        return None
+    if feature.startswith("content.type="):
+        return message | {
+            "content": [p for p in message["content"] if f"content.type={p['type']}" != feature]
+        }
+    if feature.startswith("content"):
+        return message | {"content": "".join(part.get("text", "") for part in message.get("content") or ())}
+    return {key: value for key, value in message.items() if key != feature}

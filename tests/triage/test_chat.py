@@ -1,0 +1,49 @@
+"""Findings in chat templates, which are edited here on purpose: what their titles claim, and what they hide."""
+
+import json
+import shutil
+
+import pytest
+
+from tokfuzz.case import Call
+from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.judge import Judge
+from tokfuzz.compare.lineup import make_lineup
+from tokfuzz.finding import Divergence, Finding
+from tokfuzz.tokenizer.load import load_tokenizer
+from tokfuzz.triage.triage import triage
+
+TEMPLATE = "{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
+
+
+@pytest.fixture
+def findings_for(gpt2, tmp_path):
+    def model(name, template):
+        (tmp_path / name).mkdir()
+        shutil.copy(gpt2.folder / "tokenizer.json", tmp_path / name)
+        (tmp_path / name / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+        return str(tmp_path / name)
+
+    def run(edited, *contents):
+        spec, findings = f"jinja2,files={model('edited', edited)}", []
+        with Bench(make_lineup(load_tokenizer(model("original", TEMPLATE)), [spec])) as bench:
+            for content in contents:
+                case = (Call("chat", [{"role": "user", "content": content}]),)
+                assert Judge(bench, spec, "reference").verdict(case).diverged
+                result = triage(bench, Divergence(spec, "reference", "ids", case), findings, 60).result
+                findings += [result] * isinstance(result, Finding)
+        return findings
+
+    return run
+
+
+def test_a_title_claims_only_what_was_tried(findings_for):
+    (finding,) = findings_for(TEMPLATE.replace("m.content", "m.content or 'None'"), "")
+    assert finding.title.endswith("in chat for empty text")
+
+
+def test_an_edit_to_every_prompt_does_not_hide_a_second_edit(findings_for):
+    edited = TEMPLATE.replace("] ", "]: ").replace("m.content", "m.content | trim")
+    always, trims = findings_for(edited, "Hello ", "Hello ", "Other words", "More \n")
+    assert always.title.endswith("for every conversation tried")
+    assert trims.case[0].payload[0]["content"].isspace()
