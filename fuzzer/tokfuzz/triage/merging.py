@@ -7,12 +7,16 @@ if there is an input that each of them explains alone, by the test in `attributi
 from collections.abc import Iterator
 
 from tokfuzz.case import Case, call_size, map_texts
+from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.finding import Finding, kind_family
+from tokfuzz.text import utf8
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import LONG, effect, main_text
+from tokfuzz.triage.triggers import triggers_of
+from tokfuzz.triage.triggers.base import Removal
 
 _IN_TEXT = {"slots", "form", "run", "disguised marker"}
 _LARGEST_RETEST = 1 << 17
@@ -43,9 +47,26 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
         return None
     for old in (old for old in olds if _types(old) <= _IN_TEXT >= _types(new)):
         shared = [seen for seen in retest(list(_between(new, old))) if seen.verdict.diverged]
+        shared = [
+            seen for seen in shared if _overwritten(old, seen, tokens) & _overwritten(new, seen, tokens)
+        ]
         if explained_by(old, explained_by(new, shared)):
             return old
     return None
+
+
+def _overwritten(finding: Finding, seen: Observation, tokens: TokenTable) -> set[int]:
+    """Where taking the finding's triggers out changes the text. Two bugs that merely stand side by side can each
+    be cured by overwriting the other's context, so the two findings must name the same place."""
+    before = utf8(main_text(seen.call))
+    triggers = (t for t in triggers_of(finding, tokens) if t.removal == Removal.OVERWRITE and t.matches(seen))
+    afters = (utf8(main_text(trigger.without(seen)[0][-1])) for trigger in triggers)
+    return {
+        i
+        for after in afters
+        for i, (one, other) in enumerate(zip(before, after, strict=False))
+        if one != other
+    }
 
 
 def _types(finding: Finding) -> set[str]:

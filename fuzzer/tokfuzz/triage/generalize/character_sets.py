@@ -183,9 +183,10 @@ def exact_members(char: str, results: dict[str, Probed], probe: Probe, *, alone:
         members.add_class(name)
     for stretch in mine:
         members.chars.update(c for c in stretch if c.isascii())
-        rest = [c for c in stretch if not c.isascii() and fine_class(c) not in members.classes]
-        if len(rest) > 1 and ord(rest[-1]) - ord(rest[0]) > 1:
-            members.ranges.append((ord(rest[0]), ord(rest[-1])))
+        wide = [c for c in stretch if not c.isascii()]
+        rest = [c for c in wide if fine_class(c) not in members.classes]
+        if rest and ord(wide[-1]) - ord(wide[0]) > 1:
+            members.ranges.append((ord(wide[0]), ord(wide[-1])))
         else:
             members.chars.update(rest)
     if any(low <= ord(char) <= high for low, high in members.ranges):
@@ -253,8 +254,6 @@ def _joined_with_near(char: str, stretches: list[list[str]]) -> list[list[str]]:
     return stretches[first : last + 1]
 
 
-def dense_blocks(results: Results, size: int = 64) -> list[str]:
-    """The dense parts of Unicode in blocks, each to be tried as one text, but for those that have a hit."""
-    with_hits = {ord(char) // size for char in _hits(results)}
-    starts = (start for area in DENSE for start in area[::size] if start // size not in with_hits)
-    return [_scalars(range(start, start + size)) for start in starts]
+def dense_blocks(size: int = 64) -> list[str]:
+    """The dense parts of Unicode in blocks, each to be tried as one text."""
+    return [_scalars(range(start, start + size)) for area in DENSE for start in area[::size]]

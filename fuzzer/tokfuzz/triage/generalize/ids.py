@@ -1,6 +1,7 @@
 """Generalizes a minimal list of ids: is it about the text that they spell, about kinds of id, or their number?"""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -52,9 +53,15 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
     if not encoder or not classes <= {"ordinary", "partial"} or has_surrogate(text) or len(text) >= LONG:
         return None
 
+    @cache
+    def encode(piece: str) -> list[int]:
+        (ids,) = encoder.run([Call("encode", piece)])
+        return unpack(ids) if isinstance(ids, bytes) else []
+
     def rebuild(new: str) -> Case:
-        (ids,) = encoder.run([Call("encode", new)])
-        return (call._replace(payload=unpack(ids) if isinstance(ids, bytes) else []),)
+        # Character by character where that spells the same, so that no token hides a bug in one of its parts.
+        pieces = new if tokens.lossless else [new]
+        return (call._replace(payload=[token for piece in pieces for token in encode(piece)]),)
 
     if tokens.join(rebuild(text)[-1].payload) != tokens.join(call.payload) or not experiment.diverges(
         rebuild(text)
@@ -107,7 +114,9 @@ def _by_ids(call: Call, experiment: Experiment) -> Generality:
     narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
     if anchor is None:
-        return Generality([{"type": "any"}], "nearly any ids")
+        if experiment.diverges((call._replace(payload=[plain] * len(ids)),)):
+            return Generality([{"type": "any"}], "nearly any ids")
+        return Generality([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
     subject += f", {len(ids):,} ids in a row" if len(ids) > 3 else ""
     subject += " at the start" * ("start" in trigger) + " at the end" * (

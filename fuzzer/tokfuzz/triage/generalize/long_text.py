@@ -85,7 +85,7 @@ class _LongText:
             return Generality([_size("tokens", limit)], f"text of {limit:,} tokens or more")
         spacer = next(s for s in (*_SPACERS, ".") if set(s).isdisjoint(unit) or s == ".")
         spread = unit + spacer * 3
-        if not self._swapped(spread * count) or self._swapped(spread * (count * 3 // 4)):
+        if not self._swapped(spread * count) or self._swapped(spread * (count - 1 - count // 32)):
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
             return Generality([_size("markers", count)], f"text with {count:,} markers or more")

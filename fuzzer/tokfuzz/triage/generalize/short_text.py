@@ -24,6 +24,7 @@ _WIDE_CONTEXTS = "é中\xa0😀\u0301"
 _FORM_PROBES = 48
 _MAX_BLOCKS = 48
 _FEW_SLOTS = 4
+_MAX_MARKERS = 64
 
 
 @dataclass
@@ -80,6 +81,7 @@ class _ShortText:
                 [{"type": "size", "unit": "bytes", "amount": size}], f"text of {size} bytes or more"
             )
         found.triggers = [trigger, *(self._shorter_ways() if self._is_split and not self._few else ())]
+        found.triggers += self._other_parts_of_markers(edges)
         start, end = trigger.get("start"), trigger.get("end")
         place = (
             " as the whole text" if start and end else " at the start" if start else " at the end" * bool(end)
@@ -141,8 +143,8 @@ class _ShortText:
             slot.members = character_sets.generous_members([slot.atom, *hits, *more])
         else:
             alone = len(self._slots) == 1
-            if alone and not self._few and self._experiment.is_quick:
-                results |= self._hits_in_blocks(results)
+            if alone and not self._few and self._rebuild("")[-1].op != "chat":
+                results |= self._hits_in_blocks()
             slot.members = character_sets.exact_members(slot.atom, results, probe, alone=alone, few=self._few)
             self._found.strays += [self._rebuild(self._with(index, char)) for char in slot.members.strays]
         if _drifts(slot.atom, hits) and not self._experiment.tokens.lacks_a_byte_of(slot.atom):
@@ -151,9 +153,9 @@ class _ShortText:
             return "other characters that are new or changed since Unicode 8.0"
         return slot.members.describe(slot.atom)
 
-    def _hits_in_blocks(self, results: character_sets.Results) -> dict[str, Probed]:
+    def _hits_in_blocks(self) -> dict[str, Probed]:
         """Lone characters that the probes passed over. Only the blocks that hold one are gone through."""
-        blocks = character_sets.dense_blocks(results) if self._slots[0].count == 1 else []
+        blocks = character_sets.dense_blocks() if self._slots[0].count == 1 else []
         positive = [block for block, result in zip(blocks, self._probe(blocks), strict=True) if result]
         chars = [char for block in positive[:: 1 + len(positive) // _MAX_BLOCKS] for char in block]
         return dict(zip(chars, self._probe_slot(0, chars), strict=True))
@@ -210,6 +212,22 @@ class _ShortText:
                 ):
                     return trigger
         return None
+
+    def _other_parts_of_markers(self, edges: dict[str, Any]) -> list[dict[str, Any]]:
+        """If the text is how a marker begins or ends, the bug may be about all such parts."""
+        text, markers = self._text, self._markers[: 2 if self._few else _MAX_MARKERS]
+        if len(text) < 2 or text in self._markers:
+            return []
+        parts = []
+        if any(marker.startswith(text) for marker in self._markers):
+            parts += [marker[:size] for marker in markers for size in range(2, len(marker))]
+        if any(marker.endswith(text) for marker in self._markers):
+            parts += [marker[-size:] for marker in markers for size in range(2, len(marker))]
+        parts = [part for part in sorted(set(parts), key=lambda part: (-len(part), part)) if part != text]
+        hits = [part for part, result in zip(parts, self._probe(parts), strict=True) if result]
+        slot = _Slot(text, 1, Members(set()), hits)
+        trigger = self._curable([slot], hits[0], edges) if len(hits) * 2 > len(parts) else None
+        return [trigger] if trigger else []
 
     def _shorter_ways(self) -> Iterator[dict[str, Any]]:
         """The minimal text may need a character only because the vocabulary hides the bug without it."""

@@ -8,6 +8,7 @@ from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.forms import folded
 
+_SEVERAL = 4
 _MOTIF_BYTES = 1 << 14
 """Beyond this size, probing each character of a motif takes too long."""
 
@@ -20,6 +21,11 @@ def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Gene
         return Generality(
             [disguised], f"text that normalizes to the marker {expression(marker, ascii_only=True)}"
         )
+    held = [marker for marker in markers for _ in range(text.count(marker))]
+    if len(held) >= _SEVERAL and experiment.diverges(rebuild(row := held[0] * len(held))):
+        counted = as_a_count(row, rebuild, experiment)
+        if counted and counted.triggers[0]["unit"] == "markers":
+            return counted
     plain = text
     for marker in markers:
         plain = plain.replace(marker, "a")
