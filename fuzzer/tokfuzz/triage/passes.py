@@ -86,8 +86,10 @@ def _bracket(count: int, test: Callable[[int], bool]) -> tuple[int, int]:
     if count > _HUGE and count - _MARGIN in _ROUND_NUMBERS:
         # A call that gives up at a limit is quick, and one just under it is the slowest of all. Coming down
         # one at a time makes only one such call, where bisecting would make several.
-        below = next((n for n in range(count - 1, count - 2 * _MARGIN, -1) if not test(n)), None)
-        return (below + 1, below) if below else (count - 2 * _MARGIN + 1, floor)
+        limit = count - _MARGIN
+        start = limit + 1 if test(limit + 1) else count
+        below = next((n for n in range(start - 1, limit - _MARGIN, -1) if not test(n)), None)
+        return (below + 1, below) if below else (limit - _MARGIN + 1, floor)
     if count - 2 * _MARGIN > floor and not test(count - 2 * _MARGIN):
         floor = count - 2 * _MARGIN
     return count, floor

@@ -152,6 +152,9 @@ class Shrinker:
         elif isinstance(value, list):
             self._shrink_list(path, value)
         elif isinstance(value, dict):
+            # Some options are valid only together.
+            if len(path) == 2 and len(value) > 1 and self._try(path, {}):
+                return
             for key in value:
                 is_required = key in _REQUIRED_KEYS or (key == "name" and "role" not in value)
                 if not is_required or ("tools" in path[2:3] and "function" in path and key != "name"):

@@ -92,7 +92,7 @@ def class_of(char: str) -> str:
     return _ASCII_CLASS_OF.get(char) or fine_class(char)
 
 
-def _family(char: str) -> str:
+def family_of(char: str) -> str:
     """Characters that one piece of code would treat alike."""
     category = unicodedata.category(char)
     if char.isspace():
@@ -139,12 +139,12 @@ def generous_members(hits: Iterable[str]) -> Members:
         if len(found) >= (needed if name in ASCII_CLASSES else 2 - (len(by_class) > 2)):
             members.add_class(name)
     # Split patterns name whole families, such as all letters, so hits in several of its classes stand for one.
-    classes_hit = Counter(_family(found[0]) for found in by_class.values())
+    classes_hit = Counter(family_of(found[0]) for found in by_class.values())
     families = {family for family, count in classes_hit.items() if count >= _SCATTERED}
     if len(families - {"whitespace"}) > 1:
         families |= {"L", "M", "N", "P", "S", "Cc", "Cf", "Cn", "Co"}
     for name, examples in (ASCII_CLASSES | class_members()).items():
-        if _family(examples[0]) in families:
+        if family_of(examples[0]) in families:
             members.add_class(name)
     members.chars.update(SPACES if "whitespace" in families else "")
     return members
@@ -172,9 +172,9 @@ def exact_members(char: str, results: dict[str, Probed], probe: Probe, *, alone:
             break
     stretches = _stretches(results)
     mine = _joined_with_near(char, stretches)
-    relatives = [s for s in stretches if any(_family(c) == _family(char) for c in s)]
-    families = {_family(c) for c in _hits(results) if class_of(c) in whole}
-    if not alone and (len(families) > 1 or len({_family(s[0]) for s in stretches}) >= _SCATTERED):
+    relatives = [s for s in stretches if any(family_of(c) == family_of(char) for c in s)]
+    families = {family_of(c) for c in _hits(results) if class_of(c) in whole}
+    if not alone and (len(families) > 1 or len({family_of(s[0]) for s in stretches}) >= _SCATTERED):
         mine = stretches
     elif class_of(char) in whole or len(relatives) >= _SCATTERED:
         mine += [stretch for stretch in relatives if stretch not in mine]
@@ -245,7 +245,7 @@ def _joined_with_near(char: str, stretches: list[list[str]]) -> list[list[str]]:
 
     def are_near(left: list[str], right: list[str]) -> bool:
         close = ord(right[0]) - ord(left[-1]) <= _NEAR and not left[-1].isascii()
-        return close and _family(left[-1]) == _family(right[0])
+        return close and family_of(left[-1]) == family_of(right[0])
 
     while first and are_near(stretches[first - 1], stretches[first]):
         first -= 1

@@ -120,4 +120,11 @@ class _Pair:
             "suffix": first[:-1] + _other(first[-1:]),
             "length": first[:middle] + "qqq" + first[middle:],
         }
-        return {k: v for k, v in key.items() if k not in changes or not self._diverges(changes[k])}
+        key = {k: v for k, v in key.items() if k not in changes or not self._diverges(changes[k])}
+        if "prefix" in key and "suffix" in key and len(first) < 4 * LONG:
+            # The texts differ somewhere between the two, which shrinking has no reason to move to either end.
+            spare = [
+                i for i in range(len(first)) if self._diverges(first[:i] + _other(first[i]) + first[i + 1 :])
+            ]
+            key |= {"prefix": spare[0], "suffix": len(first) - 1 - spare[-1]} if spare else {}
+        return key

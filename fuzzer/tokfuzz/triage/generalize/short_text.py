@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +13,9 @@ from tokfuzz.characters import class_members, class_ranges, fine_class, is_unset
 from tokfuzz.text import byte_length, expression, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
-from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of
+from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
 from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
-from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, shorter_shape
+from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, other_stems, shorter_shape
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.forms import FORMS
 
@@ -108,10 +109,17 @@ class _ShortText:
         results = self._probe([self._with(index, atom) for atom in atoms])
         if len(self._slots) == 1 and self._slots[0].count == 1:
             return results
-        # A character that does it all by itself has a bug of its own.
+        # A character that does it all by itself has a bug of its own. So has one of another kind that does it
+        # with less of the text around it.
         hits = [atom for atom, result in zip(atoms, results, strict=True) if result]
-        alone = dict(zip(hits, self._probe(hits), strict=True))
-        return [None if alone.get(atom) else result for atom, result in zip(atoms, results, strict=True)]
+        controls = [(hit, hit) for hit in hits]
+        own = family_of(self._slots[index].atom[0])
+        for dropped in range(len(self._slots)) if 2 < len(self._text) <= _FEW_SLOTS and not self._few else ():
+            unlike = (hit for hit in hits if dropped != index and family_of(hit[0]) != own)
+            controls += [(hit, self._with(index, hit, dropped)) for hit in unlike]
+        answers = self._probe([text for _, text in controls])
+        others = {hit for (hit, _), answer in zip(controls, answers, strict=True) if answer}
+        return [None if atom in others else result for atom, result in zip(atoms, results, strict=True)]
 
     def _marker_slot(self, index: int) -> str:
         slot, markers = self._slots[index], self._markers
@@ -231,6 +239,15 @@ class _ShortText:
 
     def _shorter_ways(self) -> Iterator[dict[str, Any]]:
         """The minimal text may need a character only because the vocabulary hides the bug without it."""
+        if stems := other_stems(self._text, self._probe):
+            letters = Members(set(string.ascii_letters))
+            slots = [
+                _Slot("", 1, Members({self._text[0]})),
+                _Slot("", 1, letters, sorted(stems)),
+                _Slot("", 1, letters),
+            ]
+            if trigger := self._curable(slots, min(stems.values()), {}):
+                yield trigger
         if shorter := shorter_shape(self._text, self._probe, self._experiment.tokens):
             sets, witness = shorter
             slots = [_Slot("", 1, members) for members in sets]

@@ -2,8 +2,10 @@
 
 import random
 import re
+import string
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import product
 
 from tokfuzz.characters import class_members
 from tokfuzz.compare.token_table import TokenTable
@@ -80,6 +82,18 @@ def shorter_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> tuple[lis
         if len(misses) <= len(hits) and pattern.search(text):
             return sets, min(hits, key=len)
     return None
+
+
+def other_stems(text: str, probe: ProbeTexts) -> dict[str, str]:
+    """For a sign and a few letters of which one is a capital: the other pairs of letters that do it after that
+    sign, each with a text that shows it. A rule of a split pattern lists several, as that for contractions does."""
+    if not re.fullmatch(r"[^\w\s](?=.*[A-Z])[A-Za-z]{2,3}", text):
+        return {}
+    pairs = map("".join, product(string.ascii_letters, repeat=2))
+    probes = [text[0] + pair + vowel for pair in pairs if not pair.islower() for vowel in "ae"]
+    hits = {hit[1:3]: hit for hit, result in zip(probes, probe(probes), strict=True) if result}
+    # If most pairs do it, the letters do not matter, which the slots themselves have found.
+    return hits if len(hits) * 4 < len(probes) else {}
 
 
 def halves_of_tokens(tokens: TokenTable) -> list[tuple[str, str]]:
