@@ -137,8 +137,7 @@ class Host:
         self._sent, self.outstanding = (calls, budget), calls
         self._replace_if_leaking()
         instance = self._warm()
-        if calls and calls[0].op != "cpu_time":
-            instance.journal.note(calls)
+        instance.journal.note(calls)
         self._started().trim_log(0)
         with suppress(OSError):  # `receive` finds out why
             wire.send(instance.channel, (list(map(tuple, calls)), budget))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from tokfuzz.case import Call
+from tokfuzz.operations import OPERATIONS
 
 MAX_CALLS = 150_000
 _CHARACTERS_PER_CALL = 100
@@ -25,6 +26,9 @@ class Journal:
         """False once the oldest calls have been forgotten."""
 
     def note(self, calls: Sequence[Call]) -> None:
+        """What only hosts know, such as a timing or a batch's baseline, cannot be stored in a case."""
+        if not OPERATIONS.keys() >= set(map(itemgetter(0), calls)):
+            calls = [call for call in calls if call.op in OPERATIONS]
         characters = sum(map(len, map(itemgetter(1), calls)))
         weight = max(len(calls), characters // _CHARACTERS_PER_CALL, _LEAST_WEIGHT)
         self._batches.append(calls)
