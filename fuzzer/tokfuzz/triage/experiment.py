@@ -64,7 +64,9 @@ class Experiment:
     @property
     def is_costly(self) -> bool:
         """Each positive answer takes a new process, a wait or a trip over the network."""
-        return self.cold or self.verdict.kind in (*DEADLY, "slow") or self.judge.host.backend.remote
+        is_caught = self._message.startswith("PanicException")  # the process lives on
+        ends_the_process = self.verdict.kind in DEADLY and not is_caught
+        return self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.remote
 
     @property
     def is_quick(self) -> bool:

@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from typing import Any
 
 from tokfuzz.characters import class_members, class_name, class_ranges, fine_class
@@ -150,8 +150,13 @@ def generous_members(hits: Iterable[str]) -> Members:
     return members
 
 
-def exact_members(char: str, results: dict[str, Probed], probe: Probe, *, alone: bool, few: bool) -> Members:
-    """For a bug that shows wherever it is set off. `alone` says that the text has no other slot."""
+def exact_members(
+    char: str, results: dict[str, Probed], probe: Probe, reads_alike: Probe, *, alone: bool, few: bool
+) -> Members:
+    """For a bug that shows wherever it is set off. `alone` says that the text has no other slot.
+
+    `reads_alike` tells the characters that the reference normalizes to the same ids as this one.
+    """
     results[char] = True
 
     def extend(chars: Iterable[str]) -> None:
@@ -178,6 +183,8 @@ def exact_members(char: str, results: dict[str, Probed], probe: Probe, *, alone:
         mine = stretches
     elif class_of(char) in whole or len(relatives) >= _SCATTERED:
         mine += [stretch for stretch in relatives if stretch not in mine]
+    others = [stretch for stretch in stretches if stretch not in mine]
+    mine += compress(others, reads_alike([stretch[0] for stretch in others]))
     members = Members({char}, strays=[s[0] for s in stretches if s not in mine][:_MAX_STRAYS])
     for name in whole.intersection(class_of(c) for stretch in mine for c in stretch):
         members.add_class(name)

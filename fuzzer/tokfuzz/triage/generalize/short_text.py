@@ -121,6 +121,13 @@ class _ShortText:
         others = {hit for (hit, _), answer in zip(controls, answers, strict=True) if answer}
         return [None if atom in others else result for atom, result in zip(atoms, results, strict=True)]
 
+    def _reads_alike(self, index: int, chars: Sequence[str]) -> list[Probed]:
+        experiment = self._experiment
+        if self._few or experiment.tokens.lossless or experiment.verdict.expected is None:
+            return [None] * len(chars)
+        verdicts = experiment.judge.verdicts([self._rebuild(self._with(index, char)) for char in chars])
+        return [verdict == experiment.verdict for verdict in verdicts]
+
     def _marker_slot(self, index: int) -> str:
         slot, markers = self._slots[index], self._markers
         others = [
@@ -153,7 +160,9 @@ class _ShortText:
             alone = len(self._slots) == 1
             if alone and not self._few and self._rebuild("")[-1].op != "chat":
                 results |= self._hits_in_blocks()
-            slot.members = character_sets.exact_members(slot.atom, results, probe, alone=alone, few=self._few)
+            slot.members = character_sets.exact_members(
+                slot.atom, results, probe, partial(self._reads_alike, index), alone=alone, few=self._few
+            )
             self._found.strays += [self._rebuild(self._with(index, char)) for char in slot.members.strays]
         if _drifts(slot.atom, hits) and not self._experiment.tokens.lacks_a_byte_of(slot.atom):
             self._found.drift = True

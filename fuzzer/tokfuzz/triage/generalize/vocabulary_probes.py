@@ -92,6 +92,11 @@ def other_stems(text: str, probe: ProbeTexts) -> dict[str, str]:
     pairs = map("".join, product(string.ascii_letters, repeat=2))
     probes = [text[0] + pair + vowel for pair in pairs if not pair.islower() for vowel in "ae"]
     hits = {hit[1:3]: hit for hit, result in zip(probes, probe(probes), strict=True) if result}
+    for stem, hit in list(hits.items()):
+        # The vocabulary hides it on some ways of capitalizing a stem.
+        hits |= {
+            other: hit for other in (stem.upper(), stem.title(), stem.title().swapcase()) if other not in hits
+        }
     # If most pairs do it, the letters do not matter, which the slots themselves have found.
     return hits if len(hits) * 4 < len(probes) else {}
 

@@ -13,6 +13,7 @@ from tokfuzz.triage.triggers.base import Removal, Trigger
 from tokfuzz.triage.triggers.in_text import place_of
 from tokfuzz.triage.triggers.slots import character_class
 
+_SHORT_LIST = 8
 _MAX_PIECES = 1024
 """A call that falls into more pieces is retested on this many of them, evenly spread."""
 
@@ -45,7 +46,9 @@ class Size(Trigger):
 
     def _is_in(self, seen: Observation) -> bool:
         amount = int(self.data["amount"])
-        return self._amount(seen) >= amount - amount // 8
+        # A decoder holds back or skips some ids, so that a short list may reach its limit an id or two sooner.
+        slack = max(amount // 8, 2 * (self.data["unit"] == "ids" and amount >= _SHORT_LIST))
+        return self._amount(seen) >= amount - slack
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         call = seen.call
