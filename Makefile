@@ -13,7 +13,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2
 
 test-integration: $(VENV)/.dev
-	$(BIN)/pytest -m integration
+	$(BIN)/pytest -m integration --numprocesses 2 --dist loadfile
 
 test-heavy: $(VENV)/.dev
 	$(BIN)/pytest -m heavy

@@ -37,8 +37,9 @@ def reproduce_cold(judge: Judge, case: Case, history: Case, kind: str) -> Reprod
                 return Reproduction(judge, attempt, verdict, cold=True)
             return Reproduction(judge, attempt, verdict, judge.host.forks, FLAKY_TRIES)
     if kind in DEADLY and history:
-        # What fills up or counts calls ends a replay at another call than it ended the search.
-        calls = (*history, *case)
+        # What fills up or counts calls ends a replay at another call than it ended the search, perhaps a later
+        # one, since the history leaves out timings and baselines.
+        calls = (*history, *case, *history)
         outcomes = judge.host.run_cold(calls, max_deaths=1)
         if isinstance(last := outcomes[-1], Failure) and last.kind == kind:
             verdict = judge.verdict(calls[: len(outcomes)], cold=True)
