@@ -209,6 +209,8 @@ class Sorter:
             for held in (held for heap in self._waiting.values() for held in heap):
                 if now - held.since > _HISTORY_SECONDS and len(held.seen.earlier) > 1:
                     held.seen = held.seen._replace(earlier=(_recent(held.seen),))
+                    # If it does not show again now, that is no sign of chance.
+                    held.divergence = replace(held.divergence, expected=None, actual=None)
 
 
 def _origin_of(held: _Held) -> Divergence:
