@@ -91,6 +91,10 @@ PAIRS = {
         r"ids(re.sub('\r(?!\n)', '', text))", r"ids(text.replace('\r', ''))",
         ["a\rb"], ["a \r"], ["a\r\nb"],
     ),
+    "the end of a run": (
+        r"ids(text) + [0] * bool(re.search(r'\n\n\S', text))", r"ids(text) + [0] * bool(re.search(r'\n\n\S|~', text))",
+        ["\n\na"], ["\n" * 900 + "a"], ["a~"],
+    ),
     "an edge": (
         "ids(text.removeprefix(' '))", "ids(text.removeprefix(' ').replace('  ', ' '))",
         [" a b"], [" 1"], ["a  b"],

@@ -15,6 +15,9 @@ from tokfuzz.triage.triggers.base import Trigger, fill
 Span = tuple[int, int]
 _PASSES = 4
 """Matches can overlap, and filler can complete another match."""
+_REACHES = (0, 0, 0, *(4**power for power in range(1, 11)))
+"""How many characters before each match are overwritten too, pass by pass. At the end of a long run, filler
+only moves the match along by one, and this gets through the run in a few passes."""
 
 
 def place_of(item: dict[str, Any]) -> str:
@@ -72,9 +75,10 @@ class InText(Trigger):
         return changed._replace(payload=[new if self._counts(old) else old for old, new in pairs])
 
     def _overwrite(self, text: str, filler: str | None) -> str:
-        for _ in range(_PASSES):
+        for reach in _REACHES:
             pieces, done = [], 0
-            for start, end in self.spans(text):
+            for first, end in self.spans(text):
+                start = max(done, first - reach)
                 pieces += [text[done:start], self._replacement(text[start:end], filler)]
                 done = end
             if not pieces:
