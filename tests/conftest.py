@@ -16,6 +16,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def unhurried_generalizing(monkeypatch):
+    """Tests that call triage directly must not depend on how busy the machine is."""
+    monkeypatch.setattr("tokfuzz.triage.triage.GENERALIZE_SECONDS", 120)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, a test that skips for a missing dependency or file fails."""

@@ -20,7 +20,6 @@ from tokfuzz.triage.symptom import effect, message_of
 _HANG_SECONDS = 0.1
 """While shrinking, a call that takes this long counts as hanging. The result is confirmed in full."""
 _PROBE_SECONDS = 0.25
-_QUICK_SECONDS = 3e-4
 _FIRST_CHUNK, _LARGEST_CHUNK = 32, 1024
 _CHUNK_BYTES = 1 << 17
 _SLOW_SHARE = 0.25
@@ -49,7 +48,6 @@ class Experiment:
         self._avoided = known.avoidance()
         self._message = message_of(seen.call, seen.verdict)
         self._effect: str | None = None
-        self._probes, self._probing_seconds = 0, 0.0
         self._slow_seconds = (
             growth.cpu_seconds(judge.host, seen.call) if seen.verdict.kind == "slow" else None
         )
@@ -67,11 +65,6 @@ class Experiment:
         is_caught = self._message.startswith("PanicException")  # the process lives on
         ends_the_process = self.verdict.kind in DEADLY and not is_caught
         return self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.remote
-
-    @property
-    def is_quick(self) -> bool:
-        """Whether the batches so far suggest that thousands of probes more are affordable."""
-        return self._probing_seconds < self._probes * _QUICK_SECONDS
 
     @property
     def expired(self) -> bool:
@@ -129,12 +122,10 @@ class Experiment:
         results: list[Probed] = [None] * len(cases)
         size, run = _FIRST_CHUNK, Retester(self.judge, distrusts_state=True)
         while order and not self.expired:
-            chunk, order, began = order[:size], order[size:], time.monotonic()
+            chunk, order = order[:size], order[size:]
             with self._patience(max(case_size(cases[i]) for i in chunk), _PROBE_SECONDS):
                 observations = run([cases[i] for i in chunk])
                 rests = self._unexplained(observations)
-            self._probes += len(chunk)
-            self._probing_seconds += time.monotonic() - began
             for i, seen, rest in zip(chunk, observations, rests, strict=True):
                 results[i] = _probed(rest, seen.verdict)
             if not any(seen.verdict.kind in DEADLY for seen in observations):

@@ -98,7 +98,7 @@ def _by_ids(call: Call, experiment: Experiment) -> Generality:
             zip(probes, experiment.probe_all([swapped(index, new) for new in probes]), strict=True)
         )
         slot = _slot(own, results | {own: True}, experiment)
-        if len(slot.get("ids", ())) > _FEW and experiment.is_quick:
+        if len(slot.get("ids", ())) > _FEW and not experiment.is_costly:
             # Many ids do it and no rule fits them, as with WordPiece's continuations, so all are tried.
             others = [token for token in range(len(experiment.tokens)) if token not in results]
             more = experiment.probe_all([swapped(index, new) for new in others])
