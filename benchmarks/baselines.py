@@ -16,11 +16,11 @@ import hypothesis
 from hypothesis import strategies as st
 from known_bugs import Scorer, Seen
 
-from tokfuzz.case import Call, Case, case_size
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import Verdict
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz_strategies.tokens import tokens_of
 

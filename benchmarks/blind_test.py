@@ -7,8 +7,8 @@ from pathlib import Path
 from blind_bugs import BUGS
 
 from tokfuzz import Settings, run_campaign
-from tokfuzz.display import case_source
 from tokfuzz.events import Found, Progressed
+from tokfuzz.model.display import case_source
 
 
 def trial(name, seconds, seed):

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from tokfuzz.campaign import worker_process
+from tokfuzz.campaign.pools import worker_process
 from tokfuzz.campaign.units import Search
 from tokfuzz.campaign.worker import Worker
-from tokfuzz.case import Case
 from tokfuzz.compare.batch import Avoid, Comparer
+from tokfuzz.model.case import Case
 
 
 @dataclass

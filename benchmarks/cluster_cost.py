@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from dask_cluster import Cluster
 from live_campaign import workers_under
-from tokfuzz.campaign.cluster import ClusterPool
+from tokfuzz.campaign.pools.dask import ClusterPool
 from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.events import Progressed

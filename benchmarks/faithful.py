@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from real_vocabularies import source_of
 
-from tokfuzz.display import printable
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.display import printable
 
 WRAPPER = Path(__file__).with_name("faithful_wrapper.py")
 TOKENIZERS = {

@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from live_campaign import LiveCampaign, hosts_under, query, running_under, until_gone, workers_under
 from running import planted
-from tokfuzz.case import case_size
+from tokfuzz.model.case import case_size
 from tokfuzz.store.findings import FindingStore
 
 VICTIMS = ("coordinator", "worker", "host", "worker", "host")

@@ -18,15 +18,15 @@ import real_vocabularies
 from smg_server import smg_server
 
 from tokfuzz.cache import cached
-from tokfuzz.case import Call, Case, case_size, make_call, texts_of
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.compare.verdict import Verdict
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Check
-from tokfuzz.outcome import Outcome, unpack
-from tokfuzz.tokenizer.document import Document, document_of, write_json
+from tokfuzz.model.case import Call, Case, case_size, make_call, texts_of
+from tokfuzz.model.finding import Check
+from tokfuzz.model.outcome import Outcome, unpack
+from tokfuzz.model.verdict import Verdict
+from tokfuzz.tokenizer.formats.document import Document, document_of, write_json
 from tokfuzz.tokenizer.load import load_tokenizer
 
 TIKTOKEN, TOKENIZERS, TRANSFORMERS = "tiktoken==0.14.0", "tokenizers==0.23.3", "transformers==5.27.1"

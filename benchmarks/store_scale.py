@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from live_campaign import LiveCampaign, running_under
 from running import COMMAND, planted, tokfuzz
-from tokfuzz.case import Call
-from tokfuzz.finding import Cause
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Cause
 from tokfuzz.store.corpus import Corpus, Entry
 from tokfuzz.store.findings import FindingStore
 

@@ -22,11 +22,11 @@ from real_vocabularies import source_of
 from tokfuzz.backends.host.dispatch import handlers_for, load_adapter
 from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings, parse_duration
-from tokfuzz.case import Call, Case
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Progressed
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.report import Report
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.report import Report
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz_strategies.mixes import short_texts
@@ -76,7 +76,7 @@ def _campaign(vocabulary: str, pair: Sequence[str], seconds: float, **options: A
 
 def _adapters(vocabulary: str, pair: Sequence[str]) -> list[Any]:
     tokenizer = load_tokenizer(source_of(vocabulary)).for_host()
-    return [load_adapter(name, tokenizer, {}) for name in pair]
+    return [load_adapter(f"libraries.{name}.adapter", tokenizer, {}) for name in pair]
 
 
 def _answer(function: Callable[..., Any], *arguments: Any) -> Any:

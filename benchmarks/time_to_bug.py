@@ -24,10 +24,10 @@ from trials import CAMPAIGN_MODES, MODES, Trial, append_trial, other_findings, r
 from tokfuzz.campaign import search_plan
 from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings, parse_duration
-from tokfuzz.case import case_size
-from tokfuzz.case_json import case_to_json
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Found, Notice, Started
+from tokfuzz.model.case import case_size
+from tokfuzz.model.case_json import case_to_json
 
 DEFAULT_SEEDS = 5
 _INPUT_CHARACTERS = 400

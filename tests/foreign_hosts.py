@@ -2,7 +2,7 @@
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import make_call
+from tokfuzz.model.case import make_call
 
 TEXTS = ["", "Hello, world!", "it's 12345\r\n", "中文 🙂 é\u2028x", 'a\0"\\']
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from tokfuzz.case import Call
-from tokfuzz.finding import Explanation, Finding, Harm, TokenizerRef
-from tokfuzz.outcome import Failure, pack
-from tokfuzz.report import Account, BackendReport, Report, Sample, Tally
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Explanation, Finding, Harm, TokenizerRef
+from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.report import Account, BackendReport, Report, Sample, Tally
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.findings import FindingStore
 

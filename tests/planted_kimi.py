@@ -1,6 +1,7 @@
 """PLANTED copies of bugs that have shipped in servers, put into our own `kimi` backend to test the fuzzer."""
 
-from tokfuzz.backends.host.adapters import _k3, kimi
+from tokfuzz.backends.libraries.kimi import adapter as kimi
+from tokfuzz.backends.libraries.kimi import k3 as _k3
 from tokfuzz.tokenizer.load import load_tokenizer
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.finding import Divergence
+from tokfuzz.model.finding import Divergence
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.triage.record import bare_finding, with_evidence
 

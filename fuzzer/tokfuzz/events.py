@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from tokfuzz.finding import Finding
-from tokfuzz.report import Report
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.report import Report
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tokfuzz.backends import environments
+from tokfuzz.backends.ecosystems.pypi import environments
 from tokfuzz.cache import silent
 from tokfuzz.errors import TokfuzzError
 

@@ -1,5 +1,5 @@
 from tokfuzz.backends import journal
-from tokfuzz.case import Call
+from tokfuzz.model.case import Call
 
 
 def test_only_calls_that_a_case_can_hold_are_remembered():

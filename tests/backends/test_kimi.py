@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokfuzz.backends.client import Host
-from tokfuzz.backends.host.adapters import kimi as adapter
-from tokfuzz.backends.host.adapters._k3 import segments
+from tokfuzz.backends.libraries.kimi import adapter
+from tokfuzz.backends.libraries.kimi.k3 import segments
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import Call, make_call
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.outcome import unpack
 
 HI = [{"role": "user", "content": "Hi"}]
 OPEN, MEDIA_PAD = 163587, 163605

@@ -8,12 +8,12 @@ import pytest
 from running import planted, tokfuzz, tokfuzz_json
 from stored_case import store_case
 from tokfuzz.backends import registry
-from tokfuzz.campaign.fixtures import Consent, fails, replay_stored
-from tokfuzz.case import Call
 from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Call
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.store.pins import change_pins
+from tokfuzz.workflows.replay import Consent, fails, replay_stored
 
 # A planted bug: the program drops every "q".
 PROGRAM = """\

@@ -1,21 +1,19 @@
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 
 from tokfuzz.backends import registry
-from tokfuzz.backends.host import adapters
-from tokfuzz.backends.libraries import LIBRARIES
+from tokfuzz.backends.catalogue import libraries_in
 from tokfuzz.backends.registry import default_reference, resolve_backend
 from tokfuzz.errors import TokfuzzError
 
 
 def test_every_library_has_an_adapter_and_a_line_in_the_catalogue():
-    listed = {entry.name: entry for entry in registry.catalogue()}
-    for library in LIBRARIES.values():
-        assert Path(adapters.__file__).with_name(f"{library.adapter}.py").is_file()
-        assert listed[library.name].formats
+    listed = {entry.name: entry for entry in registry.listings()}
+    for library in libraries_in("pypi").values():
+        assert (library.folder / "adapter.py").is_file()
+        assert library.formats and listed[library.name].summary
     assert listed["tiktoken"].version == version("tiktoken")
     assert "crate:riptoken" in listed
 
@@ -45,7 +43,7 @@ def test_remote_code_is_off_unless_trusted():
         ("fasttokens", "did you mean fastokens"),
         ("", "unknown backend"),
         ("tiktoken,file=x", "did you mean files"),
-        ("tiktoken,convert=transformers", "no option convert"),
+        ("tiktoken,convert=transformers", "no option 'convert'"),
         ("tokenizers,convert=mine", "only converter"),
         ("tiktoken,files=a,files=b", "exactly one value"),
         ("fastokens=0.3.2", "NAME==VERSION"),

@@ -7,9 +7,9 @@ import pytest
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.conformance import check_conformance
 from tokfuzz.backends.registry import default_reference, releases_of, resolve_backend
-from tokfuzz.case import Call
 from tokfuzz.errors import LoadError, TokfuzzError
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure
 from tokfuzz.tokenizer.load import load_tokenizer
 
 pytestmark = pytest.mark.integration

@@ -6,8 +6,8 @@ import pytest
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import make_call
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import make_call
+from tokfuzz.model.outcome import Failure
 from tokfuzz.tokenizer.load import load_tokenizer
 
 TEMPLATE = """{{ bos_token }}{{ strftime_now(clock or "%Y") }}

@@ -6,8 +6,8 @@ from tokfuzz.backends import registry
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.conformance import check_conformance
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import Call, make_call
 from tokfuzz.errors import LoadError
+from tokfuzz.model.case import Call, make_call
 
 WRAPPER = """
 from tokenizers import Tokenizer

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import pack
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import pack
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 import known_bugs

@@ -15,9 +15,9 @@ from running import findings_of, planted, tokfuzz, tokfuzz_json
 from tokfuzz import Settings, run_campaign
 from tokfuzz.campaign import accounts
 from tokfuzz.campaign.gaps import gaps_of
-from tokfuzz.case import Call
-from tokfuzz.finding import Harm
-from tokfuzz.report import Account, BackendReport, Tally
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Harm
+from tokfuzz.model.report import Account, BackendReport, Tally
 from tokfuzz.store.corpus import ANY_TOKENIZER, Corpus, Entry
 from tokfuzz.store.pins import change_pins
 

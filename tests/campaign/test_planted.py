@@ -4,7 +4,7 @@ import pytest
 
 from running import findings_of, planted
 from tokfuzz import Settings, TokfuzzError, run_campaign
-from tokfuzz.case import Call, case_size
+from tokfuzz.model.case import Call, case_size
 
 
 @pytest.mark.parametrize(

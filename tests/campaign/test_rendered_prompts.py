@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from running import findings_of, tokfuzz
-from tokfuzz.case import Call, make_call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.rendered_prompts import as_encode_cases
+from tokfuzz.model.case import Call, make_call
 from tokfuzz.tokenizer.load import load_tokenizer
 
 # A planted bug that no strategy would hit by itself.

@@ -11,7 +11,6 @@ import pytest
 from foreign_hosts import ask, host
 from running import findings_of, tokfuzz
 from tokfuzz.backends import client
-from tokfuzz.case import Call, make_call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
@@ -19,7 +18,8 @@ from tokfuzz.compare.preflight import notices, preflight
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import verdict_of
 from tokfuzz.errors import LoadError
-from tokfuzz.outcome import Failure, pack
+from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.outcome import Failure, pack
 from tokfuzz.tokenizer.load import load_tokenizer
 
 WITH_SPECIAL_TOKENS = make_call("encode", "Hello", add_special_tokens=True)

@@ -13,13 +13,13 @@ import real_vocabularies
 
 from foreign_hosts import host
 from running import findings_of, planted, tokfuzz, tokfuzz_json
-from tokfuzz.case import Call, make_call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import baseline, verdicts_by_experiment, verdicts_of
-from tokfuzz.outcome import Failure, pack, unpack
+from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.outcome import Failure, pack, unpack
 from tokfuzz.output.suites import parity
 from tokfuzz.output.suites.answers import answer_with_leeway
 from tokfuzz.output.suites.suite import Fixture, Suite

@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from live_campaign import until
-from tokfuzz.case import Call, texts_of
 from tokfuzz.compare.batch import Comparer
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
@@ -20,6 +19,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.engines.atheris import AtherisEngine, process
 from tokfuzz.engines.engine import BEHAVIOURS, Context, Subject
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Call, texts_of
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz_strategies.vocabulary import Vocabulary
 
@@ -93,7 +93,7 @@ def planted(tmp_path):
             "def load(path):\n    return Planted()\n"
             f"class Planted:\n    def encode(self, text):\n        {body}\n        return []\n"
         )
-        return (Subject("user_file", {"origin": str(tmp_path)}, {"path": str(path)}),)
+        return (Subject("ecosystems.user.file_adapter", {"origin": str(tmp_path)}, {"path": str(path)}),)
 
     return subjects
 
@@ -200,14 +200,16 @@ def test_a_case_that_ends_the_child_reaches_the_probe_and_is_not_fed_again(plant
 
 
 def test_a_subject_that_cannot_load_is_an_error_only_if_it_is_native(tmp_path):
-    subject = Subject("user_file", {}, {"path": str(tmp_path / "missing.py")}, str(tmp_path))
+    subject = Subject(
+        "ecosystems.user.file_adapter", {}, {"path": str(tmp_path / "missing.py")}, str(tmp_path)
+    )
     probe = Probe()
     with (
         start(subjects=(subject,)) as engine,
         pytest.raises(TokfuzzError, match=r"does not load.*missing\.py"),
     ):
         run_until(engine, probe, lambda: False, "coverage")
-    with start(subjects=(Subject("user_file", {}, subject.options),)) as engine:
+    with start(subjects=(Subject("ecosystems.user.file_adapter", {}, subject.options),)) as engine:
         run_until(engine, probe := Probe(), lambda: len(probe.observed) > 10, "coverage")
 
 

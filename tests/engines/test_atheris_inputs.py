@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokfuzz.case import Call, case_size, make_call, texts_of
-from tokfuzz.case_json import case_from_json, case_to_json
 from tokfuzz.engines.atheris.dictionary import Dictionary, extract
 from tokfuzz.engines.atheris.inputs import MAX_INPUT, SHARES, Codec
 from tokfuzz.engines.atheris.mutator import Mutator
 from tokfuzz.engines.atheris.sizes import Sizes
+from tokfuzz.model.case import Call, case_size, make_call, texts_of
+from tokfuzz.model.case_json import case_from_json, case_to_json
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 CODEC = Codec([*SHARES, "add_special_tokens"], 200_000, 100_000)

@@ -10,10 +10,10 @@ import pytest
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.instrumented import LIBRARIES, build_instrumented
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import texts_of
 from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.engine import Context, Subject
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import texts_of
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 MAX_UNITS = 2000

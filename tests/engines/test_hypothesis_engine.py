@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from recording_probe import RecordingProbe, recorded
-from tokfuzz.case import Call, texts_of
-from tokfuzz.case_json import case_from_json, case_to_json
 from tokfuzz.engines.batches import MAX_BATCH_COST, cost
 from tokfuzz.engines.engine import Context
-from tokfuzz.engines.hypothesis import HypothesisEngine
+from tokfuzz.engines.hypothesis.engine import HypothesisEngine
 from tokfuzz.engines.seeds import load_seeds
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Call, texts_of
+from tokfuzz.model.case_json import case_from_json, case_to_json
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz_strategies.vocabulary import Vocabulary
 
@@ -38,8 +38,8 @@ def test_units_repeat_in_another_process_and_write_nothing(tmp_path):
     script = """
 import hashlib, sys
 from recording_probe import recorded
-from tokfuzz.engines.hypothesis import Context, HypothesisEngine
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.engines.hypothesis.engine import Context, HypothesisEngine
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz_strategies.vocabulary import Vocabulary
 engine = HypothesisEngine(Context(Vocabulary(), frozenset(OPERATIONS), 5, []))
 for family in sorted(engine.families(), reverse=sys.argv[1] == "1"):

@@ -9,10 +9,10 @@ import unicodedata
 import pytest
 
 from recording_probe import recorded
-from tokfuzz.backends.host.adapters.tiktoken import load
+from tokfuzz.backends.libraries.tiktoken.adapter import load
 from tokfuzz.engines.engine import Context
-from tokfuzz.engines.hypothesis import HypothesisEngine
-from tokfuzz.text import has_surrogate
+from tokfuzz.engines.hypothesis.engine import HypothesisEngine
+from tokfuzz.model.text import has_surrogate
 from tokfuzz.tokenizer.describe import describe
 
 MAX_UNITS = 40

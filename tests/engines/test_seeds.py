@@ -1,8 +1,8 @@
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.engines.seeds import load_seeds
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Call
 
 CASE = '{"calls": [{"op": "encode", "text": "a\u2028b"}]}'
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from recording_probe import recorded
 from tokfuzz.engines.engine import Context
-from tokfuzz.engines.sweep import SweepEngine
+from tokfuzz.engines.sweeps.engine import SweepEngine
 from tokfuzz_strategies.characters import MEMBERS
 from tokfuzz_strategies.vocabulary import Vocabulary
 

@@ -11,8 +11,8 @@ from made_up import FINDING, HOSTILE, RAW, REPORT, SPELLED, fill, hostile_findin
 from running import tokfuzz
 from tokfuzz.cli import report as commands
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.report import BackendReport
 from tokfuzz.output.html.page import render
-from tokfuzz.report import BackendReport
 from tokfuzz.store.campaigns import CampaignStatus
 from tokfuzz.store.findings import FindingStore
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
-from tokfuzz.case_json import case_from_json
+from tokfuzz.model.case_json import case_from_json
 from tokfuzz_strategies import boundaries, controls, markers, mixes, realistic, runs, tokens, unicode, words
 from tokfuzz_strategies.characters import groups, is_recent
 from tokfuzz_strategies.conversations import conversations

@@ -8,12 +8,12 @@ import pytest
 
 from running import tokfuzz, tokfuzz_json
 from stored_case import store_case
-from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.one_case import compare_case
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import unpack
 from tokfuzz.tokenizer.load import load_tokenizer
 
 SHORT, LONG = Call("encode", "a"), Call("encode", "a " * 200)

@@ -10,9 +10,9 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.convert import write_converted
 from tokfuzz.tokenizer.describe import describe
-from tokfuzz.tokenizer.families import CL100K_PATTERN, R50K_PATTERN
+from tokfuzz.tokenizer.formats.families import CL100K_PATTERN, R50K_PATTERN
+from tokfuzz.tokenizer.formats.ranks import read_ranks
 from tokfuzz.tokenizer.load import load_tokenizer
-from tokfuzz.tokenizer.ranks import read_ranks
 
 UNITS = [" ", "\n", "\r\n", "\t", "a", "Ab", "'S", "12345", "中", "é", "😀", "/", "\x00", "\u3000"]
 

@@ -13,10 +13,10 @@ import sentencepiece
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.describe import describe
-from tokfuzz.tokenizer.document import document_of, merges_of, vocab_of
-from tokfuzz.tokenizer.families import FAMILIES, LLAMA3_PATTERN, QWEN_PATTERN
+from tokfuzz.tokenizer.formats.document import document_of, merges_of, vocab_of
+from tokfuzz.tokenizer.formats.families import FAMILIES, LLAMA3_PATTERN, QWEN_PATTERN
+from tokfuzz.tokenizer.formats.patterns import pattern_in_modules
 from tokfuzz.tokenizer.load import load_tokenizer, open_snapshot, reload_tokenizer
-from tokfuzz.tokenizer.patterns import pattern_in_modules
 from tokfuzz.tokenizer.tokens import token_bytes
 
 

@@ -5,16 +5,16 @@ import pytest
 import tokenizers
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Mutation
-from tokfuzz.serialize import from_data, to_data
-from tokfuzz.tokenizer import variants
+from tokfuzz.model.finding import Mutation
+from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.describe import describe
-from tokfuzz.tokenizer.document import document_of
+from tokfuzz.tokenizer.formats.document import document_of
+from tokfuzz.tokenizer.formats.patterns import respellings
 from tokfuzz.tokenizer.hazards import hazards
 from tokfuzz.tokenizer.load import load_tokenizer
-from tokfuzz.tokenizer.mutations import KINDS, apply_mutation, draw_mutation
-from tokfuzz.tokenizer.patterns import respellings
+from tokfuzz.tokenizer.variants import build as variants
+from tokfuzz.tokenizer.variants.mutations import KINDS, apply_mutation, draw_mutation
 
 
 def library(tokenizer):

@@ -4,8 +4,8 @@ import pytest
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import resolve_backend
-from tokfuzz.case import make_call
-from tokfuzz.tokenizer.shrink import compact_form, shrink_tokenizer
+from tokfuzz.model.case import make_call
+from tokfuzz.tokenizer.shrink.search import compact_form, shrink_tokenizer
 
 pytestmark = pytest.mark.integration
 

@@ -6,12 +6,12 @@ import tiktoken
 import tokenizers
 from fastokens import _native as fastokens
 
-from tokfuzz.case import make_call
-from tokfuzz.finding import Mutation
-from tokfuzz.tokenizer.document import document_of
-from tokfuzz.tokenizer.mutations import apply_mutation
-from tokfuzz.tokenizer.ranks import read_ranks
-from tokfuzz.tokenizer.shrink import compact_form, rebuilding_code, shrink_tokenizer, shrink_with_case
+from tokfuzz.model.case import make_call
+from tokfuzz.model.finding import Mutation
+from tokfuzz.tokenizer.formats.document import document_of
+from tokfuzz.tokenizer.formats.ranks import read_ranks
+from tokfuzz.tokenizer.shrink.search import compact_form, rebuilding_code, shrink_tokenizer, shrink_with_case
+from tokfuzz.tokenizer.variants.mutations import apply_mutation
 
 
 def encoding(text):

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.finding import Divergence, Finding, Harm, joined
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Divergence, Finding, Harm, joined
 from tokfuzz.triage.triage import Explained, triage
 
 BACKEND = """

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.finding import Divergence, Finding
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.triage import triage
 

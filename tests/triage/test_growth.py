@@ -2,8 +2,8 @@
 
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.compare.growth import timings
+from tokfuzz.model.case import Call
 
 CALL = Call("encode", "a" * 2048)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.finding import Divergence, Finding, same_cause
-from tokfuzz.serialize import from_data
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Divergence, Finding, same_cause
+from tokfuzz.model.serialize import from_data
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokfuzz.case import Call
-from tokfuzz.text import to_parts
+from tokfuzz.model.case import Call
+from tokfuzz.model.text import to_parts
 from tokfuzz.triage.passes import delete, lower, shrink_text
 from tokfuzz.triage.shrink import Shrinker
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tokfuzz.case import Call
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import reference_failure, verdict_of
-from tokfuzz.outcome import Failure, pack
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure, pack
 from tokfuzz.triage.explain import describe_chat
 
 ERROR, PANIC = Failure("error", "ValueError: no"), Failure("crash", "PanicException: no")

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from datasette import hookimpl
 from markupsafe import Markup
 
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 
 @hookimpl

@@ -12,7 +12,7 @@ class Backend:
     library: str
     """What findings and pins know it by: the value of its option `name=`, or else its `implementation`."""
     adapter: str
-    """A module of `host.adapters`."""
+    """The module that the host loads, below `tokfuzz.backends`, such as `libraries.tiktoken.adapter`."""
     options: dict[str, Any] = field(default_factory=dict)
     """Plain data for the adapter's `load`. Never a secret: it may be shown."""
     python: str = sys.executable
@@ -21,8 +21,12 @@ class Backend:
     """A whole pipeline, to be compared with the model's own behaviour where that is more than a library's."""
     remote: bool = False
     """A running server: it cannot be restarted, and its CPU time cannot be read."""
+    counts_only: bool = False
+    """It reveals only the number of tokens, not their ids."""
     files: str | None = None
     """Its own tokenizer files, in place of the campaign's."""
+    source_file: str | None = None
+    """The user's own Python file, if that is what runs. atheris instruments it, and a cluster is sent a copy."""
     renamed_from: str | None = None
     """What `library` would be without the option `name=`."""
 

@@ -2,8 +2,8 @@
 
 import time
 
-from tokfuzz.case import Call
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure
 
 _WALL_CLOCK_FACTOR = 10
 _SLOWING_DOWN = 0.6

@@ -14,10 +14,10 @@ from tokfuzz.backends.call_clock import CallClock
 from tokfuzz.backends.host import wire
 from tokfuzz.backends.journal import Journal
 from tokfuzz.backends.process import HostProcess, Instance, readable
-from tokfuzz.case import Call, call_size
 from tokfuzz.errors import LoadError
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome
+from tokfuzz.model.case import Call, call_size
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.tokenizer.files import Tokenizer
 
 CALL_SECONDS = 2.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokfuzz.backends.client import Host
-from tokfuzz.backends.registry import CHAT_ONLY
-from tokfuzz.case import Call, make_call
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json, unpack
+from tokfuzz.backends.registry import is_chat_only
+from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json, unpack
 from tokfuzz.tokenizer.files import Marker, Tokenizer
 
 Status = Literal["passed", "failed", "unsupported"]
@@ -31,7 +31,7 @@ def check_conformance(host: Host, reference: Host, tokenizer: Tokenizer) -> list
     host.ready()
     reference.ready()
     checks = dict(_checks(reference, tokenizer))
-    if host.backend.implementation in CHAT_ONLY:
+    if is_chat_only(host.backend.spec):
         return [_compare("chat", checks["chat"], host, reference)]
     results = [_compare(name, calls, host, reference) for name, calls in checks.items()]
     return [*results, _repeats(host)]

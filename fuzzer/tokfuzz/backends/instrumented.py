@@ -9,14 +9,13 @@ from pathlib import Path
 
 import uv
 
+from tokfuzz.backends import registry
 from tokfuzz.backends.backend import Backend
-from tokfuzz.backends.environments import failure_reason, fingerprint, shared_index
+from tokfuzz.backends.ecosystems.pypi.environments import failure_reason, fingerprint, shared_index
+from tokfuzz.backends.ecosystems.toolchain import digest, require, run_tool
 from tokfuzz.backends.spec import parse_release, split_options
-from tokfuzz.backends.toolchain import digest, require, run_tool
 from tokfuzz.cache import Progress, cached, silent
 from tokfuzz.errors import TokfuzzError
-
-LIBRARIES = ("riptoken", "tiktoken", "fastokens", "tokenizers")
 
 _LLVM_OPTIONS = ("level=3", "inline-8bit-counters", "pc-table", "trace-compares")
 _RUST_FLAGS = (
@@ -56,10 +55,11 @@ def build_instrumented(backend: Backend, progress: Progress = silent) -> Path | 
     For a user's file, that is the Rust extension of the Python project that the file is in.
     """
     name = backend.implementation
-    if backend.adapter == "user_file":
-        project = _rust_project(Path(backend.options["path"]))
+    if backend.source_file:
+        project = _rust_project(Path(backend.source_file))
         return _from_checkout(project.name, project, progress) if project else None
-    if name not in LIBRARIES:
+    library = registry.described_by(backend.spec)
+    if library is None or not library.coverage:
         return None
     if path := parse_release(split_options(backend.spec)[0]).path:
         return _from_checkout(name, Path(path).expanduser().resolve(), progress)

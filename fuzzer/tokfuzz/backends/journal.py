@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from operator import itemgetter
 
-from tokfuzz.case import Call
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Call
+from tokfuzz.model.operations import OPERATIONS
 
 MAX_CALLS = 150_000
 _CHARACTERS_PER_CALL = 100

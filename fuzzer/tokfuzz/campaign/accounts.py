@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokfuzz.campaign.units import Searched
-from tokfuzz.report import Account, BackendReport
+from tokfuzz.model.report import Account, BackendReport
 
 LOST_SECONDS = 20.0
 """A backend that gives no answer for this long is lost. A server that restarts within it goes on."""

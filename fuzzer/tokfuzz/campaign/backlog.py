@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from tokfuzz.case import case_size
-from tokfuzz.finding import Divergence
+from tokfuzz.model.case import case_size
+from tokfuzz.model.finding import Divergence
 from tokfuzz.store.findings import FindingStore
 
 GROUP_LIMIT = 3

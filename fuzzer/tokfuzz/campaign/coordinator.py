@@ -10,10 +10,9 @@ from functools import partial
 from tokfuzz.backends.registry import needs_naming
 from tokfuzz.campaign.accounts import Accounts
 from tokfuzz.campaign.backlog import Backlog
-from tokfuzz.campaign.crew import Crew, Cursor
 from tokfuzz.campaign.gaps import gaps_of
 from tokfuzz.campaign.ledger import Ledger
-from tokfuzz.campaign.pool import Pool
+from tokfuzz.campaign.pools.local import Pool
 from tokfuzz.campaign.search_plan import SearchPlan
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.campaign.totals import Totals
@@ -32,11 +31,12 @@ from tokfuzz.campaign.units import (
     Triage,
     Unit,
 )
-from tokfuzz.case import case_size
+from tokfuzz.campaign.worker_states import Cursor, WorkerStates
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Listener, Notice, Progressed, Started
-from tokfuzz.finding import Finding
-from tokfuzz.report import BackendReport, Report, Sample
+from tokfuzz.model.case import case_size
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.report import BackendReport, Report, Sample
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.corpus import MAX_COVERAGE_ENTRIES, Corpus, Entry
 from tokfuzz.store.findings import FindingStore
@@ -80,7 +80,7 @@ class Coordinator:
         )
         self._store, self._corpus = stores
         self._ref = assignment.lineup.tokenizer.ref
-        self._crew = Crew(pool, self._news_since, listener)
+        self._crew = WorkerStates(pool, self._news_since, listener)
         self._crew.assign(lambda: None)
         self._ledger = Ledger(self._store, self._ref.digest, assignment.seed, listener)
         self._log = CampaignLog(self._store.database)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from tokfuzz.campaign.units import Arm, Assignment
-from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.engine import Context, Engine, Probe, Subject
-from tokfuzz.engines.hypothesis import HypothesisEngine
-from tokfuzz.engines.sweep import SweepEngine
+from tokfuzz.engines.hypothesis.engine import HypothesisEngine
+from tokfuzz.engines.sweeps.engine import SweepEngine
+from tokfuzz.model.case import Case
 from tokfuzz.tokenizer.describe import describe_together
 
 _ENGINES: dict[str, Callable[[Context], Engine]] = {
@@ -34,7 +34,7 @@ class EngineSet:
                 native.get(spec),
             )
             for spec, host in bench.hosts().items()
-            if (b := host.backend).adapter == "user_file" or spec in native
+            if (b := host.backend).source_file or spec in native
         )
         only_remote = all(host.backend.remote for host in bench.candidates.values())
         own_files = [files for spec, files in bench.lineup.own_files.items() if spec in bench.hosts()]

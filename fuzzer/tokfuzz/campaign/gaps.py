@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from tokfuzz.report import BackendReport, Tally
+from tokfuzz.model.report import BackendReport, Tally
 
 LEAST_CALLS = 100
 """A backend that was compared on fewer calls has not been tested."""

@@ -3,12 +3,12 @@
 import random
 from collections.abc import Iterator
 
-from tokfuzz.case import Call
 from tokfuzz.compare import growth
 from tokfuzz.compare.batch import Mismatch
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.verdict import Verdict
 
 _LENGTH = 1 << 17
 _SLOW = Failure("slow", "time grew faster than the text")

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from tokfuzz.campaign.life_cycle import record_replay
 from tokfuzz.events import Found, Listener, Notice
-from tokfuzz.finding import Cause, Finding, Status, joined, same_cause
-from tokfuzz.outcome import behaviour_of
+from tokfuzz.model.finding import Cause, Finding, Status, joined, same_cause
+from tokfuzz.model.outcome import behaviour_of
 from tokfuzz.output.folder import write_folder
 from tokfuzz.output.wording import BROKEN_PIN
 from tokfuzz.store.findings import FindingStore, ranked

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tokfuzz.finding import Finding
+from tokfuzz.model.finding import Finding
 from tokfuzz.output.folder import write_folder
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.store.pins import with_pin

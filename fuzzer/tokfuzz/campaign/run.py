@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from tokfuzz.cache import Progress
 from tokfuzz.campaign.coordinator import Coordinator
-from tokfuzz.campaign.pool import LocalPool, Pool
+from tokfuzz.campaign.pools.local import LocalPool, Pool
 from tokfuzz.campaign.resources import default_workers
 from tokfuzz.campaign.settings import ENGINES, Settings
 from tokfuzz.campaign.units import Assignment
@@ -16,7 +16,7 @@ from tokfuzz.compare.lineup import Lineup, make_lineup
 from tokfuzz.engines import atheris
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Finished, Listener, Notice
-from tokfuzz.report import Report
+from tokfuzz.model.report import Report
 from tokfuzz.store.corpus import Corpus
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.hazards import hazards
@@ -95,7 +95,7 @@ def _instrumented(lineup: Lineup, progress: Progress) -> dict[str, str]:
 def _pool(settings: Settings, assignment: Assignment, emit: Listener) -> Pool:
     if settings.scheduler is None:
         return LocalPool(assignment, settings.workers or default_workers())
-    from tokfuzz.campaign.cluster import ClusterPool
+    from tokfuzz.campaign.pools.dask import ClusterPool
 
     return ClusterPool(assignment, settings.scheduler, settings.workers, emit)
 

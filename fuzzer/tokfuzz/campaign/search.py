@@ -7,13 +7,13 @@ from itertools import accumulate
 
 from tokfuzz.campaign.sorting import Sorter
 from tokfuzz.campaign.units import Searched
-from tokfuzz.case import Call, Case, case_size
 from tokfuzz.compare.batch import Compared, Comparer, Mismatch
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import broken_invariants
 from tokfuzz.compare.rendered_prompts import as_encode_cases
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.outcome import unpack
 from tokfuzz.store.corpus import Entry
 
 MAX_ENTRY_SIZE = 1 << 14

@@ -8,9 +8,9 @@ from tokfuzz.campaign.scheduler import Scheduler
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.campaign.sweep_progress import SweepProgress
 from tokfuzz.campaign.units import SEEDS, VARIANTS, Arm, Ready, Search, Searched
-from tokfuzz.case import case_size
 from tokfuzz.engines.seeds import load_seeds
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import case_size
 from tokfuzz.store.campaigns import SweepPosition
 from tokfuzz.store.corpus import Entry
 

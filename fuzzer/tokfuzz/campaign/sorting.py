@@ -13,11 +13,11 @@ from itertools import groupby
 
 from tokfuzz.campaign.backlog import GROUP_LIMIT, Group
 from tokfuzz.campaign.units import Sorted
-from tokfuzz.case import Case, case_size
 from tokfuzz.compare.batch import Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.finding import Check, Divergence, Finding, Mutation
+from tokfuzz.model.case import Case, case_size
+from tokfuzz.model.finding import Check, Divergence, Finding, Mutation
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from tokfuzz.campaign.units import Arm, Searched
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.report import BackendReport, Sample, Tally
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.report import BackendReport, Sample, Tally
 
 _MAX_SAMPLES = 240
 _HOPELESS_CALLS, _HOPELESS_SHARE = 40, 0.9

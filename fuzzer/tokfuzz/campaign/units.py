@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokfuzz.compare.lineup import Lineup
-from tokfuzz.finding import Divergence, Finding
-from tokfuzz.report import BackendReport
+from tokfuzz.model.finding import Divergence, Finding
+from tokfuzz.model.report import BackendReport
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.replay import Replayed
 from tokfuzz.triage.triage import Background, Triaged

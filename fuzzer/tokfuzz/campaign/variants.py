@@ -8,11 +8,11 @@ from itertools import count
 from tokfuzz.campaign.search import Searcher
 from tokfuzz.campaign.sorting import Sorter
 from tokfuzz.campaign.units import VARIANTS, Assignment, Searched, Triage
-from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.finding import Divergence, Finding, Mutation
-from tokfuzz.tokenizer.mutations import draw_mutation
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.finding import Divergence, Finding, Mutation
+from tokfuzz.tokenizer.variants.mutations import draw_mutation
 from tokfuzz.triage.triage import Triaged, triage
 
 _LEAST_SECONDS = 0.7

@@ -26,11 +26,11 @@ from tokfuzz.campaign.units import (
     Unit,
 )
 from tokfuzz.campaign.variants import Variants
-from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.preflight import notices, preflight, require_comparison
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding
+from tokfuzz.model.case import Case
+from tokfuzz.model.finding import Finding
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.old_pins import narrowed
 from tokfuzz.triage.replay import replay

@@ -12,11 +12,11 @@ from tokfuzz.campaign.settings import Settings
 from tokfuzz.cli.options import print_json
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Listener, Notice, Progressed
+from tokfuzz.model.report import Report
+from tokfuzz.model.text import printable
 from tokfuzz.output.documents import event_document, report_document
 from tokfuzz.output.terminal import TerminalView, make_console
 from tokfuzz.output.wording import counted
-from tokfuzz.report import Report
-from tokfuzz.text import printable
 
 _Ending = Report | TokfuzzError
 

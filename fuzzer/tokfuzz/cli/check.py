@@ -24,12 +24,12 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Compare the backends on one text or case."""
-    from tokfuzz.case import Call
-    from tokfuzz.case_json import case_from_json
     from tokfuzz.compare.bench import Bench
     from tokfuzz.compare.lineup import make_lineup
     from tokfuzz.compare.one_case import compare_case
     from tokfuzz.compare.preflight import compared_with_itself
+    from tokfuzz.model.case import Call
+    from tokfuzz.model.case_json import case_from_json
     from tokfuzz.output.check_view import check_document, print_check
     from tokfuzz.output.terminal import make_console
     from tokfuzz.tokenizer.hazards import hazards

@@ -12,8 +12,8 @@ import typer
 from tokfuzz.cli import options
 from tokfuzz.cli.folder import open_store
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
-from tokfuzz.text import printable
 
 if TYPE_CHECKING:
     from tokfuzz.output.suites.suite import Export
@@ -55,9 +55,9 @@ def export(
     trust_remote_code: options.TrustRemoteCode = False,
 ) -> None:
     """Write the findings and the pruned corpus as a test suite, with the reference's outcomes."""
-    from tokfuzz.campaign.export import open_suites, select
-    from tokfuzz.campaign.fixtures import Consent
     from tokfuzz.output.suites import llamacpp, parity, smg, vllm
+    from tokfuzz.workflows.export import open_suites, select
+    from tokfuzz.workflows.replay import Consent
 
     if extend and suite_format != "vllm":
         raise TokfuzzError("--extend needs --format vllm")

@@ -10,7 +10,7 @@ import typer
 
 from tokfuzz.cli import check, export, findings, replay, report, run, seeds, tokenizers, upstream
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 Backends = Annotated[
     list[str] | None,

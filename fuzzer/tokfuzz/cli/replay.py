@@ -7,8 +7,8 @@ import typer
 from tokfuzz.cli import options
 from tokfuzz.cli.folder import open_store
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.text import printable
 from tokfuzz.output.wording import BROKEN_PIN
-from tokfuzz.text import printable
 
 _PINNED = {"reproduced": "as pinned"} | {result: f"FAILS: {why}" for result, why in BROKEN_PIN.items()}
 _UNPINNED = {"changed": "still diverges, in another way", "agrees": "agrees (fixed)"}
@@ -30,10 +30,10 @@ def replay(
 
     Fails if a finding that is not pinned still diverges, or if a pinned one has changed or agrees.
     """
-    from tokfuzz.campaign.fixtures import Consent, fails, replay_stored
     from tokfuzz.output.documents import replay_document
     from tokfuzz.output.finding_text import with_version
     from tokfuzz.output.junit import reporting_errors, write_replays
+    from tokfuzz.workflows.replay import Consent, fails, replay_stored
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     results = []

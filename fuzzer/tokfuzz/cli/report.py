@@ -9,7 +9,7 @@ import typer
 from tokfuzz.cli import options
 from tokfuzz.cli.folder import open_store
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 
 def report(

@@ -36,7 +36,7 @@ def import_seeds(
     ] = None,
 ) -> None:
     """Add suites, text files or JSON Lines prompts to the corpus, as seeds that campaigns run first."""
-    from tokfuzz.case_json import case_key
+    from tokfuzz.model.case_json import case_key
     from tokfuzz.output.suites.seeds import read_seeds
     from tokfuzz.store.corpus import ANY_TOKENIZER, Corpus, Entry
 

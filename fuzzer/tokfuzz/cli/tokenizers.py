@@ -7,7 +7,7 @@ import typer
 
 from tokfuzz.cli import options
 from tokfuzz.errors import LoadError, TokfuzzError
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 _Optional = Annotated[str | None, typer.Argument(metavar="[TOKENIZER]", help=options.TOKENIZER_HELP)]
 
@@ -31,12 +31,12 @@ def backends(tokenizer: _Optional = None, pattern: options.Pattern = None) -> No
 
     from tokfuzz.backends import registry
     from tokfuzz.backends.client import Host
-    from tokfuzz.operations import OPERATIONS
+    from tokfuzz.model.operations import OPERATIONS
     from tokfuzz.output.terminal import make_console
     from tokfuzz.tokenizer.load import load_tokenizer
 
     files = load_tokenizer(tokenizer, pattern=pattern, progress=options.progress)
-    entries = registry.catalogue()
+    entries = registry.listings()
     hosts = {e.name: Host(registry.resolve_backend(e.name), files) for e in entries if e.version}
     table = Table("backend", "installed", "about", box=None, pad_edge=False)
     table.columns[0].no_wrap = True
@@ -48,9 +48,8 @@ def backends(tokenizer: _Optional = None, pattern: options.Pattern = None) -> No
                     about += "\n" + ", ".join(op for op in OPERATIONS if op in host.operations)
             except LoadError as error:
                 about += "\n" + printable(f"cannot load {files.ref.name}: {error}")
-        missing = "needs its toolchain" if ":" in entry.name else "on first use"
         table.add_row(
-            entry.name, missing if entry.version is None else entry.version or "on first use", about
+            entry.name, entry.version or ("on first use" if entry.has_tools else "needs its toolchain"), about
         )
     make_console().print(table, soft_wrap=False)
 

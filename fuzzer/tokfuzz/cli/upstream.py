@@ -9,10 +9,10 @@ import typer
 from tokfuzz.cli import options
 from tokfuzz.cli.folder import open_store
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.text import printable
+from tokfuzz.model.text import printable
 
 if TYPE_CHECKING:
-    from tokfuzz.campaign.bisect import Bisection
+    from tokfuzz.workflows.bisect import Bisection
 
 
 def repro(
@@ -27,13 +27,13 @@ def repro(
 
     Runs the script, and fails if it does not show the bug. Nothing is posted anywhere.
     """
-    from tokfuzz.campaign.exhibit import prepare
-    from tokfuzz.campaign.fixtures import Consent, with_files_found
-    from tokfuzz.campaign.script_run import fit_together, run_script
     from tokfuzz.output.repro.markdown import report
     from tokfuzz.output.repro.public import fixture
     from tokfuzz.output.repro.releases import release_facts
     from tokfuzz.output.repro.script import build_script, problem_with
+    from tokfuzz.workflows.replay import Consent, with_files_found
+    from tokfuzz.workflows.repro_evidence import prepare
+    from tokfuzz.workflows.script_run import fit_together, run_script
 
     with open_store(folder) as store:
         finding = with_files_found(store.get(finding_id), store)
@@ -47,9 +47,13 @@ def repro(
         )
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     with tempfile.TemporaryDirectory(prefix="tokfuzz-shrink-") as scratch:
-        exhibit = prepare(finding, consent, Path(scratch), options.progress)
-        script = build_script(exhibit, fit_together)
-        files = {"repro.py": script.source, **script.beside, "fixture.json": fixture(exhibit, script.scene)}
+        evidence = prepare(finding, consent, Path(scratch), options.progress)
+        script = build_script(evidence, fit_together)
+        files = {
+            "repro.py": script.source,
+            **script.beside,
+            "fixture.json": fixture(evidence, script.example),
+        }
         # It runs on a copy, so that what it builds or installs stays out of the user's folder.
         for place in (out, Path(scratch)):
             place.mkdir(parents=True, exist_ok=True)
@@ -57,8 +61,8 @@ def repro(
                 (place / name).write_text(text, encoding="utf-8")
         options.progress("Running repro.py" + ("" if script.python else " in an empty environment"))
         done = run_script(Path(scratch, "repro.py"), list(script.arguments.values()), script.python)
-        problem = problem_with(script, exhibit, done.returncode, done.stdout)
-        (out / "report.md").write_text(report(exhibit, script, problem, releases), encoding="utf-8")
+        problem = problem_with(script, evidence, done.returncode, done.stdout)
+        (out / "report.md").write_text(report(evidence, script, problem, releases), encoding="utf-8")
     print(printable(f"Wrote {', '.join(files)} and report.md in {out}."))
     if problem:
         said = "\n".join(line[:300] for line in (done.stdout + done.stderr).splitlines()[-8:])
@@ -97,9 +101,9 @@ def bisect(
 
     Releases that do not install, or do not load the tokenizer, are skipped.
     """
-    from tokfuzz.campaign.bisect import bisect_finding
-    from tokfuzz.campaign.fixtures import Consent
-    from tokfuzz.serialize import to_data
+    from tokfuzz.model.serialize import to_data
+    from tokfuzz.workflows.bisect import bisect_finding
+    from tokfuzz.workflows.replay import Consent
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     with open_store(folder, write=True) as store:

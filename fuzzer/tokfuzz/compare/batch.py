@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.journal import Batches
-from tokfuzz.case import Call, Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import differential_check
-from tokfuzz.compare.verdict import Verdict, baseline, reference_failure, verdicts_of
-from tokfuzz.finding import Check
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome
+from tokfuzz.compare.verdict import baseline, reference_failure, verdicts_of
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.finding import Check
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.verdict import Verdict
 
 BATCH_SECONDS = 1.0
 """No backend works on a batch for longer; what it has not reached is left out."""

@@ -11,13 +11,13 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from tokfuzz.case import Case, call_size, features_of, shared_prefix, texts_of
-from tokfuzz.characters import coarse_class
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.engines.engine import BEHAVIOURS
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome, unpack
-from tokfuzz.text import byte_length
+from tokfuzz.model.case import Case, call_size, features_of, shared_prefix, texts_of
+from tokfuzz.model.characters import coarse_class
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, Outcome, unpack
+from tokfuzz.model.text import byte_length
 
 _CHARACTERS, _TOKENS, _RUN_CHARACTERS = 96, 32, 1 << 16
 _RUN = re.compile(r"(.)\1{3,}+", re.DOTALL)

@@ -10,10 +10,10 @@ from tokfuzz.backends.client import Host
 from tokfuzz.compare.lineup import Lineup, main_operation
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.errors import LoadError
-from tokfuzz.finding import Mutation
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.report import BackendReport
-from tokfuzz.tokenizer.mutations import apply_mutation
+from tokfuzz.model.finding import Mutation
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.report import BackendReport
+from tokfuzz.tokenizer.variants.mutations import apply_mutation
 
 
 def _operations_of(host: Host) -> list[str]:

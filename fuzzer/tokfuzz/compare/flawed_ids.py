@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tokfuzz.case import Call
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.model.case import Call
 
 REPLACEMENT = "\ufffd"
 

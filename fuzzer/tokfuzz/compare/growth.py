@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure
 
 SLOW_SECONDS = 0.08
 """Below this, growth does no harm and timings are mostly noise."""

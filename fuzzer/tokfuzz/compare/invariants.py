@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from tokfuzz.case import Call
 from tokfuzz.compare.batch import Compared, Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge, round_trips
-from tokfuzz.compare.verdict import Verdict, baseline
-from tokfuzz.finding import Check
-from tokfuzz.outcome import unpack
+from tokfuzz.compare.verdict import baseline
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import Check
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.verdict import Verdict
 
 _SAMPLE = 48
 _MAX_BYTES = 1 << 16

@@ -4,21 +4,15 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call, Case
 from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.verdict import (
-    NO_REFERENCE,
-    Verdict,
-    baseline,
-    not_compared,
-    reference_failure,
-    verdicts_of,
-)
-from tokfuzz.finding import Check
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome, unpack
-from tokfuzz.text import has_surrogate
+from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, reference_failure, verdicts_of
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.finding import Check
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, unpack
+from tokfuzz.model.text import has_surrogate
+from tokfuzz.model.verdict import Verdict
 
 _NO_TIMING = not_compared(Failure("unsupported", "timing this call"))
 

@@ -87,4 +87,4 @@ def make_lineup(
 
 
 def main_operation(backend: Backend) -> str:
-    return "chat" if backend.implementation in registry.CHAT_ONLY else "encode"
+    return "chat" if registry.is_chat_only(backend.spec) else "encode"

@@ -2,19 +2,13 @@
 
 from dataclasses import dataclass
 
-from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.preflight import require_comparison
-from tokfuzz.compare.verdict import (
-    NO_REFERENCE,
-    Verdict,
-    baseline,
-    not_compared,
-    reference_failure,
-    verdicts_of,
-)
+from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, reference_failure, verdicts_of
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import Failure, Outcome
+from tokfuzz.model.case import Case
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tokfuzz.case import Call, map_texts, texts_of
 from tokfuzz.compare.flawed_ids import REPLACEMENT, FlawedIds
 from tokfuzz.compare.leeway import Json, fits
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, Outcome, outcome_to_json, unpack
-from tokfuzz.text import has_surrogate
+from tokfuzz.model.case import Call, map_texts, texts_of
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json, unpack
+from tokfuzz.model.text import has_surrogate
 
 Answers = Callable[[Call], Outcome]
 """Looks up the outcome of a call that an excuse has asked for."""

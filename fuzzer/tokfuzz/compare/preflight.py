@@ -1,13 +1,13 @@
 """Tries each backend on trivial input, to tell a fault in its set-up from a bug."""
 
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.growth import cpu_seconds
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import Failure, Outcome, unpack
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure, Outcome, unpack
 
 _TRIVIAL = ("a", "Hello world", "The answer is 42.", "one two three")
 _SAMPLE = "A line of plain text, to learn how fast this backend is. " * 40
@@ -105,7 +105,7 @@ def notices(bench: Bench) -> list[str]:
     """What makes a pass on this bench mean less than it seems to. Call it after the preflight."""
     found = compared_with_itself(bench)
     for spec, host in bench.candidates.items():
-        if host.backend.adapter == "openai_server":
+        if host.backend.counts_only:
             found.append(f"{spec} reveals only counts of tokens, so wrong ids of the right number pass.")
         if reason := bench.not_compared(spec).get("add_special_tokens"):
             found.append(f"{spec}: encode with add_special_tokens is not compared, since {reason}.")

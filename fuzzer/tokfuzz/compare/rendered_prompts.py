@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from tokfuzz.backends import registry
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call, Case, make_call
 from tokfuzz.compare.bench import Bench
 from tokfuzz.errors import LoadError
-from tokfuzz.outcome import Failure, Outcome, unpack
+from tokfuzz.model.case import Call, Case, make_call
+from tokfuzz.model.outcome import Failure, Outcome, unpack
 
-_PROMPT_TEXT = "prompt_text"
+_PROMPT_TEXT = "libraries.jinja2.prompt_text"
 
 
 @dataclass

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from tokfuzz.text import utf8
+from tokfuzz.model.text import utf8
 from tokfuzz.tokenizer.describe import describe
-from tokfuzz.tokenizer.document import BYTE_PIECE, is_byte_level, read_document, vocab_of
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.document import BYTE_PIECE, is_byte_level, read_document, vocab_of
 from tokfuzz.tokenizer.tokens import token_bytes
 
 

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call
 from tokfuzz.compare.leeway import fits
 from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
-
-DEADLY = ("crash", "timeout")
+from tokfuzz.model.case import Call
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
+from tokfuzz.model.verdict import DEADLY, Verdict
 
 Ask = Callable[[Sequence[Call]], list[Outcome]]
 """Runs calls on a backend. It may answer only the first ones."""
@@ -22,27 +20,6 @@ _DEATHS_IN_EXPERIMENTS = 3
 _UNANSWERED = Failure("unavailable", "the experiment on a policy got no answer")
 _DETAILS = re.compile(r" \(|: |\n")
 _LONGEST_REASON = 100
-
-
-class Verdict(NamedTuple):
-    result: str
-    """A field of `Tally`: agreed, diverged, policy, unsupported or not_tested."""
-    kind: str = ""
-    """Of the divergence; for `policy`, the policy's name."""
-    expected: Outcome | None = None
-    actual: Outcome = b""
-    """For `unsupported` and `not_tested`, always a `Failure` whose message is the reason."""
-
-    @property
-    def diverged(self) -> bool:
-        return self.result == "diverged"
-
-    @property
-    def reason(self) -> str:
-        """Why nothing was compared, in a few words that hold no input. Empty if the call was compared."""
-        if self.result not in ("unsupported", "not_tested"):
-            return ""
-        return self.actual.message if isinstance(self.actual, Failure) else "no answer"
 
 
 def not_compared(failure: Failure, expected: Outcome | None = None) -> Verdict:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from tokfuzz.case import Case
 from tokfuzz.engines.engine import Probe
+from tokfuzz.model.case import Case
 
 CALL_COST = 70
 """What a call costs beside its text, in bytes of text."""

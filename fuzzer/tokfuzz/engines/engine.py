@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tokfuzz.case import Case
+from tokfuzz.model.case import Case
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 BEHAVIOURS = 1 << 16

@@ -3,9 +3,9 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from tokfuzz.case import Case
-from tokfuzz.case_json import FORMAT_VERSION, case_from_json
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Case
+from tokfuzz.model.case_json import FORMAT_VERSION, case_from_json
 from tokfuzz.user_files import parse_json, read_text
 
 

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from tokfuzz.compare.one_case import CaseCompared
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.display import call_source, outcome_line
-from tokfuzz.outcome import outcome_to_json
+from tokfuzz.model.display import call_source, outcome_line
+from tokfuzz.model.outcome import outcome_to_json
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import diff_rows, textless_rows, with_version
 from tokfuzz.output.terminal import print_rows
-from tokfuzz.text import printable
 from tokfuzz.triage.explain import describe_chat
 from tokfuzz.triage.symptom import id_lists
 

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from tokfuzz.case_json import case_to_json
 from tokfuzz.events import Event, Finished, Found, Started
-from tokfuzz.finding import Finding, TokenizerRef
-from tokfuzz.outcome import outcome_to_json
-from tokfuzz.report import Report
+from tokfuzz.model.case_json import case_to_json
+from tokfuzz.model.finding import Finding, TokenizerRef
+from tokfuzz.model.outcome import outcome_to_json
+from tokfuzz.model.report import Report
 from tokfuzz.triage.replay import Replayed
 
 EVENTS_VERSION = 1

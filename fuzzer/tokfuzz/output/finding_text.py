@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from tokfuzz.case import Call, Case, call_size
-from tokfuzz.display import case_source, first_difference, outcome_line, token_line
-from tokfuzz.finding import Finding
-from tokfuzz.outcome import Failure, Outcome, unpack
+from tokfuzz.model.case import Call, Case, call_size
+from tokfuzz.model.display import case_source, first_difference, outcome_line, token_line
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.outcome import Failure, Outcome, unpack
+from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
-from tokfuzz.text import printable
 
 Row = tuple[str, str]
 

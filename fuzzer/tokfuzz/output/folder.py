@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from tokfuzz.case_json import FORMAT_VERSION, case_to_json
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding
+from tokfuzz.model.case_json import FORMAT_VERSION, case_to_json
+from tokfuzz.model.finding import Finding
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines
 
 

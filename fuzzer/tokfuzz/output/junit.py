@@ -7,11 +7,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.report import BackendReport, Report, Tally
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines, with_version
 from tokfuzz.output.wording import BROKEN_PIN, account_of, not_compared_of
-from tokfuzz.report import BackendReport, Report, Tally
-from tokfuzz.text import printable
 from tokfuzz.triage.replay import Replayed
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

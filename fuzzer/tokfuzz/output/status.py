@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, with_version
 from tokfuzz.output.wording import counted, duration
 from tokfuzz.store.campaigns import CampaignStatus
-from tokfuzz.text import printable
 
 
 def status_document(status: CampaignStatus) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from tokfuzz.events import Event, Finished, Found, Notice, Progressed, Started
-from tokfuzz.finding import Finding
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.report import BackendReport, Report
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, finding_rows, heading, plain_lines, with_version
 from tokfuzz.output.wording import account_of, counted, duration, not_compared_of
-from tokfuzz.report import BackendReport, Report
-from tokfuzz.text import printable
 
 _PLAIN_SECONDS = 10.0
 _STYLES = {"expected": "green", "actual": "red"}

@@ -1,6 +1,6 @@
 """Phrases that several outputs share."""
 
-from tokfuzz.report import Account, BackendReport
+from tokfuzz.model.report import Account, BackendReport
 
 BROKEN_PIN = {"changed": "its behaviour is not the pinned one", "agrees": "it is pinned but now agrees"}
 """Why a pinned finding fails, by the result of its replay."""

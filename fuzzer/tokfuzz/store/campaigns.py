@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from tokfuzz.report import Report
-from tokfuzz.serialize import from_data, to_data
+from tokfuzz.model.report import Report
+from tokfuzz.model.serialize import from_data, to_data
+from tokfuzz.model.text import printable
 from tokfuzz.store.database import Database
-from tokfuzz.text import printable
 
 KEPT_RUNS = 20
 """For each set-up. Older runs live on in the totals."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tokfuzz.case import Case, case_size
-from tokfuzz.case_json import case_from_json, case_key, case_to_json
+from tokfuzz.model.case import Case, case_size
+from tokfuzz.model.case_json import case_from_json, case_key, case_to_json
 from tokfuzz.store import schema
 from tokfuzz.store.database import Database
 

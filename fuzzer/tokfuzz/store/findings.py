@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import sqlite_utils
 from cattrs import BaseValidationError
 
-from tokfuzz.display import case_source, first_difference, outcome_line
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Divergence, Finding, joined, same_cause
-from tokfuzz.serialize import from_data, to_data
+from tokfuzz.model.display import case_source, first_difference, outcome_line
+from tokfuzz.model.finding import Divergence, Finding, joined, same_cause
+from tokfuzz.model.serialize import from_data, to_data
+from tokfuzz.model.text import printable
 from tokfuzz.store import pins, schema
 from tokfuzz.store.database import Database
-from tokfuzz.text import printable
 
 T = TypeVar("T")
 ID_LENGTH = 6

@@ -13,9 +13,9 @@ from typing import Any
 from cattrs import BaseValidationError, transform_error
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding, same_cause
-from tokfuzz.outcome import Failure, behaviour_of
-from tokfuzz.serialize import from_data, to_data
+from tokfuzz.model.finding import Finding, same_cause
+from tokfuzz.model.outcome import Failure, behaviour_of
+from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.user_files import parse_json, read_text
 
 FILE_NAME = "tokfuzz.pins"

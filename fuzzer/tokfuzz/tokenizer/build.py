@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import TokenizerRef
-from tokfuzz.tokenizer import sentencepiece_model as spm
-from tokfuzz.tokenizer.blocks import max_length_of, padding_as_mutation
-from tokfuzz.tokenizer.byte_level import ALPHABET
-from tokfuzz.tokenizer.configs import Configs, make_marker, read_configs, read_object
+from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.tokenizer.convert import CONVERTED_JSON, byte_level_document, ranks_to_document, write_document
-from tokfuzz.tokenizer.document import (
+from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.formats import sentencepiece_model as spm
+from tokfuzz.tokenizer.formats.blocks import max_length_of, padding_as_mutation
+from tokfuzz.tokenizer.formats.byte_level import ALPHABET
+from tokfuzz.tokenizer.formats.configs import Configs, make_marker, read_configs, read_object
+from tokfuzz.tokenizer.formats.document import (
     Document,
     check_document,
     is_byte_level,
@@ -24,8 +25,8 @@ from tokfuzz.tokenizer.document import (
     tokens_of,
     write_json,
 )
-from tokfuzz.tokenizer.fairseq import RENUMBERED_MODEL, uses_xlm_r_ids, xlm_r_splice
-from tokfuzz.tokenizer.families import (
+from tokfuzz.tokenizer.formats.fairseq import RENUMBERED_MODEL, uses_xlm_r_ids, xlm_r_splice
+from tokfuzz.tokenizer.formats.families import (
     FAMILIES,
     GPT2_PATTERN,
     QWEN_PATTERN,
@@ -34,9 +35,9 @@ from tokfuzz.tokenizer.families import (
     family_of_config,
     family_of_hash,
 )
-from tokfuzz.tokenizer.files import Marker, Tokenizer
-from tokfuzz.tokenizer.patterns import covers_all_text, for_oniguruma, pattern_in_modules
-from tokfuzz.tokenizer.ranks import read_ranks, write_ranks
+from tokfuzz.tokenizer.formats.patterns import covers_all_text, for_oniguruma, pattern_in_modules
+from tokfuzz.tokenizer.formats.ranks import read_ranks, write_ranks
+from tokfuzz.tokenizer.formats.tekken import read_tekken
 from tokfuzz.tokenizer.snapshot import write_manifest
 from tokfuzz.tokenizer.sources import (
     JSON_FILE,
@@ -47,7 +48,6 @@ from tokfuzz.tokenizer.sources import (
     VOCAB_FILE,
     Files,
 )
-from tokfuzz.tokenizer.tekken import read_tekken
 from tokfuzz.tokenizer.tokens import missing_bytes, write_table
 from tokfuzz.user_files import read_text
 

@@ -5,9 +5,9 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from tokfuzz.cache import cached
-from tokfuzz.tokenizer.document import write_json
-from tokfuzz.tokenizer.families import LLAMA3_PATTERN
-from tokfuzz.tokenizer.ranks import write_ranks
+from tokfuzz.tokenizer.formats.document import write_json
+from tokfuzz.tokenizer.formats.families import LLAMA3_PATTERN
+from tokfuzz.tokenizer.formats.ranks import write_ranks
 
 # A change to what is generated needs a new number, and orphans the findings stored for the old files.
 _EDITION = 1

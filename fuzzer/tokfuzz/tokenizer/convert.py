@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.byte_level import spell
-from tokfuzz.tokenizer.document import Document, added_token, added_tokens, document_of, write_json
-from tokfuzz.tokenizer.families import GPT2_PATTERN
 from tokfuzz.tokenizer.files import Marker, Tokenizer
-from tokfuzz.tokenizer.patterns import covers_all_text, for_oniguruma
-from tokfuzz.tokenizer.ranks import read_ranks
+from tokfuzz.tokenizer.formats.byte_level import spell
+from tokfuzz.tokenizer.formats.document import Document, added_token, added_tokens, document_of, write_json
+from tokfuzz.tokenizer.formats.families import GPT2_PATTERN
+from tokfuzz.tokenizer.formats.patterns import covers_all_text, for_oniguruma
+from tokfuzz.tokenizer.formats.ranks import read_ranks
 
 CONVERTED_JSON = "converted/tokenizer.json"
 

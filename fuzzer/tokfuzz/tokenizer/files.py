@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tokfuzz.finding import Mutation, TokenizerRef
-from tokfuzz.serialize import to_data
+from tokfuzz.model.finding import Mutation, TokenizerRef
+from tokfuzz.model.serialize import to_data
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tokfuzz.tokenizer.configs import read_configs
 from tokfuzz.tokenizer.convert import CONVERTED_JSON
-from tokfuzz.tokenizer.document import (
+from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.configs import read_configs
+from tokfuzz.tokenizer.formats.document import (
     STRIPPING_FLAGS,
     Document,
     added_tokens,
@@ -14,8 +15,7 @@ from tokfuzz.tokenizer.document import (
     markers_of,
     step_types,
 )
-from tokfuzz.tokenizer.files import Tokenizer
-from tokfuzz.tokenizer.patterns import covers_all_text
+from tokfuzz.tokenizer.formats.patterns import covers_all_text
 from tokfuzz.tokenizer.tokens import read_table
 
 _EXAMPLES = 4

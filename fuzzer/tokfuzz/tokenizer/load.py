@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokfuzz.cache import Progress, cache_root, cached, silent
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import TokenizerRef
+from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.tokenizer.build import build_snapshot
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.files import Tokenizer

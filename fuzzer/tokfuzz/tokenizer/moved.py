@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import TokenizerRef
+from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.tokenizer.sources import find_files, hashes_of
 
 

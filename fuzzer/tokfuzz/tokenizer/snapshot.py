@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.serialize import from_data, to_data
+from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.user_files import read_json
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.configs import CONFIG_FILES, read_object
-from tokfuzz.tokenizer.patterns import parse_module
+from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
+from tokfuzz.tokenizer.formats.patterns import parse_module
 from tokfuzz.user_files import MAX_FILE_BYTES, read_text
 
 RANK_FILE, JSON_FILE, TEKKEN_FILE = "tiktoken.model", "tokenizer.json", "tekken.json"

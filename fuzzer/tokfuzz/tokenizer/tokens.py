@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.tokenizer.byte_level import UTF8_BYTES
 from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.formats.byte_level import UTF8_BYTES
 
 TABLE_FILE = "tokfuzz-tokens.json"
 TABLE_VERSION = 1

@@ -7,11 +7,11 @@ divergence. Whatever still differs is another divergence, and is put to the same
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tokfuzz.case import Call, Case, call_size
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.finding import Check, Finding, Mutation, kind_family
-from tokfuzz.outcome import Failure, unpack
+from tokfuzz.model.case import Call, Case, call_size
+from tokfuzz.model.finding import Check, Finding, Mutation, kind_family
+from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import damage
 from tokfuzz.triage.triggers import triggers_of

@@ -8,11 +8,11 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from tokfuzz.case import Call, Case, case_size
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.finding import Cause, Divergence, Finding, kind_family
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.finding import Cause, Divergence, Finding, kind_family
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.explain import explain, title
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.record import bare_finding, with_evidence

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokfuzz.case import Call, Case, texts_of
 from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import DEADLY, Verdict
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, unpack
-from tokfuzz.text import to_parts
+from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.text import to_parts
+from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.symptom import main_text
 
 FLAKY_TRIES = 12

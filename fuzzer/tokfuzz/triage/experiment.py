@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from tokfuzz.case import Call, Case, case_size
 from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import DEADLY, Verdict
-from tokfuzz.finding import kind_family
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.finding import kind_family
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester, flush_before

@@ -3,14 +3,14 @@
 import unicodedata
 from collections.abc import Mapping
 
-from tokfuzz.case import Call, Case, call_size
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.difference import difference
-from tokfuzz.finding import Explanation, Harm, Mutation
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import NOT_COMPARED, Failure, Outcome
-from tokfuzz.text import expression, printable
+from tokfuzz.model.case import Call, Case, call_size
+from tokfuzz.model.difference import difference
+from tokfuzz.model.finding import Explanation, Harm, Mutation
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
+from tokfuzz.model.text import expression, printable
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.pieces import is_within_a_piece
 from tokfuzz.triage.symptom import LONG, id_lists, main_text, spells_other_text, symptom

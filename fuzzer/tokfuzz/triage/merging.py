@@ -6,10 +6,10 @@ if there is an input that each of them explains alone, by the test in `attributi
 
 from collections.abc import Iterator
 
-from tokfuzz.case import Case, call_size, map_texts
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.finding import Finding, kind_family
-from tokfuzz.text import utf8
+from tokfuzz.model.case import Case, call_size, map_texts
+from tokfuzz.model.finding import Finding, kind_family
+from tokfuzz.model.text import utf8
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.observation import Observation

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from tokfuzz.backends.journal import Batches
-from tokfuzz.case import Call, Case
-from tokfuzz.compare.verdict import Verdict
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.verdict import Verdict
 
 
 class Observation(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.finding import Finding
+from tokfuzz.model.finding import Finding
 
 _MARKER_CLASSES = {"special", "added", "reserved"}
 _SAMPLE = 32

@@ -4,9 +4,9 @@ import string
 from collections import Counter
 from typing import Any
 
-from tokfuzz.case import Case
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Case
+from tokfuzz.model.operations import OPERATIONS
 
 USUAL = "a 1\n." + string.ascii_lowercase[1:] + string.ascii_uppercase + "023456789"
 USUAL += "".join(sign for sign in string.punctuation if sign != ".") + "\t\r"

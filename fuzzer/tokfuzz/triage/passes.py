@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from tokfuzz.characters import class_members, coarse_class, fine_class
-from tokfuzz.text import Part, byte_length, from_parts, to_parts
+from tokfuzz.model.characters import class_members, coarse_class, fine_class
+from tokfuzz.model.text import Part, byte_length, from_parts, to_parts
 from tokfuzz.triage.order import USUAL, unusual_characters
 from tokfuzz.triage.triggers.base import fill
 

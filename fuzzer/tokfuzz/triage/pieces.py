@@ -3,12 +3,12 @@
 import re
 from itertools import accumulate
 
-from tokfuzz.case import Call
-from tokfuzz.characters import coarse_class
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.difference import difference
-from tokfuzz.text import byte_length
+from tokfuzz.model.case import Call
+from tokfuzz.model.characters import coarse_class
+from tokfuzz.model.difference import difference
+from tokfuzz.model.text import byte_length
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.symptom import id_lists, main_text, symptom
 
 _CODES = {"letter": "a", "mark": "a", "digit": "0", "space": " ", "LF": "n", "CR": "n", "whitespace": "w"}

@@ -4,14 +4,15 @@ import hashlib
 from dataclasses import replace
 
 from tokfuzz.backends.process import usable_cpus
-from tokfuzz.case import Case
-from tokfuzz.case_json import case_key
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import main_operation
-from tokfuzz.compare.verdict import DEADLY, Verdict, baseline
-from tokfuzz.difference import difference
-from tokfuzz.finding import Divergence, Finding
-from tokfuzz.outcome import Outcome, unpack
+from tokfuzz.compare.verdict import baseline
+from tokfuzz.model.case import Case
+from tokfuzz.model.case_json import case_key
+from tokfuzz.model.difference import difference
+from tokfuzz.model.finding import Divergence, Finding
+from tokfuzz.model.outcome import Outcome, unpack
+from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.explain import votes
 from tokfuzz.triage.symptom import id_lists
 

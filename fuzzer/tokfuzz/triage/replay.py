@@ -6,9 +6,9 @@ from typing import Literal
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.policy import policy_of
-from tokfuzz.compare.verdict import DEADLY, Verdict
-from tokfuzz.finding import Finding, kind_family
-from tokfuzz.outcome import Failure, behaviour_of
+from tokfuzz.model.finding import Finding, kind_family
+from tokfuzz.model.outcome import Failure, behaviour_of
+from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.chance import repeat
 from tokfuzz.triage.confirm import FLAKY_TRIES
 from tokfuzz.triage.record import with_evidence

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from tokfuzz.case import Call, Case, call_size, case_size
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import DEADLY, Verdict
+from tokfuzz.model.case import Call, Case, call_size, case_size
+from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, fill
 from tokfuzz.triage.triggers.runs import BREAKER

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
-from tokfuzz.case import Call, Case, case_size, map_texts
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.difference import common_prefix
-from tokfuzz.text import byte_length, without_surrogate_pairs
+from tokfuzz.model.case import Call, Case, case_size, map_texts
+from tokfuzz.model.difference import common_prefix
+from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.passes import delete, lower, shrink_text
 

@@ -5,12 +5,12 @@ A symptom can tell two bugs apart. It never shows that two divergences are one b
 
 import re
 
-from tokfuzz.case import Call, texts_of
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.difference import difference
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure, unpack
+from tokfuzz.model.case import Call, texts_of
+from tokfuzz.model.difference import difference
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.verdict import Verdict
 
 LONG = 24
 """Text of this many bytes is described by its runs and size, and shorter text character by character."""

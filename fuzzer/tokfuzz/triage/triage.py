@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tokfuzz.case import Case
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.finding import Cause, Divergence, Finding
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Case
+from tokfuzz.model.finding import Cause, Divergence, Finding
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage import chance
 from tokfuzz.triage.attribution import Attribution, Known
 from tokfuzz.triage.confirm import (

@@ -1,2 +1,2 @@
-"""The program that runs one backend. It uses only the standard library and relative imports, so that it
-also starts in an environment that holds nothing but the library under test."""
+"""The program that runs one backend. It and the adapters import only the standard library and each other, so
+that they also start in an environment that holds nothing but the library under test."""

@@ -1,12 +1,13 @@
 """Starts a host from its path, in an environment that may not have tokfuzz installed."""
 
-import importlib
+import importlib.util
 import sys
-import types
 from pathlib import Path
 
 if __name__ == "__main__":
-    package = types.ModuleType("tokfuzz_host")
-    package.__path__ = [str(Path(__file__).parent)]
-    sys.modules[package.__name__] = package
-    importlib.import_module("tokfuzz_host.main").main(*map(int, sys.argv[1:]))
+    # The package's parent must stay off `sys.path`: it may hold another release of the library under test.
+    spec = importlib.util.spec_from_file_location("tokfuzz", Path(__file__).parents[2] / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["tokfuzz"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["tokfuzz"])
+    importlib.import_module("tokfuzz.backends.host.main").main(*map(int, sys.argv[1:]))

@@ -17,7 +17,7 @@ _MAX_MESSAGE = 500
 
 
 def load_adapter(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:
-    return importlib.import_module(f"{__package__}.adapters.{name}").load(tokenizer, options)
+    return importlib.import_module(f"tokfuzz.backends.{name}").load(tokenizer, options)
 
 
 def _pack(ids: Any) -> bytes:

@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import wire
-from .dispatch import describe, failure, handlers_for, load_adapter
+from tokfuzz.backends.host import wire
+from tokfuzz.backends.host.dispatch import describe, failure, handlers_for, load_adapter
 
 PROGRESS_BYTES = 16
 """A shared file of this size holds the number of the call under way, for when it never returns, and the

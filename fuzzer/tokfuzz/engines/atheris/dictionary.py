@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokfuzz.engines.atheris.inputs import spell_ids
-from tokfuzz.text import utf8
+from tokfuzz.model.text import utf8
 
 if TYPE_CHECKING:
     from tokfuzz_strategies.vocabulary import Vocabulary

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from tokfuzz.case import Case
 from tokfuzz.engines.atheris.dictionary import extract
 from tokfuzz.engines.atheris.inputs import Codec
 from tokfuzz.engines.atheris.process import Child, ChildDied
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.text import printable
+from tokfuzz.model.case import Case
+from tokfuzz.model.text import printable
 
 if TYPE_CHECKING:  # The child imports this package too, and should not wait for Hypothesis.
     from tokfuzz.engines.engine import Context, Probe, Subject

@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tokfuzz.case import Call, Case, texts_of
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.text import to_parts, utf8, without_surrogate_pairs
+from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.text import to_parts, utf8, without_surrogate_pairs
 
 MAX_INPUT = 2048
 MAX_CALLS = 4

@@ -18,8 +18,8 @@ from tokfuzz.engines.atheris.inputs import (
     write,
 )
 from tokfuzz.engines.atheris.sizes import Sizes
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.text import utf8
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.text import utf8
 
 MutateBytes = Callable[[bytes, int], bytes]
 """libFuzzer's mutations: data and the largest size of the result."""

@@ -15,7 +15,7 @@ import atheris
 
 import tokfuzz
 from tokfuzz.backends.host.dispatch import Handler, handlers_for, load_adapter
-from tokfuzz.case import Case
+from tokfuzz.model.case import Case
 
 Constant = str | bytes | int
 
@@ -33,7 +33,7 @@ class Subjects:
         ]
         self.constants: list[Constant] = []
         """From the instrumented bytecode: atheris traces `==`, but not `in`, `find` or a lookup."""
-        if any(subject["adapter"] == "user_file" or not subject["native_path"] for subject in subjects):
+        if any("path" in subject["options"] or not subject["native_path"] for subject in subjects):
             self._instrument([subject["native_path"] for subject in subjects if subject["native_path"]])
 
     def run(self, case: Case) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from tokfuzz.difference import difference
-from tokfuzz.finding import Finding
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import END_OF_TEXT, unpack
+from tokfuzz.model.difference import difference
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import END_OF_TEXT, unpack
 from tokfuzz.output.html.glyphs import Glyphs, glyphs
 
 _CONTEXT, _DIFFERING = 3, 10

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from tokfuzz.text import printable, to_parts
+from tokfuzz.model.text import printable, to_parts
 
 Style = Literal["plain", "space", "escape", "byte", "remark"]
 _MAX_CHARACTERS = 48

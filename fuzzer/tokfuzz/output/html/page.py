@@ -11,17 +11,17 @@ from itertools import groupby
 import jinja2
 from markupsafe import Markup
 
-from tokfuzz.display import outcome_line
-from tokfuzz.finding import Finding
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.outcome import Failure
+from tokfuzz.model.display import outcome_line
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.report import BackendReport, Report
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, finding_rows, heading, with_version
 from tokfuzz.output.html import plot
 from tokfuzz.output.html.alignment import Alignment, align
 from tokfuzz.output.wording import account_of, counted, duration, not_compared_of
-from tokfuzz.report import BackendReport, Report
 from tokfuzz.store.campaigns import CampaignStatus
-from tokfuzz.text import printable
 
 _OPEN_FINDINGS, _OPEN_CAMPAIGNS = 12, 2
 _MAX_MESSAGE = 2000

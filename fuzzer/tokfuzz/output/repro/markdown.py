@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from tokfuzz.case import case_size
-from tokfuzz.display import case_source
+from tokfuzz.model.case import case_size
+from tokfuzz.model.display import case_source
+from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import diff_rows
 from tokfuzz.output.repro import tokenizer_code
-from tokfuzz.output.repro.exhibit import Exhibit
+from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.output.repro.public import name_of, public_finding
 from tokfuzz.output.repro.script import Script
-from tokfuzz.text import printable
 from tokfuzz.tokenizer.load import BUILTIN
 
 MAX_INLINE = 12_000
@@ -63,8 +63,8 @@ def prose(text: str) -> str:
     return "".join(escaped)
 
 
-def _model(exhibit: Exhibit) -> str:
-    ref, mutation = exhibit.finding.tokenizer, exhibit.finding.mutation
+def _model(evidence: Evidence) -> str:
+    ref, mutation = evidence.finding.tokenizer, evidence.finding.mutation
     if ref.source == BUILTIN:
         name = "tokfuzz's small built-in tokenizer"
     elif ref.revision:
@@ -81,10 +81,10 @@ def _model(exhibit: Exhibit) -> str:
     return name + (f", changed to have {prose(mutation.description)}" if mutation else "")
 
 
-def _how_to_run(exhibit: Exhibit, script: Script) -> list[str]:
+def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
     command = " ".join(["python" if script.python else "uv run", "repro.py", *script.arguments])
     notes = ["The script exits 1 while the bug is there, 0 once it is fixed, and 2 if it could not run."]
-    if script.embedded and exhibit.shrunk:
+    if script.embedded and evidence.shrunk:
         notes.append(
             "It holds a tokenizer cut down to what the bug needs, so its ids may differ from those above."
         )
@@ -97,12 +97,12 @@ def _how_to_run(exhibit: Exhibit, script: Script) -> list[str]:
         "MODEL": "`MODEL` is the model's name on the server.",
     }
     notes += [meanings[name] for name in script.arguments]
-    if "TOKENIZER" in script.arguments and tokenizer_code.needs_conversion(exhibit.source):
+    if "TOKENIZER" in script.arguments and tokenizer_code.needs_conversion(evidence.source):
         notes.append(
             "If it has no `tokenizer.json`, make one with `tokfuzz convert TOKENIZER --out TOKENIZER/json`."
         )
-    if exhibit.reference and not script.calls_reference:
-        notes.append(f"The expected outcome in it was recorded from {prose(name_of(exhibit.reference))}.")
+    if evidence.reference and not script.calls_reference:
+        notes.append(f"The expected outcome in it was recorded from {prose(name_of(evidence.reference))}.")
     if script.beside:
         notes.append(
             f"It drives {code(next(iter(script.beside)))}, which also runs alone, as its first lines say."
@@ -114,14 +114,14 @@ def _how_to_run(exhibit: Exhibit, script: Script) -> list[str]:
     return parts
 
 
-def report(exhibit: Exhibit, script: Script, problem: str | None, releases: Mapping[str, str]) -> str:
+def report(evidence: Evidence, script: Script, problem: str | None, releases: Mapping[str, str]) -> str:
     """`problem` says why the script did not show the bug when it was run. `releases` are `release_facts`."""
-    finding = public_finding(exhibit)
+    finding = public_finding(evidence)
     about = finding.explanation
-    facts = {"Version": prose(name_of(exhibit.subject)), **releases}
-    if exhibit.reference:
-        facts["Compared with"] = prose(name_of(exhibit.reference))
-    facts |= {"Tokenizer": _model(exhibit), "Harm": about.harm.label}
+    facts = {"Version": prose(name_of(evidence.subject)), **releases}
+    if evidence.reference:
+        facts["Compared with"] = prose(name_of(evidence.reference))
+    facts |= {"Tokenizer": _model(evidence), "Harm": about.harm.label}
     rows = diff_rows(finding.case[-1], finding.expected, finding.actual, finding.tokens.get)
     details = [
         ("Boundary", about.boundary),
@@ -144,7 +144,7 @@ def report(exhibit: Exhibit, script: Script, problem: str | None, releases: Mapp
         "\n".join(f"- **{label}:** {prose(text)}" for label, text in details if text),
         "## To reproduce",
         f"**The script did not reproduce this when tokfuzz ran it:** {prose(problem)}" if problem else "",
-        *_how_to_run(exhibit, script),
+        *_how_to_run(evidence, script),
         "Found by tokfuzz, a differential fuzzer for tokenizers.",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

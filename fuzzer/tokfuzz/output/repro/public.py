@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.backends import registry
-from tokfuzz.backends.spec import split_options, without_name
+from tokfuzz.backends.ecosystems.repro import Example, VersionedBackend
+from tokfuzz.backends.spec import without_name
 from tokfuzz.cache import cache_root
-from tokfuzz.case_json import case_to_json
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding
-from tokfuzz.outcome import Failure, Outcome
-from tokfuzz.output.repro.exhibit import Exhibit, Party, Scene
-from tokfuzz.serialize import to_data
+from tokfuzz.model.case_json import case_to_json
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.serialize import to_data
+from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.tokenizer.load import BUILTIN
-from tokfuzz.tokenizer.shrink import compact_form
+from tokfuzz.tokenizer.shrink.search import compact_form
 
 FIXTURE_VERSION = 1
 
@@ -25,17 +26,12 @@ def public_spec(spec: str, version: str = "") -> str:
     try:
         if not registry.needs_naming(spec):
             return registry.pinned_spec(without_name(spec), version)
-        target, library = split_options(spec)[0], registry.implementation_of(spec)
-        if target.startswith("cmd:"):
-            return "cmd:COMMAND"
-        if target.endswith(".py"):
-            return f"./{Path(target).name}"
-        return f"{library}:URL" if "://" in target else library
+        return registry.public_name(spec)
     except TokfuzzError:
         return "another backend"
 
 
-def name_of(party: Party) -> str:
+def name_of(party: VersionedBackend) -> str:
     """Such as `tiktoken 0.14.0`."""
     if party.backend.implementation == "kimi":
         return "tokfuzz's model of Kimi's own tokenizer"
@@ -43,8 +39,8 @@ def name_of(party: Party) -> str:
     return f"{name} {party.version}".strip()
 
 
-def public_finding(exhibit: Exhibit) -> Finding:
-    finding, ref = exhibit.finding, exhibit.finding.tokenizer
+def public_finding(evidence: Evidence) -> Finding:
+    finding, ref = evidence.finding, evidence.finding.tokenizer
     local = ref.source != BUILTIN and not ref.revision
     # A name given with `name=` means nothing to a stranger, who is told what really ran.
     library, title = registry.implementation_of(finding.backend), finding.title
@@ -94,12 +90,12 @@ def public_finding(exhibit: Exhibit) -> Finding:
     )
 
 
-def fixture(exhibit: Exhibit, embedded: Scene | None) -> str:
+def fixture(evidence: Evidence, embedded: Example | None) -> str:
     shrunk = None
-    if embedded is not None and embedded is exhibit.shrunk:
+    if embedded is not None and embedded is evidence.shrunk:
         shrunk = {
             "tokenizer": compact_form(embedded.tokenizer),
             "case": case_to_json(embedded.case, compact=True),
         }
-    parts = {"version": FIXTURE_VERSION, "finding": to_data(public_finding(exhibit)), "shrunk": shrunk}
+    parts = {"version": FIXTURE_VERSION, "finding": to_data(public_finding(evidence)), "shrunk": shrunk}
     return "{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in parts.items()) + "\n}\n"

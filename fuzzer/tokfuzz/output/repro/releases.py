@@ -7,7 +7,7 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from tokfuzz.backends import registry
-from tokfuzz.finding import Finding
+from tokfuzz.model.finding import Finding
 
 _LABELS = {
     "found": "Releases with the bug",

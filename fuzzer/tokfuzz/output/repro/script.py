@@ -6,24 +6,30 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tokfuzz.backends.libraries import LIBRARIES
+from tokfuzz.backends import registry
+from tokfuzz.backends.catalogue import libraries_in
+from tokfuzz.backends.ecosystems.literals import comment, python, value_of
+from tokfuzz.backends.ecosystems.pypi.repro import Caller
+from tokfuzz.backends.ecosystems.pypi.snippets import SNIPPETS
+from tokfuzz.backends.ecosystems.repro import (
+    Example,
+    ReproProgram,
+    ReproRequest,
+    VersionedBackend,
+    control_ids_in,
+    payload_names,
+)
 from tokfuzz.backends.spec import VERSION, parse_release, split_options
-from tokfuzz.case import Call, case_size
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import DEADLY, baseline
+from tokfuzz.compare.verdict import baseline
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import Failure
+from tokfuzz.model.case import Call, case_size
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.verdict import DEADLY
 from tokfuzz.output.repro import harness, tokenizer_code
-from tokfuzz.output.repro.calls import Caller, control_ids_in, payload_names
-from tokfuzz.output.repro.curl_command import curl_command
-from tokfuzz.output.repro.exhibit import Exhibit, Party, Scene
-from tokfuzz.output.repro.literals import comment, python, value_of
-from tokfuzz.output.repro.node_script import node_script
-from tokfuzz.output.repro.program import Program, Request
+from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.output.repro.public import name_of, public_finding
-from tokfuzz.output.repro.rust_test import rust_test
-from tokfuzz.output.repro.snippets import SNIPPETS
 
 _FLAKY_TRIES = 200
 # tokie's decode returns None where others raise.
@@ -35,9 +41,9 @@ _GROWTH_LIMIT = 40
 @dataclass(frozen=True)
 class Script:
     source: str
-    scene: Scene
+    example: Example
     embedded: bool
-    """It holds the scene's tokenizer."""
+    """It holds the example's tokenizer."""
     calls_reference: bool
     arguments: Mapping[str, str]
     """Those that it requires: a placeholder for each, and its value on this machine."""
@@ -47,25 +53,27 @@ class Script:
     """The files that it drives, by name."""
 
 
-def _requirements(party: Party) -> list[str] | None:
+def _requirements(party: VersionedBackend) -> list[str] | None:
     """None unless the backend is a published release of a Python library."""
-    library = LIBRARIES.get(party.backend.implementation)
+    library = libraries_in("pypi").get(party.backend.implementation)
     if library is None or library.builtin or parse_release(split_options(party.backend.spec)[0]).path:
         return None
     if not VERSION.fullmatch(party.version):
         raise TokfuzzError(f"{library.name} reports the version {party.version!r}, which cannot be pinned")
-    converter = ["transformers", "tiktoken"] if party.backend.adapter == "tiktoken_converter" else []
+    converter = (
+        ["transformers", "tiktoken"] if party.backend.adapter.endswith("converted_by_transformers") else []
+    )
     return [f"{library.name}=={party.version}", *library.requirements, *converter]
 
 
-def _pins(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]) -> tuple[list[str], bool]:
+def _pins(evidence: Evidence, fit_together: Callable[[Sequence[str]], bool]) -> tuple[list[str], bool]:
     """The requirements, and whether they include the reference."""
-    subject, reference = exhibit.subject, exhibit.reference
+    subject, reference = evidence.subject, evidence.reference
     own = _requirements(subject) or []
     theirs = _requirements(reference) if reference else None
     if reference is None or theirs is None or subject.backend.remote:
         return own, False
-    checkout = not own and subject.backend.implementation in LIBRARIES
+    checkout = not own and subject.backend.implementation in libraries_in("pypi")
     # jinja2 stands for what transformers does around it, which a script would have to repeat.
     apart = reference.backend.implementation in (subject.backend.implementation, "jinja2")
     if apart or checkout or subject.backend.files or reference.backend.files:
@@ -78,16 +86,16 @@ def _pins(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]) -> tu
     return both, True
 
 
-def patience(scene: Scene) -> int:
+def patience(example: Example) -> int:
     """Seconds after which a call counts as hung: what tokfuzz waited, or else plenty."""
-    actual = scene.verdict.actual
+    actual = example.verdict.actual
     waited = isinstance(actual, Failure) and re.match(r"no answer after (\d+)", actual.message)
-    return int(waited[1]) + 1 if waited else 60 + case_size(scene.case) // 100_000
+    return int(waited[1]) + 1 if waited else 60 + case_size(example.case) // 100_000
 
 
-def _own_calls(exhibit: Exhibit, scene: Scene, caller: Caller) -> list[str]:
+def _own_calls(evidence: Evidence, example: Example, caller: Caller) -> list[str]:
     """Statements that set `actual`, and `expected` where the library itself gives that."""
-    finding, case, names = exhibit.finding, scene.case, payload_names(scene.case)
+    finding, case, names = evidence.finding, example.case, payload_names(example.case)
     if finding.check == "growth":
         encode = caller.expression(case[-1], "text")
         return [
@@ -98,55 +106,55 @@ def _own_calls(exhibit: Exhibit, scene: Scene, caller: Caller) -> list[str]:
     seen = finding.outcomes.get(finding.backend, ())
     if earlier and (not seen or any(isinstance(outcome, Failure) for outcome in seen[:-1])):
         earlier = [f"attempt(lambda: {code})" for code in earlier]
-    lines, actual = [], scene.verdict.actual
+    lines, actual = [], example.verdict.actual
     if finding.check == "roundtrip":
         last = caller.expression(Call("decode", []), last)
     elif finding.check == "cold":
-        lines.append(f"expected = in_child(lambda: {last}, {patience(scene)})  # the last call alone")
+        lines.append(f"expected = in_child(lambda: {last}, {patience(example)})  # the last call alone")
     elif finding.check == "itself":
         lines.append(f"expected = {caller.expression(baseline(case[-1]), names[-1])}")
     blocks = ["\n    ".join(["def calls():", *earlier, f"return {last}"])] if earlier else []
     call = "calls" if earlier else f"lambda: {last}"
     run = f"attempt({call})"
     if isinstance(actual, Failure) and actual.kind in DEADLY and not actual.message.startswith("Panic"):
-        run = f"in_child({call}, {patience(scene)})"
+        run = f"in_child({call}, {patience(example)})"
         if actual.message.startswith("allocated"):
             lines.append("resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))  # memory runs away")
-    if (finding.rate < 1 or case[-1].op == "encode_threads") and scene.verdict.expected is not None:
+    if (finding.rate < 1 or case[-1].op == "encode_threads") and example.verdict.expected is not None:
         loop = f"for _ in range({_FLAKY_TRIES}):  # it does not show every time\n    actual = {run}\n"
         return [*blocks, "\n".join([*lines, loop + "    if actual != expected:\n        break"])]
     return [*blocks, "\n".join([*lines, f"actual = {run}"])]
 
 
-def _expectation(exhibit: Exhibit, scene: Scene, reference: Caller | None, own: bool) -> list[str]:
+def _expectation(evidence: Evidence, example: Example, reference: Caller | None, own: bool) -> list[str]:
     """Statements that set `expected`, unless the library's `own` calls do."""
-    call, name, expected = scene.case[-1], payload_names(scene.case)[-1], scene.verdict.expected
-    if expected is None or (own and exhibit.finding.check in ("cold", "itself")):
+    call, name, expected = example.case[-1], payload_names(example.case)[-1], example.verdict.expected
+    if expected is None or (own and evidence.finding.check in ("cold", "itself")):
         return []
-    if reference and not _goes_beyond_a_policy(exhibit, scene):
+    if reference and not _goes_beyond_a_policy(evidence, example):
         code = reference.expression(baseline(call), name)
         return [
             f"expected = attempt(lambda: {code})" if isinstance(expected, Failure) else f"expected = {code}"
         ]
-    if own and exhibit.finding.check == "roundtrip":
+    if own and evidence.finding.check == "roundtrip":
         return [f"expected = {name}"]
     value = (
         'Failed("raised an error")' if isinstance(expected, Failure) else python(value_of(expected, call.op))
     )
-    giver = name_of(exhibit.reference or exhibit.subject)
+    giver = name_of(evidence.reference or evidence.subject)
     return [f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"]
 
 
-def _goes_beyond_a_policy(exhibit: Exhibit, scene: Scene) -> bool:
+def _goes_beyond_a_policy(evidence: Evidence, example: Example) -> bool:
     """Whether a mended library may still differ from the reference here, as a policy allows."""
-    call, verdict = scene.case[-1], scene.verdict
-    if exhibit.finding.strict or verdict.expected is None:
+    call, verdict = example.case[-1], example.verdict
+    if evidence.finding.strict or verdict.expected is None:
         return False
-    return excuse_for(call, verdict.expected, verdict.actual, TokenTable(scene.tokenizer)) is not None
+    return excuse_for(call, verdict.expected, verdict.actual, TokenTable(example.tokenizer)) is not None
 
 
-def _verdict(exhibit: Exhibit, scene: Scene) -> str:
-    check, verdict = exhibit.finding.check, scene.verdict
+def _verdict(evidence: Evidence, example: Example) -> str:
+    check, verdict = evidence.finding.check, example.verdict
     if check == "growth":
         return (
             'print(f"actual: {actual[0]:.4f} s for a sixteenth of the text, {actual[1]:.4f} s for all of it")\n'
@@ -156,16 +164,16 @@ def _verdict(exhibit: Exhibit, scene: Scene) -> str:
     if verdict.expected is not None:
         lines.insert(0, f'print(f"expected: {{expected!a:.{harness.SHOWN}}}")')
     if check == "control":
-        markers = control_ids_in(scene)
+        markers = control_ids_in(example)
         lines.append(f"bug = any(i in {markers} for i in actual)  # plain text must give no marker's id")
     elif check == "survives":
         lines.append("bug = isinstance(actual, Failed)")
     elif verdict.kind in DEADLY:
         lines.append('bug = isinstance(actual, Failed) and not actual.startswith("raised")')
-    elif _goes_beyond_a_policy(exhibit, scene):
+    elif _goes_beyond_a_policy(evidence, example):
         test = "isinstance(actual, Failed)"
         if not isinstance(verdict.actual, Failure):
-            test = f"actual == {python(value_of(verdict.actual, scene.case[-1].op))}"
+            test = f"actual == {python(value_of(verdict.actual, example.case[-1].op))}"
         lines.append(f"bug = {test}  # libraries may differ a little on this input, but not like this")
     elif isinstance(verdict.expected, Failure):
         lines.append("bug = isinstance(actual, Failed) != isinstance(expected, Failed)")
@@ -181,26 +189,17 @@ def _verdict(exhibit: Exhibit, scene: Scene) -> str:
     return "\n".join(lines)
 
 
-def _program(exhibit: Exhibit, scene: Scene, embedded: bool) -> Program:
-    backend, finding = exhibit.subject.backend, public_finding(exhibit)
-    kind = "server" if backend.remote else backend.implementation.partition(":")[0]
-    write = {"crate": rust_test, "npm": node_script, "server": curl_command}.get(kind)
-    if write is None:
-        raise TokfuzzError(
-            f"a repro cannot call {backend.implementation} without tokfuzz; "
-            f"`tokfuzz show {finding.id} --json` gives the case"
-        )
-    version, options = exhibit.subject.version, backend.options
-    return write(
-        Request(
-            backend.implementation,
-            version,
-            options,
+def _program(evidence: Evidence, example: Example, embedded: bool) -> ReproProgram:
+    subject, finding = evidence.subject, public_finding(evidence)
+    return registry.write_repro(
+        ReproRequest(
+            subject.backend,
+            subject.version,
             finding.title,
             finding.check,
-            scene,
+            example,
             embedded,
-            patience(scene),
+            patience(example),
         )
     )
 
@@ -227,23 +226,23 @@ def _joined(blocks: Sequence[str]) -> str:
     return source + "\n"
 
 
-def build_script(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]) -> Script:
+def build_script(evidence: Evidence, fit_together: Callable[[Sequence[str]], bool]) -> Script:
     """`fit_together` says whether requirements can share an environment."""
-    subject, backend = exhibit.subject, exhibit.subject.backend
-    embedded = tokenizer_code.embedded_scene(exhibit)
-    scene = embedded or exhibit.whole
-    pins, calls_reference = _pins(exhibit, fit_together)
+    subject, backend = evidence.subject, evidence.subject.backend
+    embedded = tokenizer_code.embedded_example(evidence)
+    example = embedded or evidence.whole
+    pins, calls_reference = _pins(evidence, fit_together)
 
-    def caller(party: Party, name: str) -> Caller:
-        return Caller(SNIPPETS[party.backend.adapter](party, scene.tokenizer), name, scene.tokenizer)
+    def caller(party: VersionedBackend, name: str) -> Caller:
+        return Caller(SNIPPETS[party.backend.adapter](party, example.tokenizer), name, example.tokenizer)
 
-    reference = caller(exhibit.reference, "reference") if exhibit.reference and calls_reference else None
+    reference = caller(evidence.reference, "reference") if evidence.reference and calls_reference else None
     own = caller(subject, "tokenizer") if backend.adapter in SNIPPETS else None
-    program = None if own else _program(exhibit, scene, embedded is not None)
-    calls = _own_calls(exhibit, scene, own) if own else [program.driver if program else ""]
-    expectation = _expectation(exhibit, scene, reference, own is not None)
+    program = None if own else _program(evidence, example, embedded is not None)
+    calls = _own_calls(evidence, example, own) if own else [program.driver if program else ""]
+    expectation = _expectation(evidence, example, reference, own is not None)
     callers = [one for one in (own, reference) if one]
-    named = list(zip(payload_names(scene.case), scene.case, strict=True))
+    named = list(zip(payload_names(example.case), example.case, strict=True))
     payloads = [
         f"{name} = {python(call.payload)}" for name, call in (named if own else named[-1:] * calls_reference)
     ]
@@ -252,24 +251,24 @@ def build_script(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]
         "\n".join(payloads),
         *expectation,
         *calls,
-        f"{_verdict(exhibit, scene)}\n{harness.ENDING}",
+        f"{_verdict(evidence, example)}\n{harness.ENDING}",
     ]
 
     used = {name for name in _names_in(body) if tokenizer_code.VARIABLES.fullmatch(name)}
     arguments = dict(program.arguments) if program else {}
-    if backend.adapter == "user_file":
+    if backend.source_file:
         arguments["BACKEND"] = backend.options["path"]
     hub, provision = None, ""
     if used and embedded:
-        about = "The tokenizer, cut down to what the bug needs." if exhibit.shrunk else "The tokenizer."
-        provision = f"# {about}\n{tokenizer_code.embedded_code(scene.tokenizer, used)}"
+        about = "The tokenizer, cut down to what the bug needs." if evidence.shrunk else "The tokenizer."
+        provision = f"# {about}\n{tokenizer_code.embedded_code(example.tokenizer, used)}"
     elif used:
-        provision = tokenizer_code.outside_code(scene, exhibit.source, used)
-        converted = "json_file" in used and tokenizer_code.needs_conversion(exhibit.source)
-        if hub := None if converted else tokenizer_code.hub_source(exhibit.source):
+        provision = tokenizer_code.outside_code(example, evidence.source, used)
+        converted = "json_file" in used and tokenizer_code.needs_conversion(evidence.source)
+        if hub := None if converted else tokenizer_code.hub_source(evidence.source):
             pins.append("huggingface-hub")
         else:
-            arguments["TOKENIZER"] = str(exhibit.source.folder)
+            arguments["TOKENIZER"] = str(evidence.source.folder)
     body = [*_parser(list(arguments), hub), provision, *body]
 
     helpers: list[str] = []
@@ -282,7 +281,7 @@ def build_script(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]
     )
     header = [
         f'# /// script\n# requires-python = ">=3.11"\n# dependencies = {json.dumps(pins)}\n# ///',
-        f"# Bug: {comment(public_finding(exhibit).title)}\n# Run: {usage}\n"
+        f"# Bug: {comment(public_finding(evidence).title)}\n# Run: {usage}\n"
         "# Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.",
         "\n".join(line for name, line in harness.MODULES.items() if name in names),
         harness.COULD_NOT_RUN,
@@ -290,7 +289,7 @@ def build_script(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]
     ]
     return Script(
         _joined([*header, *helpers, *body]),
-        scene,
+        example,
         embedded is not None,
         calls_reference,
         arguments,
@@ -299,11 +298,11 @@ def build_script(exhibit: Exhibit, fit_together: Callable[[Sequence[str]], bool]
     )
 
 
-def problem_with(script: Script, exhibit: Exhibit, status: int, output: str) -> str | None:
+def problem_with(script: Script, evidence: Evidence, status: int, output: str) -> str | None:
     """None if a run printed the outcomes that tokfuzz saw, and so failed for the same reason."""
     if status != 1 or harness.THERE not in output:
         return "it found no bug" if status == 0 else "it could not run"
-    verdict, op = script.scene.verdict, script.scene.case[-1].op
+    verdict, op = script.example.verdict, script.example.case[-1].op
     printed = [
         f"{label:<10}{value_of(outcome, op)!a:.{harness.SHOWN}}\n"
         for label, outcome in (("expected:", verdict.expected), ("actual:", verdict.actual))
@@ -311,5 +310,5 @@ def problem_with(script: Script, exhibit: Exhibit, status: int, output: str) -> 
     ]
     if verdict.kind == "error" and isinstance(verdict.actual, Failure) and not _RAISED.search(output):
         return "it failed in another way"
-    varies = exhibit.finding.rate < 1 or op == "encode_threads"
+    varies = evidence.finding.rate < 1 or op == "encode_threads"
     return None if varies or all(line in output for line in printed) else "it failed in another way"

@@ -8,16 +8,16 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from tokfuzz.case import texts_of
-from tokfuzz.output.repro.exhibit import Exhibit, Scene
-from tokfuzz.output.repro.literals import assignment, comment
+from tokfuzz.backends.ecosystems.literals import assignment, comment
+from tokfuzz.backends.ecosystems.repro import Example, specials_of
+from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.tokenizer.convert import CONVERTED_JSON
-from tokfuzz.tokenizer.document import document_of
-from tokfuzz.tokenizer.fairseq import RENUMBERED_MODEL, xlm_r_splice
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.document import document_of
+from tokfuzz.tokenizer.formats.fairseq import RENUMBERED_MODEL, xlm_r_splice
 from tokfuzz.tokenizer.hub import HUB_ID
 from tokfuzz.tokenizer.load import BUILTIN
-from tokfuzz.tokenizer.shrink import compact_form, rebuilding_code
+from tokfuzz.tokenizer.shrink.search import compact_form, rebuilding_code
 from tokfuzz.tokenizer.sources import SENTENCEPIECE_FILES
 from tokfuzz.user_files import read_json
 
@@ -29,12 +29,12 @@ VARIABLES = re.compile(
 _SCRATCH = "scratch = tempfile.TemporaryDirectory()"
 
 
-def embedded_scene(exhibit: Exhibit) -> Scene | None:
-    """The scene whose tokenizer goes into the script, if there is one."""
-    small, whole = exhibit.shrunk, exhibit.whole
+def embedded_example(evidence: Evidence) -> Example | None:
+    """The example whose tokenizer goes into the script, if there is one."""
+    small, whole = evidence.shrunk, evidence.whole
     if small and len(ascii(compact_form(small.tokenizer))) <= MAX_EMBEDDED:
         return small
-    builtin = exhibit.source.ref.source == BUILTIN and not exhibit.subject.backend.remote
+    builtin = evidence.source.ref.source == BUILTIN and not evidence.subject.backend.remote
     return (small or whole) if builtin else None
 
 
@@ -108,19 +108,8 @@ def _find(variable: str, *globs: str) -> str:
     return f"{variable} = str(source if source.is_file() else ({found})[0])"
 
 
-def specials_of(scene: Scene) -> dict[str, int]:
-    """The markers' ids, without the hundreds of reserved ones that the case does not touch."""
-    texts = [text for call in scene.case for text in texts_of(call)]
-    decoded = {token for call in scene.case if call.op.startswith("decode") for token in call.payload}
-    return {
-        m.text: m.id
-        for m in scene.tokenizer.markers
-        if not m.reserved or m.id in decoded or any(m.text in text for text in texts)
-    }
-
-
-def _rank_lines(scene: Scene, source: Tokenizer, every_marker: bool) -> list[str]:
-    specials = {marker.text: marker.id for marker in source.markers} if every_marker else specials_of(scene)
+def _rank_lines(example: Example, source: Tokenizer, every_marker: bool) -> list[str]:
+    specials = {marker.text: marker.id for marker in source.markers} if every_marker else specials_of(example)
     return [
         _find("rank_file", "*.tiktoken", "*.model"),
         "words = Path(rank_file).read_bytes().split()",
@@ -176,15 +165,15 @@ def _changes(path: str, old: Any, new: Any) -> list[str]:
     return [f"{path} = {new!a}"]
 
 
-def outside_code(scene: Scene, source: Tokenizer, used: Collection[str]) -> str:
-    """Reads the files that `arguments.tokenizer` names, and makes the scene's variant of them."""
-    lines, mutation = _locating_lines(source), scene.tokenizer.mutation
+def outside_code(example: Example, source: Tokenizer, used: Collection[str]) -> str:
+    """Reads the files that `arguments.tokenizer` names, and makes the example's variant of them."""
+    lines, mutation = _locating_lines(source), example.tokenizer.mutation
     unpads = source.own_padding is not None and bool({"json_file", "folder"}.intersection(used))
     renumbers = source.model_file == RENUMBERED_MODEL and "model_file" in used
     wants_json = "json_file" in used or mutation is not None or unpads
     converts = wants_json and source.format == "ranks" and source.json_file == CONVERTED_JSON
     if converts or "ranks" in used or "rank_file" in used:
-        lines += _rank_lines(scene, source, "scratch" in used)
+        lines += _rank_lines(example, source, "scratch" in used)
     if "model_file" in used:
         lines.append(_find("model_file", "tekken*.json" if source.format == "tekken" else "*.model"))
     if converts:
@@ -199,7 +188,7 @@ def outside_code(scene: Scene, source: Tokenizer, used: Collection[str]) -> str:
         lines.append('document["padding"] = None  # It would change the ids of every text.')
     if mutation:
         lines.append(f"# The variant: {comment(mutation.description)}.")
-        lines += _changes("document", document_of(source), document_of(scene.tokenizer))
+        lines += _changes("document", document_of(source), document_of(example.tokenizer))
     if converts or mutation or unpads or renumbers or "scratch" in used:
         lines.append(_SCRATCH)
     if renumbers:
@@ -213,6 +202,6 @@ def outside_code(scene: Scene, source: Tokenizer, used: Collection[str]) -> str:
     if converts or mutation or unpads:
         lines += ["folder = Path(scratch.name)", *_write_json("json_file", "tokenizer.json", "document")]
     if mutation and "folder" in used:
-        config = read_json(scene.tokenizer.folder / "tokenizer_config.json")
+        config = read_json(example.tokenizer.folder / "tokenizer_config.json")
         lines += [assignment("config", config), *_write_json("", "tokenizer_config.json", "config")]
     return "\n".join([*lines, *_chat_lines(source, used)])

@@ -3,12 +3,12 @@
 from typing import Any
 
 from tokfuzz.backends.client import Host
-from tokfuzz.case import Call
-from tokfuzz.case_json import case_to_json
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import baseline
-from tokfuzz.outcome import Failure, Outcome, outcome_to_json
+from tokfuzz.model.case import Call
+from tokfuzz.model.case_json import case_to_json
+from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
 from tokfuzz.output.suites.suite import Answer, public_name
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tokfuzz.case import Case
-from tokfuzz.case_json import case_from_json
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Case
+from tokfuzz.model.case_json import case_from_json
+from tokfuzz.model.outcome import unpack
 from tokfuzz.output.suites.suite import Export, Fixture, Suite, differs_as, foreign_obstacle
 
 _MARK = "__ggml_vocab_test__"

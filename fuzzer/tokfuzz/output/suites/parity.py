@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.case import Call, Case
-from tokfuzz.case_json import case_from_json, case_to_json
 from tokfuzz.compare import leeway
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import Failure, behaviour_of, outcome_to_json
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.case_json import case_from_json, case_to_json
+from tokfuzz.model.outcome import Failure, behaviour_of, outcome_to_json
 from tokfuzz.output.suites.fields import expect, required
 from tokfuzz.output.suites.parity_schema import FORMAT, FORMAT_VERSION, schema
 from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite, public_name

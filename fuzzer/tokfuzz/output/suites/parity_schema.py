@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokfuzz.operations import OPERATIONS, Operation
+from tokfuzz.model.operations import OPERATIONS, Operation
 
 FORMAT = "tokfuzz-parity"
 FORMAT_VERSION = 1

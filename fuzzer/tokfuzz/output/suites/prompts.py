@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.case import Case
-from tokfuzz.case_json import case_from_json
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Case
+from tokfuzz.model.case_json import case_from_json
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.output.suites.fields import expect
 from tokfuzz.user_files import parse_json
 

@@ -5,8 +5,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokfuzz.case import Case, case_size
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Case, case_size
 from tokfuzz.output.suites import llamacpp, parity, prompts, smg, vllm
 from tokfuzz.output.suites.parity_schema import FORMAT
 from tokfuzz.user_files import parse_json, read_text

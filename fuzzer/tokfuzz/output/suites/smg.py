@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.case import Call, Case
-from tokfuzz.case_json import case_from_json
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.case_json import case_from_json
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.text import has_surrogate
 from tokfuzz.output.suites.fields import expect, required
 from tokfuzz.output.suites.suite import Export, Fixture, Suite, foreign_obstacle
-from tokfuzz.text import has_surrogate
 
 SUFFIX = "_chat_fixtures.json"
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokfuzz.case import Call, Case, texts_of
-from tokfuzz.finding import Finding
-from tokfuzz.outcome import Failure, Outcome
-from tokfuzz.text import has_surrogate
+from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.text import has_surrogate
 from tokfuzz.tokenizer.files import Tokenizer
 
 

@@ -9,14 +9,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.backends.libraries import is_kimi
-from tokfuzz.case import Call, Case, make_call
-from tokfuzz.case_json import case_from_json
+from tokfuzz.backends.catalogue import is_kimi
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.outcome import unpack
+from tokfuzz.model.case import Call, Case, make_call
+from tokfuzz.model.case_json import case_from_json
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.text import to_parts
 from tokfuzz.output.suites.fields import expect, required
 from tokfuzz.output.suites.suite import Export, Fixture, Suite, differs_as, foreign_obstacle
-from tokfuzz.text import to_parts
 from tokfuzz.user_files import read_json
 
 FILE_NAME = "corpus.json"

@@ -1,7 +1,7 @@
 """Widens a minimal case into triggers by experiment: which characters, sizes, operations and earlier calls."""
 
-from tokfuzz.case import Call, Case, features_of
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Call, Case, features_of
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.generalize.history import generalize_history

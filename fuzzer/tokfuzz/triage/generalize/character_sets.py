@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from itertools import compress, groupby, pairwise
 from typing import Any
 
-from tokfuzz.characters import class_members, class_name, class_ranges, fine_class
-from tokfuzz.text import quote
+from tokfuzz.model.characters import class_members, class_name, class_ranges, fine_class
+from tokfuzz.model.text import quote
 from tokfuzz.triage.experiment import Probed
 from tokfuzz_strategies.characters import NEAR_SPACES, SPACES
 

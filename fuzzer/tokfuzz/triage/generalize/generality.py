@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokfuzz.case import Case
-from tokfuzz.compare.verdict import Verdict
+from tokfuzz.model.case import Case
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers import compile_trigger

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tokfuzz.case import Case
-from tokfuzz.difference import common_prefix
-from tokfuzz.text import expression, utf8
+from tokfuzz.model.case import Case
+from tokfuzz.model.difference import common_prefix
+from tokfuzz.model.text import expression, utf8
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.generalize.short_text import generalize_earlier_text

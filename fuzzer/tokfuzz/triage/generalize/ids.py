@@ -5,9 +5,9 @@ from functools import cache
 from itertools import compress
 from typing import Any
 
-from tokfuzz.case import Call, Case
-from tokfuzz.outcome import unpack
-from tokfuzz.text import expression, has_surrogate
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.outcome import unpack
+from tokfuzz.model.text import expression, has_surrogate
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality, cures
 from tokfuzz.triage.generalize.short_text import generalize_short

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokfuzz.case import Call, Case, map_texts
+from tokfuzz.model.case import Call, Case, map_texts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.generalize.vocabulary_probes import halves_of_tokens

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokfuzz.case import Call, Case, features_of, map_texts, texts_of
+from tokfuzz.model.case import Call, Case, features_of, map_texts, texts_of
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality, cures
 from tokfuzz.triage.generalize.items import generalize_items

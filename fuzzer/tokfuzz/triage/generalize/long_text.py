@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tokfuzz.text import Parts, byte_length, expression, from_parts, quote, to_parts
+from tokfuzz.model.text import Parts, byte_length, expression, from_parts, quote, to_parts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.character_sets import ASCII_CLASSES, Members, class_of
 from tokfuzz.triage.generalize.generality import Generality, Rebuild

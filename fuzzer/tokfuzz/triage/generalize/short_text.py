@@ -9,8 +9,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from tokfuzz.characters import class_members, class_ranges, fine_class, is_unsettled
-from tokfuzz.text import byte_length, expression, quote
+from tokfuzz.model.characters import class_members, class_ranges, fine_class, is_unsettled
+from tokfuzz.model.text import byte_length, expression, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of

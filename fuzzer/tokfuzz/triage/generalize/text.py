@@ -1,6 +1,6 @@
 """Generalizes the one text that a minimal case is about."""
 
-from tokfuzz.text import byte_length, expression, to_parts
+from tokfuzz.model.text import byte_length, expression, to_parts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
 from tokfuzz.triage.generalize.long_text import as_a_count, generalize_long

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import product
 
-from tokfuzz.characters import class_members
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.model.characters import class_members
 from tokfuzz.triage.experiment import Probed
 from tokfuzz.triage.generalize.character_sets import ASCII_CLASSES, Members, class_of, generous_members
 from tokfuzz.triage.triggers.slots import character_class

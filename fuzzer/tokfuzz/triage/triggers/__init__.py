@@ -6,10 +6,10 @@ A trigger is stored as plain data. Its `type` names one of the classes here, whi
 from collections.abc import Callable
 from typing import Any
 
-from tokfuzz.case_json import case_key
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.finding import Finding
+from tokfuzz.model.case_json import case_key
+from tokfuzz.model.finding import Finding
 from tokfuzz.triage.triggers.amounts import Items, Size
 from tokfuzz.triage.triggers.base import Trigger
 from tokfuzz.triage.triggers.forms import DisguisedMarker, Form

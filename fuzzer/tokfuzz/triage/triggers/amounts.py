@@ -5,9 +5,9 @@ import re
 from functools import cached_property
 from typing import Any
 
-from tokfuzz.case import Call, Case, call_size, map_texts, texts_of
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Call, Case, call_size, map_texts, texts_of
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, Trigger
 from tokfuzz.triage.triggers.in_text import place_of

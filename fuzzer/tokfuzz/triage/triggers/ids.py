@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import groupby, islice
 from typing import Any
 
-from tokfuzz.case import Case
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Case
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Trigger
 

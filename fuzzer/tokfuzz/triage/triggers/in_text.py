@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-from tokfuzz.case import Call, Case, map_texts, texts_of
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.text import byte_length
+from tokfuzz.model.case import Call, Case, map_texts, texts_of
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.text import byte_length
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Trigger, fill
 

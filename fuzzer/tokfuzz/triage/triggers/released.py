@@ -6,10 +6,10 @@ narrowed here to what the finding's own case shows. The backend is not asked, si
 
 from typing import Any
 
-from tokfuzz.case import Call, call_size
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.finding import Finding
-from tokfuzz.operations import OPERATIONS
+from tokfuzz.model.case import Call, call_size
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.triage.triggers.state import shared_key
 
 _CONDITIONS = ("ops", "not_ops", "options", "features")

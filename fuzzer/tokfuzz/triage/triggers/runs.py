@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from tokfuzz.text import byte_length
+from tokfuzz.model.text import byte_length
 from tokfuzz.triage.triggers.base import fill
 from tokfuzz.triage.triggers.in_text import InText, Span
 

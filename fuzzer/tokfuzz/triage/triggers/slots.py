@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from tokfuzz.case import Call
-from tokfuzz.characters import class_ranges
-from tokfuzz.text import byte_length
+from tokfuzz.model.case import Call
+from tokfuzz.model.characters import class_ranges
+from tokfuzz.model.text import byte_length
 from tokfuzz.triage.triggers.in_text import InText, Span
 
 _LAST_CODE_POINT = 0x10FFFF

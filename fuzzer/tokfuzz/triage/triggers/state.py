@@ -7,11 +7,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from tokfuzz.case import Call, Case, map_texts, texts_of
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.difference import common_prefix
-from tokfuzz.operations import OPERATIONS
-from tokfuzz.text import byte_length, utf8
+from tokfuzz.model.case import Call, Case, map_texts, texts_of
+from tokfuzz.model.difference import common_prefix
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.text import byte_length, utf8
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, Trigger, fill
 from tokfuzz.triage.triggers.slots import Slots

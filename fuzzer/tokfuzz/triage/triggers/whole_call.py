@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from tokfuzz.case import Call, Case, message_features
-from tokfuzz.case_json import case_key
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import Verdict
-from tokfuzz.difference import difference
+from tokfuzz.model.case import Call, Case, message_features
+from tokfuzz.model.case_json import case_key
+from tokfuzz.model.difference import difference
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import id_lists
 from tokfuzz.triage.triggers.base import Removal, Trigger

@@ -1,0 +1,1 @@
+"""Programs that speak JSON lines."""

@@ -1,0 +1,1 @@
+"""Python libraries, installed from a package index, a checkout or a wheel."""

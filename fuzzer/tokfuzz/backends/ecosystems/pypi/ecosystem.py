@@ -1,0 +1,80 @@
+"""Specs such as `fastokens`, `fastokens==0.3.2` and `fastokens@../checkout`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tokfuzz.backends.backend import Backend
+from tokfuzz.backends.catalogue import Library
+from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
+from tokfuzz.backends.ecosystems.pypi import environments
+from tokfuzz.backends.spec import parse_release
+from tokfuzz.cache import cache_root
+from tokfuzz.errors import TokfuzzError
+
+
+class Pypi(Ecosystem):
+    name = "pypi"
+
+    def parse(self, text: str) -> Target | None:
+        release = parse_release(text)
+        library = self.libraries.get(release.name)
+        return Target(library.name, library, release.version, release.path) if library else None
+
+    def install(self, target: Target, wanted: Installation) -> Backend:
+        assert target.library
+        library = _with_converter(target.library, wanted)
+        backend = Backend(
+            wanted.spec,
+            library.name,
+            library.module,
+            environment=library.environment,
+            pipeline=library.pipeline,
+        )
+        if library.runs_remote_code:
+            backend = replace(backend, options={"trust_remote_code": wanted.trust_remote_code})
+        if converter := wanted.options.get("convert"):
+            backend = replace(backend, options={"cache": str(cache_root() / f"conversions-by-{converter}")})
+        if library.builtin:
+            if target.version or target.location:
+                raise TokfuzzError(
+                    f"backend {wanted.spec!r}: {library.name} is part of tokfuzz and has no releases"
+                )
+            return backend
+        if target.location is None:
+            python = environments.python_with(
+                library.name, target.version, library.requirements, wanted.progress
+            )
+        else:
+            path = Path(target.location).expanduser().resolve()
+            python = environments.python_from(library.name, path, library.requirements, wanted.progress)
+        return replace(backend, python=python)
+
+    def listings(self) -> list[Listing]:
+        return [
+            Listing(
+                name, library.summary, environments.installed_version("tokfuzz" if library.builtin else name)
+            )
+            for name, library in self.libraries.items()
+        ]
+
+    def releases(self, target: Target) -> list[str]:
+        if not _is_published(target):
+            return super().releases(target)
+        return environments.published_versions(target.implementation)
+
+    def spell_release(self, target: Target, version: str) -> str | None:
+        return f"{target.implementation}=={version}" if _is_published(target) else None
+
+
+def _is_published(target: Target) -> bool:
+    return target.library is not None and not target.library.builtin and target.location is None
+
+
+def _with_converter(library: Library, wanted: Installation) -> Library:
+    wanted.refuse_other_options(["convert"] if library.converters else [])
+    if (converter := wanted.options.get("convert")) is None:
+        return library
+    if converter not in library.converters:
+        known = ", ".join(f"convert={name}" for name in library.converters)
+        raise TokfuzzError(f"backend {wanted.spec!r}: the only converter is {known}")
+    return replace(library, **library.converters[converter])

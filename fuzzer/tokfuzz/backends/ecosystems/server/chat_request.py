@@ -1,0 +1,75 @@
+"""Puts a conversation into the form of OpenAI's chat API.
+
+Servers rewrite some conversations by design before they render them. Those are unsupported here,
+because a different prompt would be no bug.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tokfuzz.backends.ecosystems.server.http import Refused
+
+_FIELDS = {
+    "system": {"role", "content", "name"},
+    "user": {"role", "content", "name"},
+    "assistant": {"role", "content", "name", "tool_calls", "reasoning_content"},
+    "tool": {"role", "content", "tool_call_id"},
+}
+_FUNCTION_FIELDS = ["name", "description", "parameters"]
+
+
+def has_chat(tokenizer: dict[str, Any]) -> bool:
+    return bool(tokenizer["chat_template"]) or tokenizer["family"] == "kimi_k3"
+
+
+def chat_request(messages: list[Any], tools: list[Any] | None) -> dict[str, Any]:
+    if not messages:
+        raise NotImplementedError("no messages")
+    for tool in tools or ():
+        # A server fills in missing fields, drops unknown ones and puts the rest in this order.
+        if list(tool) != ["type", "function"] or list(tool["function"] or ()) != _FUNCTION_FIELDS:
+            raise NotImplementedError("a tool that the server would rewrite")
+    return {"messages": [_message(message) for message in messages], **({"tools": tools} if tools else {})}
+
+
+def refuse_open_ending(
+    messages: list[Any], add_generation_prompt: bool, continue_final_message: bool
+) -> None:
+    """For a server that always opens the assistant's turn, or may continue the last message unasked."""
+    if (
+        not add_generation_prompt
+        or continue_final_message
+        or (messages and messages[-1]["role"] == "assistant")
+    ):
+        raise NotImplementedError("a prompt that does not end by opening the assistant's turn")
+
+
+@contextmanager
+def refusal_is_unsupported() -> Iterator[None]:
+    """A server may validate a request more strictly than the model's own code does."""
+    try:
+        yield
+    except Refused as error:
+        raise NotImplementedError(f"the server refused the request ({error})") from None
+
+
+def _message(message: dict[str, Any]) -> dict[str, Any]:
+    if not message.keys() <= _FIELDS.get(message["role"], set()):
+        raise NotImplementedError("a role or field outside the chat API")
+    if not isinstance(message.get("content"), str):
+        raise NotImplementedError("content that is not a string, which servers join or replace")
+    if "tool_calls" not in message:
+        return message
+    if not message["tool_calls"]:
+        raise NotImplementedError("an empty list of tool calls, which servers drop")
+    return {**message, "tool_calls": [_tool_call(call) for call in message["tool_calls"]]}
+
+
+def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
+    """The API carries arguments as a string, and the server parses it for the template."""
+    arguments = call.get("function", {}).get("arguments")
+    if call.keys() != {"id", "type", "function"} or not isinstance(arguments, dict):
+        raise NotImplementedError("a tool call that the server would rewrite")
+    return {**call, "function": {**call["function"], "arguments": json.dumps(arguments, ensure_ascii=False)}}

@@ -1,0 +1,230 @@
+"""Talks to one server, and tells what it got wrong from what merely kept it from answering."""
+
+import json
+import mmap
+import os
+import re
+import ssl
+import time
+from typing import Any
+
+import httpx
+
+from tokfuzz.backends.ecosystems.server.allowance import Allowance
+
+_TIMEOUT_SECONDS = 30.0
+_RETRIES = 2
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 10.0
+_TOO_LONG = re.compile(
+    r"too (long|large)|longer than|maximum (context|model|allowed)|context (length|size)|length limit", re.I
+)
+_STOPPED = "the server stopped answering"
+# The request was on its way when the connection ended, as it does when the server's process dies.
+_DROPPED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
+_NO_MODEL = re.compile(r"tokenizer_not_found|model_not_found")
+
+
+class ServerError(Exception):
+    """The server works, and failed on this input."""
+
+
+class Refused(ServerError):
+    """The server called the request invalid."""
+
+
+class Remote:
+    """What all server adapters have in common."""
+
+    thread_safe = False
+    is_server = True
+
+    def cpu_time_ns(self) -> int:
+        raise NotImplementedError("a server's CPU time")
+
+
+class Server:
+    """`control` is a request that any working server answers: a path and a body."""
+
+    def __init__(self, options: dict[str, Any], control: tuple[str, dict[str, Any]]) -> None:
+        self.url: str = options["url"]
+        self.model: str | None = options.get("model")
+        self._control = control
+        self._timeout = options.get("timeout", _TIMEOUT_SECONDS)
+        self._retries = options.get("retries", _RETRIES)
+        self._allowance = Allowance(self.url, options.get("rate"), options.get("max_requests"))
+        self._key = os.environ.get("TOKFUZZ_API_KEY", "").strip()
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise ConnectionError("TOKFUZZ_API_KEY holds characters that an HTTP header cannot")
+        self._verify = ssl.create_default_context() if self.url.lower().startswith("https") else False
+        self._client: httpx.Client | None = None
+        self._client_owner = 0
+        self._has_answered = False
+        # Shared with forks, so that a fresh instance does not blame its first request for an earlier loss.
+        self._stopped = mmap.mmap(-1, 1)
+        self._served: set[tuple[str, str]] = set()
+
+    def check(self, field: str) -> None:
+        """Fail the load with one message, unless the control request gets a list in `field`."""
+        try:
+            self.post(*self._control, field, list)
+        except (ServerError, NotImplementedError, ChildProcessError) as error:
+            raise ConnectionError(f"{self.url} cannot tokenize: {error}") from None
+
+    def get(self, path: str) -> dict[str, Any]:
+        """What the server says about itself; nothing, if it keeps that private."""
+        try:
+            response = self._send("GET", path)
+        except httpx.HTTPError as error:
+            raise ConnectionError(self._no_answer(error)) from None
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise ConnectionError(self._unauthorized(response))
+        return _document(response) if response.is_success else {}
+
+    def version(self, path: str, field: str) -> str:
+        try:
+            return self._without_key(str(self.get(path).get(field) or ""))[:60]
+        except ConnectionError:
+            return ""
+
+    def post(self, path: str, body: dict[str, Any], field: str, kind: type) -> Any:
+        """The reply's `field`."""
+        response = self._post_with_retries(path, self._encoded(body))
+        status = response.status_code
+        if response.is_success:
+            value = _document(response).get(field)
+            if not isinstance(value, kind):
+                if (path, field) in self._served:
+                    raise ServerError(f'the reply has no "{field}": {self._without_key(response.text)[:300]}')
+                raise ConnectionError(
+                    f'the reply from {self.url}{path} has no "{field}"; is it another server?'
+                )
+            self._served.add((path, field))
+            return value
+        said = f"HTTP {status}: {self._without_key(response.text)[:300]}"
+        if status in (401, 403):
+            raise ConnectionError(self._unauthorized(response))
+        if response.is_redirect:
+            raise ConnectionError(
+                f"{self.url} redirects (HTTP {status}); tokfuzz sends only to the URL given"
+            )
+        if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(response.text)):
+            raise NotImplementedError(f"over the server's size limit ({said})")
+        if status in (404, 405, 501):
+            raise NotImplementedError(f"{path} is not served ({said})")
+        if status in (400, 422) and not _NO_MODEL.search(response.text):
+            raise Refused(said)
+        if status == 500 and self._works():
+            raise ServerError(said)
+        raise ConnectionError(f"{self.url} is unavailable ({said})")
+
+    def _encoded(self, body: dict[str, Any]) -> bytes:
+        if self.model is not None:
+            body = {"model": self.model, **body}
+        try:
+            return json.dumps(body, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise NotImplementedError("a lone surrogate") from None
+
+    def _post_with_retries(self, path: str, content: bytes) -> httpx.Response:
+        """A 500 comes back only if two attempts in a row got it, whatever `retries` is.
+
+        Raises ChildProcessError if the server dropped this request, and then was gone or dropped it again.
+        """
+        if self._stopped[0] and not self._answers():
+            raise ConnectionError(_STOPPED)
+        attempt, had_500, dropped = 0, False, 0
+        while True:
+            self._allowance.take()
+            pause = _FIRST_PAUSE_SECONDS * 2**attempt
+            try:
+                response = self._send("POST", path, content)
+            except httpx.HTTPError as error:
+                problem, had_500 = self._no_answer(error), False
+                gone = self._has_answered and isinstance(error, (*_DROPPED, httpx.ConnectError))
+                dropped += isinstance(error, _DROPPED)
+            else:
+                gone = False
+                status = response.status_code
+                if status not in (408, 429, 500, 502, 503, 504) or (status == 500 and had_500):
+                    return response
+                if had_500 := status == 500:
+                    continue
+                problem = (
+                    f"{self.url} is unavailable (HTTP {status}: {self._without_key(response.text)[:200]})"
+                )
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    pause = min(float(asked), _LONGEST_PAUSE_SECONDS)
+            if gone and attempt == self._retries:
+                raise self._loss(problem, dropped)
+            if attempt == self._retries:
+                raise ConnectionError(problem)
+            attempt += 1
+            time.sleep(pause)
+
+    def _loss(self, problem: str, dropped: int) -> OSError:
+        """Only a request that was under way when the server stopped is blamed for that."""
+        if not self._answers():
+            if dropped:
+                return ChildProcessError(f"{_STOPPED} while it worked on this request")
+            return ConnectionError(f"{_STOPPED} ({problem})")
+        if dropped > 1:
+            return ChildProcessError("the server drops the connection on this request, and answers others")
+        return ConnectionError(problem)
+
+    def _answers(self) -> bool:
+        """Whether the control request gets any reply."""
+        path, body = self._control
+        self._allowance.take()
+        try:
+            self._send("POST", path, self._encoded(body))
+        except httpx.HTTPError:
+            self._stopped[0] = True
+        else:
+            self._stopped[0] = False
+        return not self._stopped[0]
+
+    def _works(self) -> bool:
+        """A server that fails on everything is down, and no input is to blame."""
+        path, body = self._control
+        return self._post_with_retries(path, self._encoded(body)).is_success
+
+    def _send(self, method: str, path: str, content: bytes | None = None) -> httpx.Response:
+        if self._client is None or self._client_owner != os.getpid():  # a fork must not share connections
+            headers = {"Content-Type": "application/json", "User-Agent": "tokfuzz"}
+            if self._key:
+                headers["Authorization"] = f"Bearer {self._key}"
+            self._client_owner = os.getpid()
+            self._client = httpx.Client(
+                headers=headers,
+                timeout=self._timeout,
+                verify=self._verify,
+                trust_env=False,
+                follow_redirects=False,
+            )
+        response = self._client.request(method, self.url + path, content=content)
+        self._has_answered = True
+        return response
+
+    def _no_answer(self, error: httpx.HTTPError) -> str:
+        return f"no answer from {self.url}: {self._without_key(str(error)) or type(error).__name__}"
+
+    def _unauthorized(self, response: httpx.Response) -> str:
+        """The body is left out, since some servers repeat a part of the key in it."""
+        advice = (
+            "refused the key in TOKFUZZ_API_KEY" if self._key else "needs an API key; set TOKFUZZ_API_KEY"
+        )
+        return f"{self.url} {advice} (HTTP {response.status_code})"
+
+    def _without_key(self, text: str) -> str:
+        for spelling in (json.dumps(self._key)[1:-1], self._key) if self._key else ():
+            text = text.replace(spelling, "[key]")
+        return text
+
+
+def _document(response: httpx.Response) -> dict[str, Any]:
+    try:
+        document = json.loads(response.content.decode(errors="replace"))
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}

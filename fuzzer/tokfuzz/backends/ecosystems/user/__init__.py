@@ -1,0 +1,1 @@
+"""A user's own Python adapter: a file, or an installed package."""

@@ -1,0 +1,1 @@
+"""Where workers run: in processes on this machine, or on a Dask cluster."""

@@ -1,0 +1,88 @@
+"""The Hypothesis engine: strategies draw shapes, and seeded dice multiply each into many cases."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import chain, repeat
+from typing import NamedTuple
+
+from tokfuzz.engines.batches import UNIT_COST, compare_all
+from tokfuzz.engines.engine import Context, Probe
+from tokfuzz.engines.hypothesis import (
+    corpus_family,
+    long_families,
+    request_families,
+    short_families,
+    state_families,
+)
+from tokfuzz.engines.hypothesis.generator import TEXT_OPERATIONS, CaseGenerator
+from tokfuzz.model.case import Case
+from tokfuzz_strategies import controls, markers, tokens, whitespace, words
+
+
+class _Family(NamedTuple):
+    weight: float
+    round: Callable[[CaseGenerator], Iterable[Case]]
+    operation: str | None = None
+    """None where any operation on one text will do."""
+    min_size: int = 0
+    """It is not offered when texts must be shorter than this."""
+
+
+_FAMILIES: Mapping[str, _Family] = {
+    "short": _Family(8, short_families.short, "encode"),
+    "classes": _Family(4, short_families.classes),
+    "words": _Family(4, partial(short_families.of_kind, words.piece)),
+    "whitespace": _Family(3, partial(short_families.of_kind, whitespace.whitespace)),
+    "controls": _Family(2, partial(short_families.of_kind, controls.control)),
+    "markers": _Family(5, partial(short_families.of_kind, markers.marker)),
+    "unicode": _Family(6, short_families.unicode),
+    "code_points": _Family(4, short_families.code_points),
+    "tokens": _Family(3, partial(short_families.of_kind, tokens.token)),
+    "token_blocks": _Family(2, short_families.token_blocks),
+    "focus": _Family(40, long_families.focus),
+    "runs": _Family(5, long_families.runs),
+    "pieces": _Family(3, long_families.pieces),
+    "alignment": _Family(3, long_families.alignment),
+    "documents": _Family(2, long_families.documents),
+    "medium": _Family(4, long_families.medium, min_size=long_families.SMALL),
+    "boundaries": _Family(5, long_families.boundaries, min_size=long_families.SMALL),
+    "long_runs": _Family(4, long_families.long_runs, min_size=long_families.MEDIUM),
+    "chunks": _Family(8, long_families.chunks, min_size=long_families.MEDIUM),
+    "huge": _Family(3, long_families.huge, min_size=long_families.LARGE),
+    "prefixes": _Family(2, partial(state_families.prefixes, 4, 1000)),
+    "long_prefixes": _Family(8, partial(state_families.prefixes, 1000, 70_000), min_size=long_families.SMALL),
+    "twins": _Family(3, state_families.twins),
+    "corpus": _Family(3, corpus_family.corpus),
+    "batch": _Family(2, partial(state_families.batches, "encode_batch"), "encode_batch"),
+    "threads": _Family(1.5, partial(state_families.batches, "encode_threads"), "encode_threads"),
+    "decode": _Family(5, partial(request_families.decode, "decode"), "decode"),
+    "stream": _Family(4, partial(request_families.decode, "decode_stream"), "decode_stream"),
+    "segments": _Family(3, request_families.segments, "encode_segments"),
+    "chat": _Family(12, request_families.chat, "chat"),
+}
+
+
+class HypothesisEngine:
+    """A unit depends only on the seed, its family and its index; those of `corpus` on the corpus too."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def families(self) -> Mapping[str, float]:
+        context = self._context
+        weights = {
+            name: family.weight
+            for name, family in _FAMILIES.items()
+            if context.operations & ({family.operation} if family.operation else TEXT_OPERATIONS)
+            and context.max_size >= family.min_size
+            and (name != "focus" or context.vocabulary.focus)
+        }
+        total = sum(weights.values())
+        return {name: weight / total for name, weight in weights.items()}
+
+    def run(self, family: str, index: int, probe: Probe) -> None:
+        unit = CaseGenerator(self._context, family, index, probe)
+        compare_all(chain.from_iterable(map(_FAMILIES[family].round, repeat(unit))), probe, UNIT_COST)
+
+    def close(self) -> None:
+        pass

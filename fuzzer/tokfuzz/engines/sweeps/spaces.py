@@ -1,0 +1,176 @@
+"""The spaces that sweeps enumerate."""
+
+import string
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from tokfuzz.engines.engine import Context
+from tokfuzz.model.case import Call, Case
+from tokfuzz_strategies.boundaries import MOTIFS
+from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
+from tokfuzz_strategies.tokens import seams_by_pair
+
+
+class Space(NamedTuple):
+    claim: str
+    weight: float
+    tiers: Sequence[Sequence[int]]
+    """The numbers of its items. A tier is finished before the next one starts."""
+    per_unit: int
+    cases: Callable[[int], Iterable[Case]]
+    """The cases of one item."""
+    min_size: int
+    """Its longest text that cannot be divided."""
+
+
+_BLOCK = 256
+_TYPED = string.digits + string.ascii_letters + string.punctuation + " \t\n\r"
+_LONGEST_RUN = 2_500
+_SLIDE_SIZE = 140_000
+"""In bytes: past 128 KB, so that libraries divide it among threads."""
+_MOTIFS_PER_SEAM = 2
+_JOINS_PER_CALL = 64
+
+
+def _encode(texts: Iterable[str]) -> list[Case]:
+    return [(Call("encode", text),) for text in texts]
+
+
+def _packed(probes: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
+    text = before + (after + before).join(probes) + after
+    if len(text) <= max_size or len(probes) == 1:
+        return _encode([text])
+    half = len(probes) // 2
+    return _packed(probes[:half], before, after, max_size) + _packed(probes[half:], before, after, max_size)
+
+
+def _is_populated(block: int) -> bool:
+    """Both ends of every plane count too."""
+    return any(block * _BLOCK in codes for codes in POPULATED) or block % 0x100 in (0, 0xFF)
+
+
+def _code_points(contexts: Sequence[tuple[str, str]], where: str, weight: float, max_size: int) -> Space:
+    def cases(block: int) -> Iterator[Case]:
+        chars = span(block * _BLOCK, (block + 1) * _BLOCK)
+        for before, after in contexts:
+            yield from _packed(chars, before, after, max_size)
+
+    blocks = [block for block in range(0x110000 // _BLOCK) if not 0xD800 <= block * _BLOCK < 0xE000]
+    tiers = [[block for block in blocks if _is_populated(block) == wanted] for wanted in (True, False)]
+    claim = f"all {len(blocks) * _BLOCK:,} code points, {where}"
+    return Space(claim, weight, tiers, 96 // len(contexts), cases, 8)
+
+
+def _strings(alphabet: Sequence[str], lengths: range, what: str, weight: float) -> Space:
+    """Each in a call of its own, since the edges of a text are what splitters get wrong."""
+    stems = ["".join(chars) for length in lengths for chars in product(alphabet, repeat=length - 1)]
+    return Space(
+        f"all {len(stems) * len(alphabet):,} {what}",
+        weight,
+        [range(len(stems))],
+        5000 // len(alphabet),
+        lambda item: _encode([stems[item] + char for char in alphabet]),
+        lengths[-1],
+    )
+
+
+def _ascii_triples(max_size: int) -> Space:
+    def cases(item: int) -> list[Case]:
+        first, second = divmod(item, len(_TYPED))
+        return _packed(_TYPED, "\n" + _TYPED[first] + _TYPED[second], "", max_size)
+
+    claim = f"all {len(_TYPED) ** 3:,} triples of printable ASCII, tabs and line ends"
+    return Space(claim, 1, [range(len(_TYPED) ** 2)], 500, cases, 4)
+
+
+def _run_lengths(max_size: int) -> Space:
+    def cases(item: int) -> list[Case]:
+        member, length = divmod(item, longest)
+        return _encode([MEMBERS[member] * (length + 1)])
+
+    longest = max(1, min(_LONGEST_RUN, max_size))
+    claim = f"all runs of 1 to {longest:,} characters, in {len(MEMBERS)} classes"
+    return Space(claim, 1.5, [range(longest * len(MEMBERS))], 150, cases, 1)
+
+
+def _slides(context: Context) -> Space:
+    """A text that repeats a motif, shifted a byte at a time, puts the motif across every possible cut."""
+    seams = seams_by_pair(context.vocabulary)
+    spanning = [sorted(texts, key=len)[:_MOTIFS_PER_SEAM] for pair, texts in seams.items() if "\n" in pair]
+    markers = context.vocabulary.markers[:1]
+    motifs = dict.fromkeys([*(text for texts in spanning for text in texts), *markers, *MOTIFS])
+    shifted = [(motif + "a", shift) for motif in motifs for shift in range(len(motif.encode()) + 1)]
+
+    def cases(item: int) -> list[Case]:
+        period, shift = shifted[item]
+        count, rest = divmod(_SLIDE_SIZE - shift, len(period.encode()))
+        return _encode(["x" * shift + period * count + "x" * rest])
+
+    claim = f"{len(motifs)} motifs at every offset of a {_SLIDE_SIZE:,}-byte text"
+    tiers = [[i for i, (_, shift) in enumerate(shifted) if (shift > 0) == later] for later in (False, True)]
+    return Space(claim, 2, tiers, 2, cases, _SLIDE_SIZE)
+
+
+def _tokens(tokens: Sequence[str]) -> Space:
+    claim = f"all {len(tokens):,} vocabulary entries that are whole text, alone"
+    longest = max(map(len, tokens))
+    return Space(claim, 2, [range(len(tokens))], 5000, lambda item: _encode([tokens[item]]), longest)
+
+
+def _joined_tokens(tokens: Sequence[str], max_size: int) -> Space:
+    def cases(item: int) -> list[Case]:
+        numbers = range(item * _JOINS_PER_CALL, min(len(tokens), (item + 1) * _JOINS_PER_CALL))
+        joins = [tokens[i] * 2 + tokens[(i * 7919 + 1) % len(tokens)].lstrip(" ") for i in numbers]
+        return _packed(joins, "", "\n", max_size)
+
+    claim = f"all {len(tokens):,} vocabulary entries that are whole text, doubled and joined to another"
+    calls = range(-(-len(tokens) // _JOINS_PER_CALL))
+    return Space(claim, 1, [calls], 150, cases, 3 * max(map(len, tokens)) + 1)
+
+
+def _markers(markers: Sequence[str], operations: Sequence[str]) -> Space:
+    def cases(item: int) -> list[Case]:
+        marker = markers[item]
+        texts = [marker, marker * 2, marker[1:], marker[:-1]]
+        texts += [member + marker for member in MEMBERS] + [marker + member for member in MEMBERS]
+        return [(Call(op, text),) for op in operations for text in texts]
+
+    claim = f"all markers ({len(markers):,}), alone and beside {len(MEMBERS)} character classes"
+    return Space(claim, 1, [range(len(markers))], 40, cases, 2 * max(map(len, markers)))
+
+
+def _ids(count: int) -> Space:
+    def cases(id_: int) -> list[Case]:
+        return [(Call("decode", [id_]),), (Call("decode", [id_], {"skip_special_tokens": True}),)]
+
+    claim = f"all {count:,} ids, decoded with and without special tokens"
+    return Space(claim, 1, [range(count)], 2500, cases, 1)
+
+
+def spaces(context: Context) -> Mapping[str, Space]:
+    """Those that this campaign's operations, vocabulary and size limit allow."""
+    vocabulary, max_size = context.vocabulary, context.max_size
+    found = {}
+    if "encode" in context.operations:
+        more = f"in {len(REVEALING) - 1} more contexts"
+        classes, typed = f"{len(MEMBERS)} character classes", [char for char in MEMBERS if char in _TYPED]
+        found = {
+            "unicode": _code_points(REVEALING[:1], "in one context", 6, max_size),
+            "unicode_contexts": _code_points(REVEALING[1:], more, 3, max_size),
+            "class_strings": _strings(MEMBERS, range(1, 5), f"strings of up to 4 from {classes}", 2),
+            "ascii_class_strings": _strings(typed, range(5, 6), "strings of 5 from the ASCII classes", 1),
+            "ascii_pairs": _strings(span(0, 0x80), range(1, 3), "ASCII characters and pairs", 2),
+            "ascii_triples": _ascii_triples(max_size),
+            "run_lengths": _run_lengths(max_size),
+            "slides": _slides(context),
+        }
+        if vocabulary.tokens:
+            found["vocabulary"] = _tokens(vocabulary.tokens)
+            found["vocabulary_joins"] = _joined_tokens(vocabulary.tokens, max_size)
+        if vocabulary.markers:
+            operations = [op for op in ("encode", "encode_ordinary") if op in context.operations]
+            found["marker_contexts"] = _markers(vocabulary.markers, operations)
+    if "decode" in context.operations:
+        found["ids"] = _ids(vocabulary.size)
+    return {name: space for name, space in found.items() if space.min_size <= max_size}

@@ -1,0 +1,206 @@
+"""Divergences and findings: what comparison produces, and what triage makes of it."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, Literal
+
+from tokfuzz.model.case import Case, case_size
+from tokfuzz.model.outcome import Outcome
+
+Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "growth"]
+"""What a backend is held to:
+
+- `reference`: the reference's outcome for the operation's baseline
+- `itself`: its own single calls (for batches and threads)
+- `survives`: a reference must not crash, hang or give up
+- `cold`: the last call gives what it gives alone in a fresh process
+- `roundtrip`: decoding its ids gives the text back
+- `control`: `encode_ordinary` gives no marker's id
+- `growth`: time grows about as fast as the text
+"""
+
+Status = Literal["new", "pinned", "fixed", "regressed"]
+
+
+class Harm(IntEnum):
+    """Findings are ranked by this. The values are stored, so `rank` gives the order."""
+
+    CRASH_OR_HANG = 1
+    TEXT_LOST_OR_CHANGED = 2
+    CONTROL_ID_FROM_PLAIN_TEXT = 3
+    OTHER_IDS_ON_ORDINARY_TEXT = 4
+    OTHER_IDS_ON_EXOTIC_TEXT = 5
+    UNICODE_TABLE_DRIFT = 6
+    ERROR = 7
+    SLOWNESS = 8
+
+    @property
+    def rank(self) -> int:
+        """Lower is worse. Every way of giving no answer in time comes first."""
+        return Harm.CRASH_OR_HANG if self in (Harm.ERROR, Harm.SLOWNESS) else self
+
+    @property
+    def label(self) -> str:
+        return self.name.replace("_", " ").lower().replace("unicode table", "Unicode-table")
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """One change to a tokenizer's settings. Plain data, so that a fixture can make the variant again."""
+
+    kind: str
+    arguments: dict[str, Any]
+    description: str
+
+    @property
+    def topic(self) -> str:
+        """The setting that it changes, whatever the value. A backend has one finding for each."""
+        return f"{self.kind} {self.arguments.get('flag') or self.arguments.get('name') or ''}".strip()
+
+
+@dataclass(frozen=True)
+class TokenizerRef:
+    """Enough to find a tokenizer again, and to notice that it changed."""
+
+    source: str
+    """`builtin`, a Hub id, or an absolute path. A path never goes into a repro, report or export."""
+    name: str
+    digest: str
+    format: str
+    hashes: dict[str, str]
+    revision: str | None = None
+    """The Hub commit, if it came from the Hub."""
+    pattern: str | None = None
+    """Only if the user gave one."""
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """One case on which a backend breaks a check. The last call is the one that shows it."""
+
+    backend: str
+    check: Check
+    kind: str
+    case: Case
+    history: Case = ()
+    """The calls that the host had served before, if the case did not diverge alone."""
+    mutation: Mutation | None = None
+    found_by: str = ""
+    seen_s: float = 0.0
+    private: bool = False
+    """It derives from the user's own prompts."""
+    attempts: int = 0
+    original: Case = ()
+    """The case as first met, once `case` is partly shrunk."""
+    expected: Outcome | None = None
+    actual: Outcome | None = None
+    """The outcomes as seen, since the case may not give them again. None once the case is partly shrunk."""
+    symptom: str = ""
+    counted: bool = False
+    """It is in the account already, or triage came across it; it is looked at in case it holds another bug."""
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """Divergences of different groups take turns in triage, so that a common one cannot hide a rare one."""
+        size = case_size(self.case[-1:]).bit_length() // 6
+        mutation = self.mutation.topic if self.mutation else ""
+        return (self.backend, self.kind, self.case[-1].op, self.symptom, mutation, str(size))
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What sets a finding off; see `triage.triggers`."""
+
+    signature: str = ""
+    shapes: tuple[str, ...] = ()
+    """Only the first release wrote these two. They help to read its triggers, and decide nothing."""
+    triggers: tuple[dict[str, Any], ...] = ()
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What experiments showed, as sentences for people. An empty one does not apply."""
+
+    harm: Harm = Harm.OTHER_IDS_ON_ORDINARY_TEXT
+    stage: str = ""
+    """normalize, split, merge, markers, template or decode."""
+    symptom: str = ""
+    boundary: str = ""
+    varies: tuple[str, ...] = ()
+    votes: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause: its minimal case, and a count of the divergences that it explains."""
+
+    id: str
+    backend: str
+    """As the user typed it."""
+    library: str
+    """The backend without its release: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
+    reference: str
+    """The backend that gave `expected`; the same as `backend` for every check but `reference`."""
+    check: Check
+    kind: str
+    title: str
+    tokenizer: TokenizerRef
+    case: Case
+    original: Case
+    expected: Outcome | None
+    """For the last call. None where the check says only what must not happen."""
+    actual: Outcome
+    outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)
+    """What every backend of the campaign gave, call by call."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """Each backend's bare version, such as `0.2.4`; empty if it has none."""
+    tokens: dict[int, str] = field(default_factory=dict)
+    """The text of the ids near the difference. Bytes that are not UTF-8 are surrogate-escaped."""
+    mutation: Mutation | None = None
+    cause: Cause = Cause()
+    explanation: Explanation = Explanation()
+    rate: float = 1.0
+    """The share of replays that reproduced it; if none did, the share of the search's calls that showed it."""
+    confirmed_cold: bool = True
+    """False for a server, which cannot be restarted."""
+    private: bool = False
+    cpus: int = 0
+    seed: int = 0
+    found_by: str = ""
+    first_seen_s: float = 0.0
+    hits: int = 1
+    status: Status = "new"
+    note: str = ""
+    """From its pin."""
+    merged_into: str = ""
+    """The finding that a user merged this one into."""
+    strict: bool = True
+    """Whether it is replayed with differences of policy counted as divergences, because it was found so."""
+
+
+def kind_family(check: Check, kind: str) -> str:
+    """Divergences can have one cause only if they are of one family."""
+    if kind in ("timeout", "slow"):
+        return "time"
+    if check == "survives":
+        return check
+    return "ids" if kind in ("offsets", "count") else kind
+
+
+def same_cause(first: Finding, second: Finding) -> bool:
+    """Whether the findings alone prove it: they have the same minimal case, or need the same changed setting.
+
+    Anything beyond that takes an experiment; see `triage.attribution`.
+    """
+    if (first.library, first.tokenizer.digest) != (second.library, second.tokenizer.digest):
+        return False
+    if kind_family(first.check, first.kind) != kind_family(second.check, second.kind):
+        return False
+    if first.mutation or second.mutation:
+        return (first.mutation and first.mutation.topic) == (second.mutation and second.mutation.topic)
+    return first.case == second.case
+
+
+def joined(cause: Cause, more: Cause) -> Cause:
+    triggers = (*cause.triggers, *(trigger for trigger in more.triggers if trigger not in cause.triggers))
+    return replace(cause, triggers=triggers)

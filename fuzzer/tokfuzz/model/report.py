@@ -1,0 +1,90 @@
+"""The account of one campaign, which the terminal, JSON, JUnit and HTML writers all show."""
+
+from dataclasses import dataclass, field
+
+from tokfuzz.model.finding import Finding, TokenizerRef
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Calls of one operation on one backend."""
+
+    agreed: int = 0
+    diverged: int = 0
+    policy: int = 0
+    """Differed only by documented policy."""
+    unsupported: int = 0
+    not_tested: int = 0
+    """The reference failed, or a server did not answer."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of one backend's divergences. The last three add up to the first."""
+
+    divergences: int = 0
+    """Calls that differed from the reference, by policy or otherwise, and cases that broke an invariant."""
+    explained: int = 0
+    """By a finding."""
+    excused: int = 0
+    """By a policy."""
+    open: int = 0
+
+
+@dataclass(frozen=True)
+class BackendReport:
+    spec: str
+    version: str = ""
+    is_reference: bool = False
+    operations: tuple[str, ...] = ()
+    problem: str = ""
+    """Why it could not load, or was set aside."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    account: Account = Account()
+    not_compared: dict[str, int] = field(default_factory=dict)
+    """Calls, by the reason why they were not compared."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Whole operations that were never sent to it, each with the reason."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One point of a campaign's progress."""
+
+    seconds: float
+    cases: int
+    behaviours: int
+    findings: int
+
+
+@dataclass(frozen=True)
+class Report:
+    tokenizer: TokenizerRef
+    seed: int
+    cases: int = 0
+    seconds: float = 0.0
+    backends: tuple[BackendReport, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Those that this campaign met or replayed, worst first."""
+    policies: dict[str, int] = field(default_factory=dict)
+    covered: tuple[str, ...] = ()
+    """A sentence for each sweep that has been completed."""
+    timeline: tuple[Sample, ...] = ()
+    corpus: int = 0
+    edges: int = 0
+    pending: int = 0
+    """Divergences that are stored, and will be minimized by the next campaign."""
+    stopped_by: str = ""
+    unreproduced: int = 0
+    """Divergences that never showed again and that no finding explains. They count as open."""
+    gaps: tuple[str, ...] = ()
+    """Why the campaign is no pass even without a finding: open divergences, a lost backend, too little compared."""
+    imports_left: int = 0
+    """Imported cases that neither this run nor the ones before it have reached."""
+
+    @property
+    def verdict(self) -> str:
+        """`fail`, `error` or `pass`, for the exit statuses 1, 2 and 0."""
+        if any(finding.status != "pinned" for finding in self.findings):
+            return "fail"
+        return "error" if self.gaps else "pass"

@@ -1,0 +1,89 @@
+"""The files beside a vocabulary: `tokenizer_config.json`, `config.json` and chat templates."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.tokenizer.files import Marker
+from tokfuzz.tokenizer.formats.ranks import MAX_ID
+from tokfuzz.user_files import read_json, read_text
+
+CONFIG_FILES = (
+    "tokenizer_config.json",
+    "config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+    "chat_template.json",
+)
+_ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
+_PLACEHOLDER = re.compile(r"(reserved|unused|extra|SPECIAL|placeholder|control)\D*\d+\W*$")
+
+
+@dataclass(frozen=True)
+class Configs:
+    settings: dict[str, Any]
+    """`tokenizer_config.json`"""
+    model: dict[str, Any]
+    """`config.json`"""
+    markers: tuple[Marker, ...]
+    named_tokens: dict[str, str]
+    chat_template: str | None
+
+
+def make_marker(text: Any, number: Any, special: Any) -> Marker:
+    if not (isinstance(text, str) and text and type(number) is int and 0 <= number < MAX_ID):
+        raise ValueError(f"an added token needs a text and an id below {MAX_ID:,}")
+    return Marker(text, number, bool(special), reserved=bool(_PLACEHOLDER.search(text[-80:])))
+
+
+def read_object(path: Path | None) -> dict[str, Any]:
+    data = read_json(path) if path else {}
+    if not isinstance(data, dict):
+        raise TokfuzzError(f"{path} is malformed: it must hold a JSON object")
+    return data
+
+
+def read_configs(files: Mapping[str, Path]) -> Configs:
+    settings = read_object(files.get("tokenizer_config.json"))
+    named = {}
+    for source in (read_object(files.get("special_tokens_map.json")), settings):
+        for role in _ROLES:
+            value = source.get(role)
+            if isinstance(text := value.get("content") if isinstance(value, dict) else value, str):
+                named[role] = text
+    markers = _markers(files, settings, set(named.values()))
+    return Configs(
+        settings, read_object(files.get("config.json")), markers, named, _template(files, settings)
+    )
+
+
+def _markers(files: Mapping[str, Path], settings: dict[str, Any], named: set[str]) -> tuple[Marker, ...]:
+    declared = settings.get("added_tokens_decoder")
+    try:
+        if declared:
+            return tuple(make_marker(t["content"], int(i), t.get("special")) for i, t in declared.items())
+        added = read_object(files.get("added_tokens.json"))
+        listed = settings.get("additional_special_tokens") or ()
+        return tuple(make_marker(text, i, text in named or text in listed) for text, i in added.items())
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        path = files["tokenizer_config.json" if declared else "added_tokens.json"]
+        raise TokfuzzError(
+            f"{path} is malformed: each added token needs its text and an id below {MAX_ID:,}"
+        ) from error
+
+
+def _template(files: Mapping[str, Path], settings: dict[str, Any]) -> str | None:
+    if path := files.get("chat_template.jinja"):
+        # transformers opens this file in text mode.
+        return re.sub(r"\r\n?", "\n", read_text(path))
+    template = settings.get("chat_template") or read_object(files.get("chat_template.json")).get(
+        "chat_template"
+    )
+    if isinstance(template, list):
+        by_name = {str(t.get("name")): t.get("template") for t in template if isinstance(t, dict)}
+        template = by_name.get("default")
+    return template if isinstance(template, str) else None

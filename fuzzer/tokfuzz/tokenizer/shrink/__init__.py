@@ -1,0 +1,1 @@
+"""Cuts a tokenizer down to what a bug needs."""

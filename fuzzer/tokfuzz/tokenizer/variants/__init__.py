@@ -1,0 +1,1 @@
+"""Copies of a tokenizer with one setting changed."""

@@ -1,0 +1,211 @@
+"""Builds the variant of a tokenizer that a mutation describes. Each change returns text that it affects."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, pairwise
+from pathlib import Path
+
+from tokfuzz.cache import cached
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.finding import Mutation
+from tokfuzz.tokenizer.build import finish_json
+from tokfuzz.tokenizer.convert import split_step, write_document
+from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.formats.byte_level import ALPHABET, unspell
+from tokfuzz.tokenizer.formats.document import (
+    Document,
+    added_token,
+    added_tokens,
+    document_of,
+    is_byte_level,
+    merges_of,
+    sequence,
+    steps,
+    vocab_of,
+)
+from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
+from tokfuzz.tokenizer.sources import JSON_FILE
+
+VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
+"""Enough that the variant which any worker is running stays among the most recently used."""
+
+_COMPOSED = ("é", "e\u0301", "Å", "\u212b", "한", "\u1112\u1161\u11ab", "q\u0307\u0323", "\u0958", "\u0344")
+_COMPATIBLE = (*_COMPOSED, "ﬁ", "Ａ", "①", "½", "㍿", "\xa0", "ﷺ", "ｶﾞ", "…")
+_EDGES = (" a", "a ", "\n", "  ", "\u2003a\u2003", "\x1fa\x85")
+NORMALIZERS: dict[str, tuple[dict[str, object], tuple[str, ...]]] = {
+    "NFC": ({}, _COMPOSED),
+    "NFD": ({}, _COMPOSED),
+    "NFKC": ({}, _COMPATIBLE),
+    "NFKD": ({}, _COMPATIBLE),
+    "Lowercase": ({}, ("HELLO", "İ", "ΟΔΟΣ", "Σ", "ẞ", "ǅ", "'S", "𐐀")),
+    "Strip": ({"strip_left": True, "strip_right": True}, _EDGES),
+    "Prepend": ({"prepend": " "}, _EDGES),
+    "Replace": ({"pattern": {"String": "\t"}, "content": "  "}, ("\t", "\t\t", " \t", "a\tb", "\t\n")),
+}
+"""The settings of each, and text that it changes."""
+
+
+def byte_token(document: Document, byte: int) -> str:
+    return ALPHABET[byte] if is_byte_level(document) else f"<0x{byte:02X}>"
+
+
+def _missing_byte(document: Document, byte: int) -> list[str]:
+    old, new = byte_token(document, byte), f"<|was_byte_{byte:02x}|>"
+    vocab = vocab_of(document)
+    if old not in vocab or any(old in merge for merge in merges_of(document)):
+        raise ValueError("that byte has no token, or takes part in a merge")
+    document["model"]["vocab"] = {new if token == old else token: i for token, i in vocab.items()}
+    codes = (*range(0x800), *range(0x800, 0xD800, 0x41), *range(0xE000, 0x110000, 0x401))
+    holders = islice((chr(code) for code in codes if byte in chr(code).encode()), 3)
+    return [text for holder in holders for text in (holder, f"a{holder}b", f" {holder}", f"{holder}\n")]
+
+
+def _truncation(document: Document, max_length: int, direction: str) -> list[str]:
+    block = {"direction": direction, "max_length": max_length, "strategy": "LongestFirst", "stride": 0}
+    document["truncation"] = block
+    return [" a" * count for count in (max_length - 2, max_length, max_length + 1, 2 * max_length)]
+
+
+def _padding(document: Document, length: int, fixed: bool, direction: str) -> list[str]:
+    markers = {token["content"]: token["id"] for token in added_tokens(document)}
+    choices = markers or vocab_of(document)
+    token = next((text for text in markers if "pad" in text.lower()), next(iter(choices)))
+    document["padding"] = {
+        "strategy": {"Fixed": length} if fixed else "BatchLongest",
+        "direction": direction,
+        "pad_to_multiple_of": None if fixed else length,
+        "pad_id": choices[token],
+        "pad_type_id": 0,
+        "pad_token": token,
+    }
+    return [token, *(" a" * count for count in (1, length - 1, length, length + 1))]
+
+
+def _around(marker: str) -> list[str]:
+    sides = (" ", "  ", "\n", "\u2003", "a", "_", "1", "é", ".")
+    beside = [text for side in sides for text in (side + marker, marker + side, side + marker + side)]
+    return [marker, marker * 2, f"{marker} {marker}", marker.upper(), *beside]
+
+
+def _marker_flag(document: Document, content: str, flag: str, value: bool) -> list[str]:
+    {token["content"]: token for token in added_tokens(document)}[content][flag] = value
+    return _around(content)
+
+
+def _added_token(document: Document, content: str, flags: list[str]) -> list[str]:
+    added = added_tokens(document)
+    number = max([*vocab_of(document).values(), *(token["id"] for token in added)]) + 1
+    document["added_tokens"] = [
+        *added,
+        added_token(Marker(content, number, False)) | dict.fromkeys(flags, True),
+    ]
+    return _around(content)
+
+
+def _normalizer(document: Document, name: str) -> list[str]:
+    settings, focus = NORMALIZERS[name]
+    document["normalizer"] = sequence(
+        "normalizer", [*steps(document, "normalizer"), {"type": name, **settings}]
+    )
+    return list(focus)
+
+
+def _ignore_merges(document: Document, value: bool) -> list[str]:
+    """The setting matters for the tokens that merging their own text does not reach."""
+    document["model"]["ignore_merges"] = value
+    order = {(left, right): rank for rank, (left, right) in enumerate(merges_of(document))}
+    markers = {token["content"] for token in added_tokens(document)}
+    tokens = [token for token in vocab_of(document) if token not in markers and len(token) < 32]
+    sample = tokens[:: -max(1, len(tokens) // 4000)]
+    unreached = []
+    for token in sample:
+        parts = list(token)
+        while known := [(order[pair], i) for i, pair in enumerate(pairwise(parts)) if pair in order]:
+            _, index = min(known)
+            parts[index : index + 2] = [parts[index] + parts[index + 1]]
+        if len(parts) > 1:
+            unreached.append(token)
+    chosen = (unreached + sample)[:32]
+    if is_byte_level(document):
+        return [text for token in chosen if (text := unspell(token).decode("utf-8", "ignore"))]
+    return [token.replace("▁", " ") for token in chosen]
+
+
+def _pattern(document: Document, pattern: str) -> list[str]:
+    changed = []
+    for step in steps(document, "pre_tokenizer"):
+        if step["type"] == "Split":
+            changed.append(step | {"pattern": {"Regex": pattern}})
+        elif step.get("use_regex", True):
+            changed += [split_step(pattern), step | {"use_regex": False}]
+        else:
+            changed.append(step)
+    document["pre_tokenizer"] = sequence("pre_tokenizer", changed)
+    return ["it's", "IT'S", "1234567", "Ⅷ½٣", "a  b", " \r\n ", "\n\n  a", "!?\r\n", "aǅʰ中", "\x85\xa0 "]
+
+
+_CHANGES: dict[str, Callable[..., list[str]]] = {
+    "missing_byte": _missing_byte,
+    "truncation": _truncation,
+    "padding": _padding,
+    "marker_flag": _marker_flag,
+    "added_token": _added_token,
+    "normalizer": _normalizer,
+    "ignore_merges": _ignore_merges,
+    "pattern": _pattern,
+}
+
+
+def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
+    """A snapshot that holds only the changed tokenizer.json, and a config that makes transformers use it."""
+
+    def build(folder: Path) -> None:
+        document = document_of(tokenizer)
+        try:
+            focus = _CHANGES[mutation.kind](document, **mutation.arguments)
+        except (IndexError, KeyError, TypeError, ValueError) as error:
+            raise TokfuzzError(
+                f"the mutation {mutation.description!r} does not apply to {tokenizer.ref.name}: {error}"
+            ) from error
+        write_document(folder, document, tokenizer.named_tokens, tokenizer.chat_template)
+        draft = Tokenizer(
+            tokenizer.ref,
+            folder,
+            "json",
+            size=0,
+            json_file=JSON_FILE,
+            chat_template=tokenizer.chat_template,
+            named_tokens=tokenizer.named_tokens,
+            mutation=mutation,
+            focus=tuple(focus),
+        )
+        write_manifest(finish_json(draft, document))
+        _evict(folder)
+
+    identity = [
+        BUILD_VERSION,
+        tokenizer.ref.digest,
+        tokenizer.folder.name,
+        mutation.kind,
+        mutation.arguments,
+    ]
+    key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
+    folder = cached("variants", key, build)
+    with suppress(OSError):
+        os.utime(folder)
+    return replace(open_snapshot(folder), ref=tokenizer.ref, mutation=mutation)
+
+
+def _evict(newest: Path) -> None:
+    with suppress(OSError):  # Another process is doing the same.
+        others = [path for path in newest.parent.iterdir() if path.is_dir() and path != newest]
+        others.sort(key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        for folder in others[VARIANTS_KEPT - 1 :]:
+            for suffix in (".done", ".lock"):
+                folder.with_suffix(suffix).unlink(missing_ok=True)
+            shutil.rmtree(folder)

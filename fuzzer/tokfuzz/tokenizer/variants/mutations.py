@@ -1,0 +1,161 @@
+"""Draws changes to a tokenizer's settings. `variants` carries them out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from random import Random
+
+from tokfuzz.model.finding import Mutation
+from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.byte_level import ALPHABET, UTF8_BYTES
+from tokfuzz.tokenizer.formats.document import (
+    STRIPPING_FLAGS,
+    Document,
+    added_tokens,
+    is_byte_level,
+    merges_of,
+    model_type,
+    pattern_of,
+    read_document,
+    step_types,
+    steps,
+    vocab_of,
+)
+from tokfuzz.tokenizer.formats.patterns import respellings
+from tokfuzz.tokenizer.variants.build import NORMALIZERS, apply_mutation, byte_token
+
+__all__ = ["KINDS", "apply_mutation", "draw_mutation"]
+
+_NEW_TOKENS = ("<|added|>", "[NEW TOKEN]", "zqx", "Zq_9", "   ", "\t\t", "\n\n", "<größe>", "〈終〉", "ﬁn.")
+
+
+@dataclass(frozen=True)
+class _Room:
+    """What there is to change in a document."""
+
+    spare_bytes: list[int]
+    """Those in no merge, whose token can be renamed without touching another."""
+    added: list[dict[str, object]]
+    new_tokens: list[str]
+    normalizers: list[str]
+    ignore_merges: bool | None
+    patterns: list[str]
+
+
+def _spare_bytes(document: Document) -> list[int]:
+    if model_type(document) != "BPE" or not (
+        is_byte_level(document) or document["model"].get("byte_fallback")
+    ):
+        return []
+    vocab = vocab_of(document)
+    merged = {part for merge in merges_of(document) for part in merge}
+    # Without printable ASCII and its spaces, even the preflight's text could not be encoded.
+    rare = (byte for byte in UTF8_BYTES if not (ALPHABET[byte].isascii() or byte in b" \n"))
+    return [b for b in rare if (token := byte_token(document, b)) in vocab and token not in merged]
+
+
+@lru_cache(maxsize=4)
+def _room(path: Path) -> _Room:
+    document = read_document(path)
+    added = added_tokens(document)
+    texts = [token["content"] for token in added]
+    overlapping = [
+        overlap for text in texts[:2] for overlap in (text[:-1], text[1:], text + text, text + "x")
+    ]
+    taken = {"", *vocab_of(document), *texts}
+    # With a prefix space, a separate split step would put one before every piece.
+    prefixed = any(step.get("add_prefix_space") for step in steps(document, "pre_tokenizer"))
+    pattern = None if prefixed else pattern_of(document)
+    return _Room(
+        _spare_bytes(document),
+        added,
+        [text for text in (*_NEW_TOKENS, *overlapping) if text not in taken],
+        [name for name in NORMALIZERS if name not in step_types(document, "normalizer")],
+        bool(document["model"].get("ignore_merges")) if model_type(document) == "BPE" else None,
+        respellings(pattern) if pattern else [],
+    )
+
+
+def _missing_byte(room: _Room, random: Random) -> Mutation | None:
+    if not room.spare_bytes:
+        return None
+    byte = random.choice(room.spare_bytes)
+    return Mutation("missing_byte", {"byte": byte}, f"no token for byte 0x{byte:02x}")
+
+
+def _truncation(_: _Room, random: Random) -> Mutation:
+    length, direction = 2 ** random.randint(6, 9), random.choice(("Right", "Right", "Left"))
+    arguments = {"max_length": length, "direction": direction}
+    return Mutation("truncation", arguments, f"a truncation block ({length} tokens, {direction.lower()})")
+
+
+def _padding(_: _Room, random: Random) -> Mutation:
+    length, direction = 2 ** random.randint(2, 6), random.choice(("Right", "Left"))
+    fixed = random.random() < 0.5
+    target = f"{length} tokens" if fixed else f"a multiple of {length}"
+    arguments = {"length": length, "fixed": fixed, "direction": direction}
+    return Mutation("padding", arguments, f"a padding block (to {target}, {direction.lower()})")
+
+
+def _marker_flag(room: _Room, random: Random) -> Mutation | None:
+    if not room.added:
+        return None
+    token = random.choice(room.added[:8])
+    flag = random.choice((*STRIPPING_FLAGS, *STRIPPING_FLAGS, "normalized", "special"))
+    value = not token.get(flag)
+    description = f"{flag} {'set' if value else 'cleared'} on {token['content']!r}"
+    return Mutation("marker_flag", {"content": token["content"], "flag": flag, "value": value}, description)
+
+
+def _added_token(room: _Room, random: Random) -> Mutation | None:
+    if not room.new_tokens:
+        return None
+    content = random.choice(room.new_tokens)
+    flags = random.choice(([], ["special"], ["normalized"]))
+    # Stripping around a token that is itself whitespace has no agreed meaning.
+    if not content.isspace() and random.random() < 0.4:
+        flags = [*flags, random.choice(STRIPPING_FLAGS)]
+    description = f"the added token {content!r}" + (f" ({', '.join(flags)})" if flags else "")
+    return Mutation("added_token", {"content": content, "flags": flags}, description)
+
+
+def _normalizer(room: _Room, random: Random) -> Mutation | None:
+    if not room.normalizers:
+        return None
+    name = random.choice(room.normalizers)
+    return Mutation("normalizer", {"name": name}, f"the {name} normalizer")
+
+
+def _ignore_merges(room: _Room, _: Random) -> Mutation | None:
+    if room.ignore_merges is None:
+        return None
+    value = not room.ignore_merges
+    return Mutation("ignore_merges", {"value": value}, f"ignore_merges {'on' if value else 'off'}")
+
+
+def _pattern(room: _Room, random: Random) -> Mutation | None:
+    if not room.patterns:
+        return None
+    return Mutation("pattern", {"pattern": random.choice(room.patterns)}, "another spelling of the pattern")
+
+
+KINDS: dict[str, Callable[[_Room, Random], Mutation | None]] = {
+    "missing_byte": _missing_byte,
+    "truncation": _truncation,
+    "marker_flag": _marker_flag,
+    "normalizer": _normalizer,
+    "added_token": _added_token,
+    "padding": _padding,
+    "ignore_merges": _ignore_merges,
+    "pattern": _pattern,
+}
+
+
+def draw_mutation(tokenizer: Tokenizer, seed: int, index: int) -> Mutation | None:
+    """Successive indexes take the kinds that apply in turn. None if there is no tokenizer.json to change."""
+    if tokenizer.json_file is None:
+        return None
+    room = _room(tokenizer.folder / tokenizer.json_file)
+    drawn = [m for kind, draw in KINDS.items() if (m := draw(room, Random(f"{seed} {index} {kind}")))]
+    return drawn[index % len(drawn)]

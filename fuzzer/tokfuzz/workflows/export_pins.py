@@ -1,0 +1,116 @@
+"""Extends each pin to the other cases of a suite that its cause explains, by running the pinned backend."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tokfuzz.backends.client import Host
+from tokfuzz.backends.registry import implementation_of
+from tokfuzz.cache import Progress
+from tokfuzz.compare.verdict import verdicts_by_experiment
+from tokfuzz.errors import LoadError
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.outcome import Failure, Outcome, behaviour_of
+from tokfuzz.model.verdict import Verdict
+from tokfuzz.output.suites.suite import Fixture, Pin, public_name
+from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.triggers.base import Removal
+
+if TYPE_CHECKING:
+    from tokfuzz.workflows.export import References
+
+_ABOUT_LAST_OUTCOME = ("reference", "itself", "cold", "survives", "control")
+"""The checks whose pinned behaviour is what the last call returns."""
+
+
+def with_pins(
+    fixtures: Sequence[Fixture], pinned: Sequence[Finding], references: "References", progress: Progress
+) -> list[Fixture]:
+    mutation = references.tokenizer.mutation
+    pins: list[list[Pin]] = [[] for _ in fixtures]
+    names = {fixture.finding.id for fixture in fixtures if fixture.finding}
+    relevant = [f for f in pinned if (f.id in names if mutation else f.mutation is None)]
+    for library in sorted({finding.library for finding in relevant}):
+        known = Known([f for f in pinned if f.library == library], references.tokens, mutation)
+        first = next(f for f in relevant if f.library == library)
+        try:
+            alike = implementation_of(first.backend) == implementation_of(first.reference)
+            host = references.host(first.backend, as_reference=alike)
+        except LoadError as error:
+            progress(
+                f"warning: only the findings' own cases are pinned for {library}, which did not load: {error}"
+            )
+            host = None
+        backend = _PinnedBackend(host, known, references)
+        for own, fixture in zip(pins, fixtures, strict=True):
+            own += backend.pins_of(fixture)
+        if backend.unexplained:
+            progress(
+                f"warning: {library} will fail cases that no pin explains: {len(backend.unexplained):,}, "
+                f"such as {backend.unexplained[0]}"
+            )
+    return [replace(fixture, pins=tuple(own)) for fixture, own in zip(fixtures, pins, strict=True)]
+
+
+class _PinnedBackend:
+    def __init__(self, host: Host | None, known: Known, references: "References") -> None:
+        self._host, self._known, self._references = host, known, references
+        self.unexplained: list[str] = []
+
+    def pins_of(self, fixture: Fixture) -> Iterator[Pin]:
+        own = next((f for f in self._known.findings if fixture.finding and f.id == fixture.finding.id), None)
+        verdicts = self._verdicts(
+            fixture.case, [answer.outcome for answer in fixture.answers], cold=bool(own)
+        )
+        for i, verdict in enumerate(verdicts):
+            if own and i == len(verdicts) - 1 and own.check in _ABOUT_LAST_OUTCOME:
+                # From the pin and not from this run, or exporting again would accept any change.
+                yield _pin(i, own, behaviour_of(own.actual) if own.rate == 1 else None)
+            elif not verdict.diverged:
+                continue
+            elif cause := own or self._cause(fixture.case[: i + 1], verdict):
+                steady = cause.rate == 1 and verdict.kind != "timeout"
+                yield _pin(i, cause, behaviour_of(verdict.actual) if steady else None)
+            elif fixture.name not in self.unexplained[-1:]:
+                self.unexplained.append(fixture.name)
+
+    def _verdicts(self, case: Case, expected: Sequence[Outcome], *, cold: bool = False) -> list[Verdict]:
+        """A case is run cold when it matters, because that is how the suite will run it."""
+        if self._host is None:
+            return [Verdict("not_tested")] * len(case)
+        answered = [not isinstance(o, Failure) or o.kind == "error" for o in expected]
+        calls = [call for call, has_answer in zip(case, answered, strict=True) if has_answer]
+        cold = cold or (self._known.has_history and self._host.forks)
+        outcomes = iter(self._host.run_cold(calls) if cold else self._host.run(calls))
+        ask, tokens = (self._host.run, self._ask_references), self._references.tokens
+        verdicts = [
+            # A pin holds the call's own outcome, even where an experiment on a policy showed the divergence.
+            verdicts_by_experiment([call], [want], [got := next(outcomes)], *ask, tokens)[0]._replace(
+                actual=got
+            )
+            if has_answer
+            else Verdict("not_tested")
+            for call, want, has_answer in zip(case, expected, answered, strict=True)
+        ]
+        in_doubt = any(verdict.diverged and verdict.kind != "timeout" for verdict in verdicts)
+        if in_doubt and not cold and (self._host.forks or self._known.has_history):
+            return self._verdicts(case, expected, cold=True)
+        return verdicts
+
+    def _ask_references(self, calls: Sequence[Call]) -> list[Outcome]:
+        return [answer.outcome for answer in self._references.ask(calls)]
+
+    def _cause(self, case: Case, verdict: Verdict) -> Finding | None:
+        if setting := self._known.of_the_setting("reference", verdict.kind):
+            return setting
+        return self._known.attribute("reference", [Observation(case, verdict)], self._retest)[0].finding
+
+    def _retest(self, cases: Sequence[Case], _removal: Removal) -> list[Observation]:
+        return [Observation(case, self._verdicts(case, self._ask_references(case))[-1]) for case in cases]
+
+
+def _pin(call: int, finding: Finding, behaviour: str | None) -> Pin:
+    # A suite's runner knows libraries by their own names, not by what `name=` calls them.
+    return Pin(call, public_name(implementation_of(finding.backend)), finding.id, behaviour, finding.note)

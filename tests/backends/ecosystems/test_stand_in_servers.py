@@ -1,0 +1,102 @@
+"""The server adapters against a stand-in: it has the servers' fields, and its ids are bytes."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from smg_server import free_port
+
+from foreign_hosts import ask, host
+from tokfuzz.errors import LoadError
+from tokfuzz.model.outcome import pack
+
+HI = [{"role": "user", "content": "Hi"}]
+
+
+class StandIn(BaseHTTPRequestHandler):
+    """A prompt that is a number gets that status."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self.reply(200, {"version": "stand-in", "data": [{"id": "only"}]})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append((self.path, body, self.client_address, time.monotonic()))
+        prompt = body["messages"][0]["content"] if "messages" in body else body.get("prompt", "")
+        if self.server.broken or prompt.isdigit():
+            self.reply(500 if self.server.broken else int(prompt), {"error": self.headers["Authorization"]})
+        elif self.path == "/detokenize":
+            self.reply(200, dict.fromkeys(["prompt", "text"], bytes(body["tokens"]).decode()))
+        else:
+            self.reply(200, {"tokens": list(prompt.encode()), "usage": {"prompt_tokens": len(prompt)}})
+
+    def reply(self, status, document):
+        content = json.dumps(document).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def stand_in():
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.seen, server.broken, server.url = [], False, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("kind", ["vllm", "sglang"])
+def test_flags_are_always_sent_over_one_connection(kind, stand_in, kimi):
+    with host(f"{kind}:{stand_in.url}/v1,model=m", kimi) as running:
+        assert running.version == "stand-in"
+        stand_in.seen.clear()
+        assert ask(running, "encode", "é") == pack([195, 169])
+        assert ask(running, "decode", [104, 105]) == "hi"
+        assert ask(running, "chat", HI) == pack([72, 105])
+        assert ask(running, "chat", [{"role": "user", "content": []}]).kind == "unsupported"
+    assert stand_in.seen[0][:2] == ("/tokenize", {"model": "m", "prompt": "é", "add_special_tokens": False})
+    assert len({client for _, _, client, _ in stand_in.seen}) == 1
+
+
+def test_only_an_input_that_fails_a_working_server_is_an_error(stand_in, builtin, monkeypatch):
+    monkeypatch.setenv("TOKFUZZ_API_KEY", "planted-key")
+    monkeypatch.setenv("HTTP_PROXY", stand_in.url)
+    expected = {"500": "error", "413": "unsupported"} | dict.fromkeys(
+        ["429", "503", "307", "401"], "unavailable"
+    )
+    with host(f"vllm:{stand_in.url},retries=0", builtin) as running:
+        outcomes = {status: ask(running, "encode", status) for status in expected}
+        stand_in.broken = True
+        assert ask(running, "encode", "b").kind == "unavailable"
+    assert {status: outcome.kind for status, outcome in outcomes.items()} == expected
+    assert "Bearer [key]" in outcomes["500"].message
+    assert "planted-key" not in repr(outcomes)
+    assert {path for path, *_ in stand_in.seen} == {"/tokenize"}
+
+
+def test_the_cap_and_the_rate_hold_across_hosts(stand_in, kimi, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKFUZZ_RUN_DIR", str(tmp_path))
+    spec = f"openai:{stand_in.url},max_requests=3,rate=10"
+    with host(spec, kimi) as first, host(spec, kimi) as second:
+        began = time.monotonic()
+        outcomes = [ask(running, "chat", HI) for running in (first, second, first, second)]
+    assert outcomes[:3] == [2, 2, 2]
+    assert outcomes[3].kind == "unavailable"
+    assert len(stand_in.seen) == 3
+    assert stand_in.seen[-1][3] - began >= 0.2
+
+
+def test_a_server_that_is_down_gives_one_message(builtin):
+    with pytest.raises(LoadError, match=r"^no answer from http://127.0.0.1:\d+: .*refused"):
+        host(f"smg:http://127.0.0.1:{free_port()},retries=0", builtin).ready()

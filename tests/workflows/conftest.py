@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+
+from running import tokfuzz
+from tokfuzz.output.repro.script import build_script, problem_with
+from tokfuzz.workflows.replay import Consent
+from tokfuzz.workflows.repro_evidence import prepare
+
+
+@pytest.fixture
+def repro(tmp_path):
+    """Runs `tokfuzz repro`, which must say that the script works, and gives the files by name."""
+
+    def run(finding, *flags):
+        done = tokfuzz("repro", finding.id, "--dir", tmp_path, "--out", tmp_path / "out", *flags)
+        assert done.returncode == 0, done.stderr
+        files = {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
+        for text in files.values():
+            assert str(tmp_path) not in text and ".cache" not in text
+        return files
+
+    return run
+
+
+@pytest.fixture
+def script_here(tmp_path):
+    """Builds a finding's script without shrinking, and requires it to show the bug in this environment."""
+
+    def run(finding):
+        evidence = prepare(finding, Consent(trust_stored=True), tmp_path / "small", seconds=0)
+        script = build_script(evidence, lambda pins: True)
+        (tmp_path / "repro.py").write_text(script.source)
+        command = [sys.executable, tmp_path / "repro.py", *script.arguments.values()]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert problem_with(script, evidence, done.returncode, done.stdout) is None, done
+        return script
+
+    return run
