@@ -23,9 +23,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from dask_cluster import Cluster
 from live_campaign import workers_under
 from tokfuzz.campaign.pools.dask import ClusterPool
-from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.events import Progressed
+from tokfuzz.workflows.run import run_campaign
 
 MARKS = (0.2, 0.75, 0.97)
 """As shares of the time: the engines have loaded, the workers are suspended, they are resumed."""

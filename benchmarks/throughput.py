@@ -20,7 +20,6 @@ from case_recorder import read_records, recording
 from real_vocabularies import source_of
 
 from tokfuzz.backends.host.dispatch import handlers_for, load_adapter
-from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings, parse_duration
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Progressed
@@ -29,6 +28,7 @@ from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import Report
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.load import load_tokenizer
+from tokfuzz.workflows.run import run_campaign
 from tokfuzz_strategies.mixes import short_texts
 
 RANKS = ("tiktoken", "riptoken")

@@ -22,12 +22,12 @@ from known_bugs import Bug, Scorer, Seen, add_bug_option, scoring, select
 from trials import CAMPAIGN_MODES, MODES, Trial, append_trial, other_findings, read_trials, table
 
 from tokfuzz.campaign import search_plan
-from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings, parse_duration
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Found, Notice, Started
 from tokfuzz.model.case import case_size
 from tokfuzz.model.case_json import case_to_json
+from tokfuzz.workflows.run import run_campaign
 
 DEFAULT_SEEDS = 5
 _INPUT_CHARACTERS = 400

@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tokfuzz.campaign.run import run_campaign
     from tokfuzz.campaign.settings import Settings
     from tokfuzz.errors import TokfuzzError
     from tokfuzz.store.findings import read_findings
+    from tokfuzz.workflows.run import run_campaign
 
 __all__ = ["Settings", "TokfuzzError", "read_findings", "run_campaign"]
 
@@ -18,7 +18,7 @@ _HOMES = {
     "Settings": "campaign.settings",
     "TokfuzzError": "errors",
     "read_findings": "store.findings",
-    "run_campaign": "campaign.run",
+    "run_campaign": "workflows.run",
 }
 
 

@@ -1,4 +1,4 @@
-"""What a campaign tells the outside while it runs. Every output is a function that takes these."""
+"""The events that a campaign emits while it runs. An output is a listener: a function that takes each event."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,11 +36,11 @@ class Progressed:
 
 @dataclass(frozen=True)
 class Found:
-    """The finding is on disk by now."""
+    """A finding has shown in this campaign. It is already in the database and in its folder under `crashes/`."""
 
     finding: Finding
     replayed: bool = False
-    """It is a stored fixture that still reproduces."""
+    """True for a stored finding or pin that still reproduces, and false for a discovery of the search."""
 
 
 @dataclass(frozen=True)
@@ -48,5 +48,16 @@ class Finished:
     report: Report
 
 
+@dataclass(frozen=True)
+class Stored:
+    """A finding has been added to the database, or a replay has changed it there.
+
+    This event is internal. It makes `output.folder` write the finding's folder, and users' listeners never get it.
+    """
+
+    finding: Finding
+
+
 Event = Notice | Started | Progressed | Found | Finished
 Listener = Callable[[Event], None]
+InternalListener = Callable[[Event | Stored], None]

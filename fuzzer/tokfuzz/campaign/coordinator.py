@@ -33,7 +33,7 @@ from tokfuzz.campaign.units import (
 )
 from tokfuzz.campaign.worker_states import Cursor, WorkerStates
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.events import Listener, Notice, Progressed, Started
+from tokfuzz.events import InternalListener, Notice, Progressed, Started
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report, Sample
@@ -69,7 +69,7 @@ class Coordinator:
         assignment: Assignment,
         pool: Pool,
         stores: tuple[FindingStore, Corpus],
-        listener: Listener,
+        listener: InternalListener,
         interrupted: Callable[[], bool],
     ) -> None:
         self._settings, self._assignment, self._emit, self._interrupted = (

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tokfuzz.campaign.life_cycle import record_replay
-from tokfuzz.events import Found, Listener, Notice
+from tokfuzz.events import Found, InternalListener, Notice, Stored
 from tokfuzz.model.finding import Cause, Finding, Status, joined, same_cause
 from tokfuzz.model.outcome import behaviour_of
-from tokfuzz.output.folder import write_folder
-from tokfuzz.output.wording import BROKEN_PIN
 from tokfuzz.store.findings import FindingStore, ranked
+from tokfuzz.store.life_cycle import record_replay
 from tokfuzz.store.pins import pin_of, with_pin
 from tokfuzz.triage.record import finding_id
 from tokfuzz.triage.replay import Replayed
@@ -19,7 +17,7 @@ _MAX_TRIGGERS = 64
 
 
 class Ledger:
-    def __init__(self, store: FindingStore, digest: str, seed: int, listener: Listener) -> None:
+    def __init__(self, store: FindingStore, digest: str, seed: int, listener: InternalListener) -> None:
         self._store, self._digest, self._seed, self._emit = store, digest, seed, listener
         stored, self._revision = store.changed_since(digest, 0)
         self._stored = {finding.id: finding for finding in stored}
@@ -69,7 +67,7 @@ class Ledger:
             )
         elif pin and pin.rate == 1 and diverges and behaviour_of(finding.actual) != behaviour_of(pin.actual):
             self._pins.remove(pin)
-            self._emit(Notice(f"{pin.id} is not accepted: {BROKEN_PIN['changed']}", "warning"))
+            self._emit(Notice(f"{pin.id} is not accepted: its behaviour is not the pinned one", "warning"))
         if stored is None or stored.backend != result.backend:
             if diverges:
                 own_id = finding_id(finding)
@@ -82,7 +80,7 @@ class Ledger:
                     f"{stored.id} was found on {stored.backend} {before}; on {result.version}: {result.result}"
                 )
             )
-        finding = self._stored[stored.id] = record_replay(self._store, stored, result)
+        finding = self._stored[stored.id] = record_replay(self._store, stored, result, self._emit)
         if diverges:
             finding = self._activate(finding)
             if not finding.merged_into:
@@ -105,7 +103,7 @@ class Ledger:
         if stored.id in self._active:
             self.explained(stored.id, finding.cause)
             return False
-        write_folder(self._store.folder, stored)
+        self._emit(Stored(stored))
         self._emit(Found(self._activate(stored), replayed))
         return True
 

@@ -1,35 +1,11 @@
-"""What a replay does to a stored finding: it is fixed, has regressed, or gets fresh evidence."""
-
-from dataclasses import replace
+"""The old form of `store.life_cycle`, until `workflows/replay.py` uses the new one."""
 
 from tokfuzz.model.finding import Finding
-from tokfuzz.output.folder import write_folder
+from tokfuzz.output.folder import folder_writer
+from tokfuzz.store import life_cycle
 from tokfuzz.store.findings import FindingStore
-from tokfuzz.store.pins import with_pin
 from tokfuzz.triage.replay import Replayed
 
 
 def record_replay(store: FindingStore, stored: Finding, result: Replayed) -> Finding:
-    """Only the finding's own case, backend and reference can change it."""
-    if result.result == "not tested":
-        return stored
-    store.note_replay(stored.id, result.backend, result.version, result.result)
-    fresh = result.finding
-    if (result.backend, result.reference, fresh.case) != (stored.backend, stored.reference, stored.case):
-        return stored
-    finding = replace(stored, status="fixed")
-    if result.result != "agrees":
-        finding = replace(
-            stored,
-            status="regressed" if stored.status == "fixed" else stored.status,
-            kind=fresh.kind,
-            expected=fresh.expected,
-            actual=fresh.actual,
-            outcomes=stored.outcomes | fresh.outcomes,
-            versions=stored.versions | fresh.versions,
-            tokens=fresh.tokens,
-        )
-    if finding != stored:
-        store.update(finding)
-        write_folder(store.folder, finding)
-    return with_pin(finding, store.pins)
+    return life_cycle.record_replay(store, stored, result, folder_writer(store.folder))

@@ -15,7 +15,7 @@ from tokfuzz.campaign.units import Assignment
 from tokfuzz.compare.lineup import Lineup, make_lineup
 from tokfuzz.engines import atheris
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.events import Finished, Listener, Notice
+from tokfuzz.events import Finished, InternalListener, Listener, Notice
 from tokfuzz.model.report import Report
 from tokfuzz.store.corpus import Corpus
 from tokfuzz.store.findings import FindingStore
@@ -23,15 +23,8 @@ from tokfuzz.tokenizer.hazards import hazards
 from tokfuzz.tokenizer.load import load_tokenizer
 
 
-def run_campaign(
-    settings: Settings, listener: Listener | None = None, stop: threading.Event | None = None
-) -> Report:
-    """Run one campaign, and raise TokfuzzError if it cannot compare anything.
-
-    `listener` is called with each event. Setting `stop` ends the campaign as Ctrl-C does.
-    """
-    emit: Listener = listener or (lambda _event: None)
-    stop = stop or threading.Event()
+def run(settings: Settings, emit: InternalListener, stop: threading.Event) -> Report:
+    """`workflows.run.run_campaign` calls this with the outputs attached, and documents it."""
     assignment = _assignment(settings, emit)
     ref = assignment.lineup.tokenizer.ref
     with ExitStack() as stack:

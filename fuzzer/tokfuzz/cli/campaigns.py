@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from tokfuzz.campaign.run import run_campaign
 from tokfuzz.campaign.settings import Settings
 from tokfuzz.cli.options import print_json
 from tokfuzz.errors import TokfuzzError
@@ -17,6 +16,7 @@ from tokfuzz.model.text import printable
 from tokfuzz.output.documents import event_document, report_document
 from tokfuzz.output.terminal import TerminalView, make_console
 from tokfuzz.output.wording import counted
+from tokfuzz.workflows.run import run_campaign
 
 _Ending = Report | TokfuzzError
 

@@ -1,12 +1,19 @@
-"""The readable folder that each finding gets under `crashes/`."""
+"""Writes the readable folder that each finding gets under `crashes/`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.events import Stored
 from tokfuzz.model.case_json import FORMAT_VERSION, case_to_json
 from tokfuzz.model.finding import Finding
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines
+
+
+def folder_writer(root: Path) -> Callable[[Stored], None]:
+    """The handler of `Stored` events for the campaign folder `root`."""
+    return lambda event: write_folder(root, event.finding)
 
 
 def write_folder(root: Path, finding: Finding) -> None:

@@ -1,0 +1,41 @@
+"""What a replay does to a stored finding: it is fixed, has regressed, or gets fresh evidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tokfuzz.events import Stored
+from tokfuzz.model.finding import Finding
+from tokfuzz.store.findings import FindingStore
+from tokfuzz.store.pins import with_pin
+from tokfuzz.triage.replay import Replayed
+
+
+def record_replay(
+    store: FindingStore, stored: Finding, result: Replayed, emit: Callable[[Stored], None]
+) -> Finding:
+    """Store the result of a replay, and return the finding as it now stands.
+
+    Only a replay of the finding's own case, on its own backend and reference, can change the finding.
+    """
+    if result.result == "not tested":
+        return stored
+    store.note_replay(stored.id, result.backend, result.version, result.result)
+    fresh = result.finding
+    if (result.backend, result.reference, fresh.case) != (stored.backend, stored.reference, stored.case):
+        return stored
+    finding = replace(stored, status="fixed")
+    if result.result != "agrees":
+        finding = replace(
+            stored,
+            status="regressed" if stored.status == "fixed" else stored.status,
+            kind=fresh.kind,
+            expected=fresh.expected,
+            actual=fresh.actual,
+            outcomes=stored.outcomes | fresh.outcomes,
+            versions=stored.versions | fresh.versions,
+            tokens=fresh.tokens,
+        )
+    if finding != stored:
+        store.update(finding)
+        emit(Stored(finding))
+    return with_pin(finding, store.pins)
