@@ -35,6 +35,7 @@ from tokfuzz.campaign.worker_states import Cursor, WorkerStates
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import InternalListener, Notice, Progressed, Started
 from tokfuzz.model.case import case_size
+from tokfuzz.model.excuses import GONE
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report, Sample
 from tokfuzz.store.campaigns import CampaignLog
@@ -59,7 +60,6 @@ _NO_WORKER_SECONDS = 30.0
 """A cluster that has lost its last worker gets this long to bring another."""
 _MAX_NEW_FINDINGS = 60
 """For one backend in one campaign. Beyond that, its divergences stay open."""
-_INHERITED = "left by an earlier campaign, and gone now"
 
 
 class Coordinator:
@@ -328,7 +328,7 @@ class Coordinator:
         result, divergence = done.result, unit.divergence
         spec, counts, fruitful = divergence.backend, int(not divergence.counted), False
         if unit.key in self._backlog.inherited and result is None:
-            result = Excused(_INHERITED)
+            result = Excused(GONE)
         if isinstance(result, Finding):
             fruitful = self._ledger.add(result)
             self._new_findings[spec] += fruitful

@@ -12,7 +12,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, finding_rows, heading, plain_lines, with_version
-from tokfuzz.output.wording import account_of, counted, duration, not_compared_of
+from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 
 _PLAIN_SECONDS = 10.0
 _STYLES = {"expected": "green", "actual": "red"}
@@ -79,9 +79,7 @@ def print_summary(console: Console, report: Report) -> None:
             label = ""
         notes += [f"{name}: {note}" for note in _notes(backend, wanted)]
     console.print(table, soft_wrap=False)
-    if report.policies:
-        counts = ", ".join(f"{name} {count:,}" for name, count in sorted(report.policies.items()))
-        notes.append(f"Differences of policy (findings with --strict): {counts}")
+    notes += excuse_lines(report)
     notes += [f"Swept: {sentence}." for sentence in report.covered]
     if report.pending:
         notes.append(

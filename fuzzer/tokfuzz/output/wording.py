@@ -1,6 +1,7 @@
 """Phrases that several outputs share."""
 
-from tokfuzz.model.report import Account, BackendReport
+from tokfuzz.model.excuses import NOT_POLICIES
+from tokfuzz.model.report import Account, BackendReport, Report
 
 BROKEN_PIN = {"changed": "its behaviour is not the pinned one", "agrees": "it is pinned but now agrees"}
 """Why a pinned finding fails, by the result of its replay."""
@@ -20,6 +21,15 @@ def counted(number: int, noun: str) -> str:
 def account_of(account: Account) -> str:
     parts = f"{account.explained:,} explained + {account.excused:,} excused + {account.open:,} open"
     return f"{counted(account.divergences, 'divergence')} = {parts}"
+
+
+def excuse_lines(report: Report) -> list[str]:
+    """The counts of excused divergences: a line for policies, and a line for the other excuses."""
+    lines: dict[str, list[str]] = {"Differences of policy (findings with --strict)": [], "Also excused": []}
+    policies, others = lines.values()
+    for name, count in sorted(report.policies.items()):
+        (others if name in NOT_POLICIES else policies).append(f"{name} {count:,}")
+    return [f"{title}: {', '.join(counts)}" for title, counts in lines.items() if counts]
 
 
 def not_compared_of(backend: BackendReport) -> str:
