@@ -18,39 +18,45 @@ from tokfuzz.tokenizer.files import Tokenizer
 class Library:
     folder: Path
     name: str
-    """In its ecosystem's registry."""
+    """The name under which the library is published."""
     summary: str
     formats: list[str] = field(default_factory=list)
-    """The files it reads. `json` includes a tokenizer that was converted to `tokenizer.json`."""
+    """The file formats that the library reads. `json` includes a tokenizer that was converted to `tokenizer.json`."""
     reads_conversions: bool = True
-    """False if it picks its files from the model's folder by itself."""
+    """False if the library picks files from the model's folder by itself, and so never sees our conversions."""
     pipeline: bool = False
-    """It does all that a model's own tokenizer does around the library, so it is compared with that."""
+    """True if the library also does the steps that a model's own tokenizer adds around BPE, such as cutting
+    long text into chunks. Such a library is compared with the model's whole tokenizer."""
     chat_only: bool = False
-    """It is tested on `chat` alone, because its `encode` is another library's."""
+    """True if only `chat` is tested, because the adapter borrows `encode` from another library."""
     reference_for: list[str] = field(default_factory=list)
-    """The formats on which other backends are compared with it by default."""
+    """The file formats for which this library is the default reference."""
     reference_options: dict[str, Any] = field(default_factory=dict)
-    """More options for its adapter while it serves as a reference."""
+    """Extra options that the adapter gets when the library serves as the reference."""
+    stand_in: str | None = None
+    """The library that a repro uses as the reference in place of this one, which cannot read a shrunk
+    tokenizer or exists only inside tokfuzz."""
+    public_title: str | None = None
+    """What a bug report calls the library, if its name and version would mean nothing to a stranger."""
     oldest: str | None = None
     """The first release whose API the adapter knows."""
     before: str | None = None
-    """The first release whose API the adapter does not know."""
+    """The first release that is too new for the adapter."""
 
     # Only for [pypi]:
     adapter: str = "adapter"
-    """The module in its folder that calls it."""
+    """The module in the library's folder that calls the library."""
     requirements: list[str] = field(default_factory=list)
-    """What its adapter needs beside the library itself."""
+    """Other packages that the adapter needs."""
     environment: dict[str, str] = field(default_factory=dict)
     builtin: bool = False
-    """Part of tokfuzz, so it has no releases of its own."""
+    """True if the library is part of tokfuzz, and so has no releases of its own."""
     runs_remote_code: bool = False
-    """It can run a model's own Python, so its adapter is told whether the user allows that."""
+    """True if the library can run a model's own Python. The adapter is then told whether the user allows that."""
     coverage: bool = False
-    """Its Rust source can be built with coverage counters, for `--native-coverage`."""
+    """True if the library's Rust source can be built with coverage counters, for `--native-coverage`."""
     converters: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each value of the spec's option `convert=`, the fields that change."""
+    """For each value of the spec's option `convert=`, the fields of this table that the option overrides."""
 
     # Only for [cargo]:
     since: dict[str, str] = field(default_factory=dict)
@@ -59,15 +65,15 @@ class Library:
 
     # Only for [server]:
     generates: bool = False
-    """Every call generates a token, which may cost money, so the user must cap the number of requests."""
+    """True if every call generates a token. That may cost money, so the user must cap the number of requests."""
 
     @property
     def module(self) -> str:
-        """Its Python adapter, as `Backend.adapter` names it."""
+        """The library's Python adapter, as `Backend.adapter` names it."""
         return f"libraries.{self.folder.name}.{self.adapter}"
 
     def reads(self, tokenizer: Tokenizer) -> bool:
-        """Whether the tokenizer has a file for it. Only loading shows whether it accepts that file."""
+        """Whether the tokenizer has a file in one of the library's formats. Loading that file may still fail."""
         if self.chat_only and not tokenizer.chat_template:
             return False
         if not self.reads_conversions:
@@ -87,7 +93,7 @@ def is_kimi(tokenizer: Tokenizer) -> bool:
 
 @cache
 def libraries_in(ecosystem: str) -> Mapping[str, Library]:
-    """By name, with the references first."""
+    """The libraries of one ecosystem by name, with the reference libraries first."""
     files = sorted(Path(__file__).with_name("libraries").glob("*/library.toml"))
     tables = {file.parent: tomllib.loads(file.read_text("utf-8")).get(ecosystem) for file in files}
     found = [Library(folder, **table) for folder, table in tables.items() if table]
