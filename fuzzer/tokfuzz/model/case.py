@@ -1,82 +1,111 @@
 """Calls and cases: the inputs that every stage passes along."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, cast
 
 from tokfuzz.model.difference import common_prefix
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS, Operation
+from tokfuzz.model.payloads import (
+    IDS,
+    MESSAGES,
+    SEGMENTS,
+    TEXT,
+    Item,
+    Message,
+    P,
+    Payload,
+    PayloadType,
+    Segment,
+    map_texts_in,
+    texts_in,
+)
 from tokfuzz.model.text import byte_length
 
-NO_OPTIONS: Mapping[str, Any] = {}
+Options = Mapping[str, Any]
+"""A plain dict of a call's options, as JSON values."""
+NO_OPTIONS: Options = {}
 
 
 class Call(NamedTuple):
-    """One operation with its arguments. Neither the payload nor the options are ever changed in place."""
+    """One operation with its arguments. Neither the payload nor the options are ever changed in place.
+
+    `text`, `ids`, `segments`, `messages` and `items` give the payload under its exact type. They raise TypeError
+    on a call that holds another type.
+    """
 
     op: str
     payload: Any
-    """Plain JSON data, as `Operation.payload` says: a string, or a list of strings, ids or dicts."""
-    options: Mapping[str, Any] = NO_OPTIONS
-    """A plain dict of the options that differ from their defaults."""
+    options: Options = NO_OPTIONS
+    """Only the options that differ from their defaults."""
+
+    @property
+    def operation(self) -> Operation:
+        return HOST_OPERATIONS[self.op]
+
+    def holds(self, *types: PayloadType[Any]) -> bool:
+        return HOST_OPERATIONS[self.op].payload_type in types
 
     def option(self, name: str) -> Any:
-        return self.options.get(name, OPERATIONS[self.op].defaults.get(name))
+        return self.options.get(name, self.operation.defaults.get(name))
+
+    def with_payload(self, payload: Payload) -> "Call":
+        return Call(self.op, payload, self.options)
+
+    @property
+    def text(self) -> str:
+        return _payload_as(self, TEXT)
+
+    @property
+    def ids(self) -> list[int]:
+        return _payload_as(self, IDS)
+
+    @property
+    def segments(self) -> list[Segment]:
+        return _payload_as(self, SEGMENTS)
+
+    @property
+    def messages(self) -> list[Message]:
+        return _payload_as(self, MESSAGES)
+
+    @property
+    def items(self) -> list[Item]:
+        """The payload of any type that is a list."""
+        if not isinstance(self.payload, list):
+            raise TypeError(f"{self.op} takes no list")
+        return self.payload
+
+
+def _payload_as(call: Call, wanted: PayloadType[P]) -> P:
+    if HOST_OPERATIONS[call.op].payload_type is not wanted:
+        raise TypeError(f"{call.op} takes no {wanted.name}")
+    return cast(P, call.payload)
 
 
 Case = tuple[Call, ...]
-"""Calls run singly, back to back, on one thread of one backend instance."""
+"""Calls that run one after another, on one thread of one backend instance."""
 
 
-def make_call(op: str, payload: Any, **options: Any) -> Call:
+def make_call(op: str, payload: Payload, **options: Any) -> Call:
     """A call without the options that are at their defaults, so that equal calls compare equal."""
     defaults = OPERATIONS[op].defaults
     return Call(op, payload, {name: value for name, value in options.items() if value != defaults[name]})
 
 
-# Values under these keys give a conversation its structure; they are not text to be fuzzed.
-_STRUCTURAL = frozenset({"role", "type", "thinking_effort"})
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key not in _STRUCTURAL:
-                yield from _strings(item)
-
-
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [_map_strings(item, change) for item in value]
-    if isinstance(value, dict):
-        return {k: item if k in _STRUCTURAL else _map_strings(item, change) for k, item in value.items()}
-    return value
-
-
 def texts_of(call: Call) -> list[str]:
-    """Every free text in the call, in the order that `map_texts` visits them."""
+    """Every free text in the call, in the order in which `map_texts` visits them."""
     if isinstance(call.payload, str):
         return [call.payload]
-    return [*_strings(call.payload), *_strings(call.options)]
+    return [*texts_in(call.payload), *texts_in(call.options)]
 
 
 def map_texts(call: Call, change: Callable[[str], str]) -> Call:
-    return Call(call.op, _map_strings(call.payload, change), _map_strings(call.options, change))
+    return Call(call.op, map_texts_in(call.payload, change), map_texts_in(call.options, change))
 
 
 def call_size(call: Call) -> int:
     """Bytes of text, or the number of ids."""
-    if isinstance(call.payload, str):
-        return byte_length(call.payload)
-    if call.payload and isinstance(call.payload[0], int):
-        return len(call.payload)
-    return sum(map(byte_length, texts_of(call)))
+    size = HOST_OPERATIONS[call.op].payload_type.size(call.payload)
+    return size + sum(map(byte_length, texts_in(call.options))) if call.options else size
 
 
 def case_size(case: Case) -> int:
@@ -85,9 +114,9 @@ def case_size(case: Case) -> int:
 
 def shared_prefix(case: Case) -> int:
     """How many characters the last two calls' texts have in common at the start."""
-    if len(case) < 2 or not all(isinstance(call.payload, str) for call in case[-2:]):
+    if len(case) < 2 or not all(call.holds(TEXT) for call in case[-2:]):
         return 0
-    return common_prefix(case[-2].payload, case[-1].payload)
+    return common_prefix(case[-2].text, case[-1].text)
 
 
 def features_of(call: Call) -> set[str]:
@@ -103,7 +132,7 @@ def features_of(call: Call) -> set[str]:
     return features
 
 
-def message_features(message: dict[str, Any]) -> set[str]:
+def message_features(message: Message) -> set[str]:
     features = {f"role={message['role']}", *message} - {"role", "role=user", "content"}
     content = message.get("content")
     if isinstance(content, list):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.outcome import Outcome
+from tokfuzz.model.verdict import Verdict
 
 Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "growth"]
 """What a backend is held to:
@@ -98,6 +99,11 @@ class Divergence:
     symptom: str = ""
     counted: bool = False
     """It is in the account already, or triage came across it; it is looked at in case it holds another bug."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict as it was seen. It is meaningful only while `actual` is set."""
+        return Verdict("diverged", self.kind, self.expected, b"" if self.actual is None else self.actual)
 
     @property
     def group(self) -> tuple[str, ...]:

@@ -1,44 +1,122 @@
-"""Every operation, defined once: its payload, its options, its result and what it is compared with."""
+"""The table of operations. A row says all that the other stages know about an operation.
+
+To add an operation, add a row, give the adapters that offer it a method of that name, and generate it in a
+family. Other code may make a call by an operation's name, but it decides only by the fields of the row.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from tokfuzz.model.json_schema import Schema, record
+from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, TEXTS, PayloadType
+from tokfuzz.model.results import BATCH, DECODED_TEXT, OFFSETS, TOKEN_IDS, ResultType
+
+_OPTION_TYPES = {
+    bool: "boolean",
+    int: "integer",
+    str: "string",
+    dict: "object",
+    type(None): ["array", "null"],
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operation:
     name: str
-    payload: Literal["text", "texts", "ids", "segments", "messages"]
-    """The JSON field that holds the input."""
-    result: Literal["ids", "text", "batch", "offsets"]
-    """The JSON field that holds the output."""
+    payload_type: PayloadType[Any]
+    result_type: ResultType
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    """Its options, with their default values."""
+    """Its options, with their default values. An option whose default is None takes a list of objects."""
+    _: KW_ONLY
+
+    # How a host calls the adapter.
+    for_each: str | None = None
+    """Adapters have no method for this operation. The host calls the method of this name on each item."""
+    threaded: bool = False
+    """The calls of `for_each` run on several threads at once, so the outcome may vary from run to run."""
+    streams: bool = False
+    """The adapter yields pieces of text as it is fed ids, and may hold back an unfinished character."""
+    positional_options: bool = False
+    """The adapter is given the options in order, not by name."""
+
+    # What it means.
+    plain_encode: bool = False
+    """It turns one text into that text's ids, so decoding the ids should give the text back."""
+    markers_as_text: bool = False
+    """A marker in its text is encoded as ordinary text, and must never become the marker's id."""
+    uses_template: bool = False
+    """It renders the model's chat template and encodes the prompt. Its options can hold text too."""
+
+    # What it is compared with.
     baseline: str | None = None
-    """The operation that gives the expected outcome, where that is another one."""
+    """The operation that gives the expected outcome, if that is another operation."""
     against_itself: bool = False
-    """The backend's own baseline is expected, so that the reference is tested too."""
+    """Each backend runs the baseline itself. No reference is needed, and the reference is tested too."""
+    formats: tuple[str, ...] = ()
+    """If any are given, only tokenizers in these file formats have a reference for this operation."""
+
+    # How triage varies it.
+    simpler: str | None = None
+    """A more basic operation on the same payload. A bug that shows there too is reported there."""
+    twin: str | None = None
+    """A like operation on the same payload, which triage tries in order to tell whether a bug needs this one."""
+
+    @property
+    def schema(self) -> Schema:
+        """The JSON Schema of a call."""
+        options = {name: {"type": _OPTION_TYPES[type(v)], "default": v} for name, v in self.defaults.items()}
+        return record({"op": {"const": self.name}, **self.payload_type.schema}, **options)
+
+    @property
+    def payload(self) -> str:
+        return self.payload_type.name
+
+    @property
+    def result(self) -> str:
+        return self.result_type.name
 
 
-_SKIP = {"skip_special_tokens": False}
-_CHAT: dict[str, Any] = {
+def _by_name(*operations: Operation) -> Mapping[str, Operation]:
+    return {operation.name: operation for operation in operations}
+
+
+_DECODE = Operation("decode", IDS, DECODED_TEXT, {"skip_special_tokens": False}, positional_options=True)
+_BATCH = Operation("encode_batch", TEXTS, BATCH, baseline="encode_each", against_itself=True)
+_CHAT_OPTIONS: dict[str, Any] = {
     "tools": None,
     "add_generation_prompt": True,
     "continue_final_message": False,
     "chat_template_kwargs": {},
 }
 
-OPERATIONS: Mapping[str, Operation] = {
-    operation.name: operation
-    for operation in (
-        Operation("encode", "text", "ids", {"add_special_tokens": False}),
-        Operation("encode_ordinary", "text", "ids"),
-        Operation("encode_offsets", "text", "offsets"),
-        Operation("encode_segments", "segments", "ids"),
-        Operation("encode_batch", "texts", "batch", baseline="encode_each", against_itself=True),
-        Operation("encode_threads", "texts", "batch", baseline="encode_each", against_itself=True),
-        Operation("decode", "ids", "text", _SKIP),
-        Operation("decode_stream", "ids", "text", _SKIP, baseline="decode"),
-        Operation("chat", "messages", "ids", _CHAT),
-    )
-}
+OPERATIONS = _by_name(
+    Operation(
+        "encode", TEXT, TOKEN_IDS, {"add_special_tokens": False}, plain_encode=True, twin="encode_ordinary"
+    ),
+    Operation(
+        "encode_ordinary",
+        TEXT,
+        TOKEN_IDS,
+        plain_encode=True,
+        markers_as_text=True,
+        simpler="encode",
+        twin="encode",
+    ),
+    Operation("encode_offsets", TEXT, OFFSETS, formats=("json",)),
+    Operation("encode_segments", SEGMENTS, TOKEN_IDS),
+    _BATCH,
+    replace(_BATCH, name="encode_threads", for_each="encode", threaded=True),
+    replace(_DECODE, twin="decode_stream"),
+    replace(_DECODE, name="decode_stream", streams=True, baseline="decode", simpler="decode"),
+    Operation("chat", MESSAGES, TOKEN_IDS, _CHAT_OPTIONS, uses_template=True),
+)
+"""The operations that a case can hold. When a case is shrunk, an earlier row counts as simpler."""
+
+HOST_OPERATIONS = _by_name(
+    *OPERATIONS.values(),
+    Operation("encode_each", TEXTS, BATCH, for_each="encode"),
+    Operation("cpu_time", TEXT, TOKEN_IDS),
+)
+"""All that a host serves. The last two help in checks, and are never part of a case. `cpu_time` encodes the text
+and answers with a count of nanoseconds."""

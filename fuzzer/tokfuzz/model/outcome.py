@@ -6,11 +6,13 @@ and decoded text is `str`.
 
 import hashlib
 import json
-from array import array
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.operations import HOST_OPERATIONS
+from tokfuzz.model.results import DECODED_TEXT, RESULT_TYPES, TOKEN_IDS, ResultType
+from tokfuzz.model.results import END_OF_TEXT as END_OF_TEXT
+from tokfuzz.model.results import pack as pack
+from tokfuzz.model.results import unpack as unpack
 
 
 class Failure(NamedTuple):
@@ -24,49 +26,30 @@ Outcome = bytes | str | int | Failure
 """An `int` is a count: of tokens, from a backend that reveals nothing more."""
 
 NOT_COMPARED = frozenset({"unsupported", "unavailable"})
-END_OF_TEXT = 0xFFFFFFFF
-"""Ends each text's ids within the packed result of a batch."""
 
 
-def pack(ids: Iterable[int]) -> bytes:
-    return array("I", ids).tobytes()
-
-
-def unpack(packed: bytes) -> list[int]:
-    return array("I", packed).tolist()
+def result_type_of(result: bytes | str, op: str) -> ResultType:
+    """Usually the operation's own result type, but a failed round trip shows decoded text for an encode call."""
+    if isinstance(result, str):
+        return DECODED_TEXT
+    result_type = HOST_OPERATIONS[op].result_type
+    return TOKEN_IDS if result_type is DECODED_TEXT else result_type
 
 
 def outcome_to_json(outcome: Outcome, op: str = "encode") -> dict[str, Any]:
     if isinstance(outcome, Failure):
         return {outcome.kind: outcome.message}
-    if isinstance(outcome, str):
-        return {"text": outcome}
     if isinstance(outcome, int):
         return {"count": outcome}
-    values = unpack(outcome)
-    match OPERATIONS[op].result:
-        case "offsets":
-            return {"offsets": [values[i : i + 2] for i in range(0, len(values), 2)]}
-        case "batch":
-            ends = [i for i, value in enumerate(values) if value == END_OF_TEXT]
-            return {"batch": [values[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]}
-    return {"ids": values}
+    result_type = result_type_of(outcome, op)
+    return {result_type.name: result_type.unpack(outcome)}
 
 
 def outcome_from_json(data: dict[str, Any]) -> Outcome:
     ((field, value),) = data.items()
-    match field:
-        case "ids":
-            return pack(value)
-        case "offsets":
-            return pack(edge for span in value for edge in span)
-        case "batch":
-            return pack(token for ids in value for token in (*ids, END_OF_TEXT))
-        case "text":
-            return str(value)
-        case "count":
-            return int(value)
-    return Failure(field, value)
+    if field in RESULT_TYPES:
+        return RESULT_TYPES[field].pack(value)
+    return int(value) if field == "count" else Failure(field, value)
 
 
 def behaviour_of(outcome: Outcome) -> str:

@@ -7,6 +7,7 @@ recovers the runs.
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import groupby
 
 Part = tuple[str, int]
 Parts = tuple[Part, ...]
@@ -118,3 +119,15 @@ def expression(text: str, *, limit: int | None = None, ascii_only: bool = False)
     if limit is not None and len(shown) > limit:
         return f"{shown[:limit]}… ({byte_length(text):,} bytes)"
     return shown
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"
+
+
+def with_repeats(items: Iterable[str], separator: str) -> str:
+    """Joins the items. More than three equal items in a row are written once, with their count."""
+    groups = ((item, len(list(same))) for item, same in groupby(items))
+    return separator.join(
+        f"{item} ×{count}" if count > 3 else separator.join([item] * count) for item, count in groups
+    )

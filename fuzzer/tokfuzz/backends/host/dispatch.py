@@ -129,6 +129,10 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
     return handlers
 
 
+def load_handlers(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) -> dict[str, Handler]:
+    return handlers_for(load_adapter(name, tokenizer, options))
+
+
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:_MAX_MESSAGE]
 
