@@ -1,6 +1,7 @@
 """Deals with a divergence that does not show again when it is replayed.
 
-One wrong answer, error or crash is evidence enough, as of a race, so it becomes a finding with a measured rate.
+One wrong answer, error, crash or hang is evidence enough, as it is for a race, so it becomes a finding with a
+measured rate. The exception is a process that was killed, because nothing shows who sent the signal.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.excuses import DELAYED, KILLED  # noqa: F401
 from tokfuzz.model.finding import Cause, Divergence, Finding, kind_family
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import Verdict
@@ -17,30 +19,21 @@ from tokfuzz.triage.explain import explain, title
 from tokfuzz.triage.generalize.generality import Generality
 from tokfuzz.triage.record import bare_finding, with_evidence
 
-KILLED = "a host that was killed from outside"
-DELAYED = "a single delay that did not recur"
 _NOT_ASKED_AGAIN = (
     "It could not be asked again. With several workers, another's call may have been the fatal one."
 )
 _REPEAT_SECONDS = 1.5
 _ENOUGH_HITS = 8
+_KILLS_TO_BLAME = 3
+"""Somebody may kill a host during the replays too, but hardly this often within `_REPEAT_SECONDS`."""
 _BATCH_CALLS, _BATCH_BYTES = 500, 1 << 16
 
 
-def excuse(divergence: Divergence, earlier_delays: int) -> str | None:
-    """The policy for what the machine, and not the backend, may have done."""
+def was_killed(divergence: Divergence) -> bool:
+    """Whether the host died of a signal that a user, the kernel or the backend itself may have sent."""
     actual = divergence.actual
-    if (
-        isinstance(actual, Failure)
-        and actual.kind == "crash"
-        and actual.message.startswith(("SIGKILL", "SIGTERM"))
-    ):
-        return KILLED
-    return (
-        DELAYED
-        if divergence.kind == "slow" or (divergence.kind == "timeout" and not earlier_delays)
-        else None
-    )
+    message = actual.message if isinstance(actual, Failure) and actual.kind == "crash" else ""
+    return message.startswith(("SIGKILL", "SIGTERM"))
 
 
 class Tries(NamedTuple):
@@ -69,7 +62,8 @@ def repeat(
     return Tries(total, hits)
 
 
-def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -> Finding:
+def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -> Finding | None:
+    """None if the host was killed and replays do not show that the backend is to blame."""
     assert divergence.actual is not None
     case, verdict = (
         divergence.case,
@@ -88,11 +82,14 @@ def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -
     plainest = (Call(case[-1].op, "a"),) if isinstance(case[-1].payload, str) else case[-1:]
     for attempt in (plainest, case) if triggers and not judge.host.backend.remote else ():
         total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, enough_hits=_ENOUGH_HITS)
-        if 0 < len(hits) < total:
+        if (_KILLS_TO_BLAME if was_killed(divergence) else 1) <= len(hits) < total:
             case, verdict, rate = attempt, hits[0], len(hits) / total
             boundary = f"It came in {len(hits):,} of {total:,} replays."
             subject = f"about one call in {float(f'{1 / rate:.1g}'):,.0f}"
             break
+    else:
+        if was_killed(divergence):
+            return None
     general = Generality(triggers, subject, boundary)
     finding = bare_finding(judge, divergence, case, verdict)
     finding = replace(

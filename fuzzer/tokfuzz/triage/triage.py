@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Case
+from tokfuzz.model.excuses import DELAYED
 from tokfuzz.model.finding import Cause, Divergence, Finding
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import Verdict
@@ -66,7 +67,7 @@ class Triaged:
 
 @dataclass(frozen=True)
 class Background:
-    """What the campaign has seen of the backend so far, for judging a divergence that does not show again."""
+    """The former type of `calls_so_far`."""
 
     calls: int = 0
     delays: int = 0
@@ -77,9 +78,11 @@ def triage(
     divergence: Divergence,
     findings: Sequence[Finding],
     seconds: float,
-    background: Background = Background(),
+    calls_so_far: int | Background = 0,
 ) -> Triaged:
-    work = _Triage(bench, divergence, findings, seconds, background)
+    """`calls_so_far` counts the backend's calls in the campaign, for the rate of a failure that never repeats."""
+    calls_so_far = calls_so_far.calls if isinstance(calls_so_far, Background) else calls_so_far
+    work = _Triage(bench, divergence, findings, seconds, calls_so_far)
     return Triaged(work.run(), tuple(work.strays))
 
 
@@ -90,9 +93,10 @@ class _Triage:
         divergence: Divergence,
         findings: Sequence[Finding],
         seconds: float,
-        background: Background,
+        calls_so_far: int,
     ) -> None:
-        self.bench, self.divergence, self.findings, self.background = bench, divergence, findings, background
+        self.bench, self.divergence, self.findings = bench, divergence, findings
+        self.calls_so_far = calls_so_far
         own = (finding for finding in findings if finding.backend == divergence.backend)
         self.known = Known(own, bench.tokens, divergence.mutation)
         self.deadline = time.monotonic() + seconds
@@ -133,8 +137,8 @@ class _Triage:
         divergence, judge = self.divergence, self.judge
         if divergence.counted:
             return None
-        if policy := chance.excuse(divergence, self.background.delays):
-            return Excused(policy)
+        if divergence.kind == "slow":
+            return Excused(DELAYED)
         is_away = judge.host.backend.remote and judge.verdict(divergence.case).result == "not_tested"
         if divergence.actual is None or (is_away and divergence.kind != "crash"):
             return None
@@ -146,8 +150,8 @@ class _Triage:
                 blamed = replace(divergence, backend=oracle.backend.spec, check="cold", history=())
                 blamed = replace(blamed, expected=again.expected, actual=divergence.expected)
                 seconds = self.deadline - time.monotonic()
-                return triage(self.bench, blamed, self.findings, seconds, self.background).result
-        return chance.finding_by_chance(judge, divergence, self.background.calls)
+                return triage(self.bench, blamed, self.findings, seconds, self.calls_so_far).result
+        return chance.finding_by_chance(judge, divergence, self.calls_so_far)
 
     def _conclude(self, found: Reproduction) -> Result:
         judge = found.judge
