@@ -54,6 +54,8 @@ class ReproRequest:
     embedded: bool
     seconds: int
     """After which the program counts as hung."""
+    goes_beyond_a_policy: bool = False
+    """A policy lets a fixed library differ from the reference here, so only this wrong answer shows the bug."""
 
     @property
     def library(self) -> str:

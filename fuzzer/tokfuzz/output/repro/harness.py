@@ -75,7 +75,7 @@ MODULES = {
         name: f"import {name}"
         for name in (
             *("argparse", "base64", "inspect", "json", "multiprocessing", "os", "pkgutil", "re"),
-            *("resource", "runpy", "subprocess", "sys", "tempfile", "time"),
+            *("resource", "runpy", "shlex", "signal", "subprocess", "sys", "tempfile", "time", "timeit"),
         )
     },
     "ThreadPoolExecutor": "from concurrent.futures import ThreadPoolExecutor",

@@ -200,6 +200,7 @@ def _program(evidence: Evidence, example: Example, embedded: bool) -> ReproProgr
             example,
             embedded,
             patience(example),
+            _goes_beyond_a_policy(evidence, example),
         )
     )
 
@@ -226,7 +227,9 @@ def _joined(blocks: Sequence[str]) -> str:
     return source + "\n"
 
 
-def build_script(evidence: Evidence, fit_together: Callable[[Sequence[str]], bool]) -> Script:
+def build_script(
+    evidence: Evidence, fit_together: Callable[[Sequence[str]], bool] = lambda _: True
+) -> Script:
     """`fit_together` says whether requirements can share an environment."""
     subject, backend = evidence.subject, evidence.subject.backend
     embedded = tokenizer_code.embedded_example(evidence)

@@ -12,6 +12,7 @@ from pathlib import Path
 import uv
 from packaging.version import InvalidVersion, Version
 
+from tokfuzz.backends.uv import shared_index as shared_index
 from tokfuzz.cache import Progress, cache_root, cached, silent
 from tokfuzz.errors import TokfuzzError
 
@@ -129,15 +130,6 @@ def fingerprint(path: Path) -> str:
             status = file.stat()
             digest.update(repr((str(file), status.st_size, status.st_mtime_ns)).encode())
     return f"h{digest.hexdigest()[:12]}"
-
-
-def shared_index() -> dict[str, str]:
-    """pip and uv read different variables; an index that is set for one serves both."""
-    for_uv = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-    for_pip = os.environ.get("PIP_INDEX_URL")
-    if for_uv:
-        return {"PIP_INDEX_URL": for_uv}
-    return {"UV_DEFAULT_INDEX": for_pip} if for_pip else {}
 
 
 def _run(command: Sequence[str], failure: str, seconds: float = _BUILD_SECONDS, stdin: str = "") -> str:
