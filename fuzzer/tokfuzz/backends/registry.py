@@ -17,6 +17,7 @@ from tokfuzz.backends.ecosystems.user.ecosystem import AdapterPackages, UnknownB
 from tokfuzz.backends.spec import VERSION, given_name, join_options, split_options, suggestion
 from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
 
 ECOSYSTEMS = (Cargo(), Npm(), Servers(), Commands(), UserFiles(), Pypi(), AdapterPackages())
@@ -128,13 +129,13 @@ def installed_backends(tokenizer: Tokenizer) -> list[str]:
 
 def default_reference(tokenizer: Tokenizer, backend: Backend, op: str) -> str | None:
     """The spec of what `backend` is compared with on this operation, or None if nothing defines it."""
-    kimi, libraries = is_kimi(tokenizer), Pypi().libraries
-    if op == "chat":
+    operation, kimi, libraries = OPERATIONS[op], is_kimi(tokenizer), Pypi().libraries
+    if operation.uses_template:
         if kimi and tokenizer.family == "kimi_k3":
             return "kimi"
         return "jinja2" if libraries["jinja2"].reads(tokenizer) else None
-    if op == "encode_offsets":
-        return "tokenizers" if tokenizer.format == "json" else None
-    if kimi and backend.pipeline:
+    if operation.formats and tokenizer.format not in operation.formats:
+        return None
+    if kimi and backend.pipeline and not operation.formats:
         return "kimi"
     return next(name for name, library in libraries.items() if tokenizer.format in library.reference_for)
