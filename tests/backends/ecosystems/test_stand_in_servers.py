@@ -1,22 +1,28 @@
-"""The server adapters against a stand-in: it has the servers' fields, and its ids are bytes."""
+"""The server adapters against a stand-in server, which has the real servers' fields and uses bytes as ids."""
 
 import json
+import subprocess
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from smg_server import free_port
 
 from foreign_hosts import ask, host
+from tokfuzz.backends.catalogue import libraries_in
+from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.errors import LoadError
-from tokfuzz.model.outcome import pack
+from tokfuzz.model.case import make_call
+from tokfuzz.model.results import pack
 
 HI = [{"role": "user", "content": "Hi"}]
 
 
 class StandIn(BaseHTTPRequestHandler):
-    """A prompt that is a number gets that status."""
+    """If the prompt is a number, the reply has that HTTP status."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -27,11 +33,17 @@ class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.seen.append((self.path, body, self.client_address, time.monotonic()))
-        prompt = body["messages"][0]["content"] if "messages" in body else body.get("prompt", "")
+        prompt = (
+            body["messages"][0]["content"]
+            if "messages" in body
+            else body.get("prompt", body.get("content", ""))
+        )
         if self.server.broken or prompt.isdigit():
             self.reply(500 if self.server.broken else int(prompt), {"error": self.headers["Authorization"]})
-        elif self.path == "/detokenize":
-            self.reply(200, dict.fromkeys(["prompt", "text"], bytes(body["tokens"]).decode()))
+        elif self.path.endswith("/detokenize"):
+            self.reply(200, dict.fromkeys(["prompt", "text", "content"], bytes(body["tokens"]).decode()))
+        elif self.path == "/apply-template":
+            self.reply(200, {"prompt": f'"prompt": {prompt}'})
         else:
             self.reply(200, {"tokens": list(prompt.encode()), "usage": {"prompt_tokens": len(prompt)}})
 
@@ -67,6 +79,30 @@ def test_flags_are_always_sent_over_one_connection(kind, stand_in, kimi):
         assert ask(running, "chat", [{"role": "user", "content": []}]).kind == "unsupported"
     assert stand_in.seen[0][:2] == ("/tokenize", {"model": "m", "prompt": "é", "add_special_tokens": False})
     assert len({client for _, _, client, _ in stand_in.seen}) == 1
+
+
+@pytest.mark.parametrize("kind", libraries_in("server"))
+def test_a_curl_repro_sends_what_the_host_sent(kind, stand_in, builtin):
+    tokenizer = replace(builtin, chat_template="any")
+    case = (
+        make_call("encode", "é'\n%s"),
+        make_call("encode", "a", add_special_tokens=True),
+        make_call("encode_ordinary", "a"),
+        make_call("decode", [104]),
+        make_call("decode", [105], skip_special_tokens=True),
+        make_call("chat", HI),
+    )
+    cap = ",max_requests=9" if kind == "openai" else ""
+    with host(f"{kind}:{stand_in.url},model=a/b{cap}", tokenizer) as running:
+        stand_in.seen.clear()
+        running.run(case)
+    by_host = [request[:2] for request in stand_in.seen]
+    stand_in.seen.clear()
+    example = SimpleNamespace(tokenizer=tokenizer, case=case)
+    repro = curl_command(SimpleNamespace(backend=running.backend, example=example, title="a title"))
+    subprocess.run(["sh", "-c", repro.files["repro.sh"], "sh", *repro.arguments.values()], check=True)
+    assert len(by_host) >= 2
+    assert [request[:2] for request in stand_in.seen] == by_host
 
 
 def test_only_an_input_that_fails_a_working_server_is_an_error(stand_in, builtin, monkeypatch):

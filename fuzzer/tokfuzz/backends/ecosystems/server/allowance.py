@@ -1,6 +1,6 @@
-"""A server's rate limit and request cap, kept for a whole campaign.
+"""Keeps a whole campaign within a server's rate limit and request cap.
 
-Every worker has its own host and every host forks, so the state lives in a locked file.
+Every worker has its own host and every host forks, so the shared count lives in a locked file.
 """
 
 import fcntl
@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 _STATE = struct.Struct("dq")
-"""When the next request may leave, and how many have left."""
+"""The time at which the next request may be sent, and the number of requests sent so far."""
 
 
 class Allowance:
@@ -27,7 +27,7 @@ class Allowance:
         self._interval = 1 / rate if rate else 0.0
 
     def take(self) -> None:
-        """Wait for the next turn. Raises ConnectionError once the cap is spent."""
+        """Wait until the next request may be sent. Raises ConnectionError once the cap is reached."""
         if not self._limited:
             return
         fcntl.lockf(self._file, fcntl.LOCK_EX)

@@ -1,15 +1,11 @@
 """Puts a conversation into the form of OpenAI's chat API.
 
-Servers rewrite some conversations by design before they render them. Those are unsupported here,
-because a different prompt would be no bug.
+Servers rewrite some conversations by design before they render them. Such conversations count as
+unsupported, because a different prompt would be no bug.
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-
-from tokfuzz.backends.ecosystems.server.http import Refused
 
 _FIELDS = {
     "system": {"role", "content", "name"},
@@ -20,39 +16,24 @@ _FIELDS = {
 _FUNCTION_FIELDS = ["name", "description", "parameters"]
 
 
-def has_chat(tokenizer: dict[str, Any]) -> bool:
-    return bool(tokenizer["chat_template"]) or tokenizer["family"] == "kimi_k3"
-
-
-def chat_request(messages: list[Any], tools: list[Any] | None) -> dict[str, Any]:
+def chat_body(messages: list[Any], tools: list[Any] | None) -> dict[str, Any]:
     if not messages:
         raise NotImplementedError("no messages")
     for tool in tools or ():
-        # A server fills in missing fields, drops unknown ones and puts the rest in this order.
+        # A server fills in missing fields, drops unknown ones and puts the rest in the order of that list.
         if list(tool) != ["type", "function"] or list(tool["function"] or ()) != _FUNCTION_FIELDS:
             raise NotImplementedError("a tool that the server would rewrite")
     return {"messages": [_message(message) for message in messages], **({"tools": tools} if tools else {})}
 
 
-def refuse_open_ending(
-    messages: list[Any], add_generation_prompt: bool, continue_final_message: bool
-) -> None:
-    """For a server that always opens the assistant's turn, or may continue the last message unasked."""
-    if (
-        not add_generation_prompt
-        or continue_final_message
-        or (messages and messages[-1]["role"] == "assistant")
-    ):
+def generation_prompt_body(
+    messages: list[Any], tools: list[Any] | None, chat_template_kwargs: dict[str, Any], **ending: bool
+) -> dict[str, Any]:
+    """For a server that always opens the assistant's turn, and may continue a last assistant message unasked."""
+    ends_with_assistant = messages and messages[-1]["role"] == "assistant"
+    if not ending["add_generation_prompt"] or ending["continue_final_message"] or ends_with_assistant:
         raise NotImplementedError("a prompt that does not end by opening the assistant's turn")
-
-
-@contextmanager
-def refusal_is_unsupported() -> Iterator[None]:
-    """A server may validate a request more strictly than the model's own code does."""
-    try:
-        yield
-    except Refused as error:
-        raise NotImplementedError(f"the server refused the request ({error})") from None
+    return chat_body(messages, tools) | {"chat_template_kwargs": chat_template_kwargs}
 
 
 def _message(message: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Specs such as `vllm:http://127.0.0.1:8000`: checks the URL and the options, and names the server's adapter."""
+"""Handles specs of the form `SERVER:URL`, which name a server that is already running."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.errors import TokfuzzError
 
 # For each numeric option: its type, and its least and greatest values. With the greatest timeout and
-# retries, a call still ends before the client gives its host up for stuck.
+# retries, a call still ends within the time that `client.py` allows a server's host.
 _NUMBERS: dict[str, tuple[type, float, float]] = {
     "rate": (float, 0.1, 1e6),
     "timeout": (float, 0.01, 90),
@@ -29,7 +29,7 @@ class Servers(Ecosystem):
 
     def install(self, target: Target, wanted: Installation) -> Backend:
         kind, library = target.implementation, self.libraries[target.implementation]
-        settings: dict[str, Any] = {"url": _checked_url(kind, target.location or "")}
+        settings: dict[str, Any] = {"api": library.module, "url": _checked_url(kind, target.location or "")}
         allowed = ["model", "rate", "timeout", "retries", *(["max_requests"] if library.generates else [])]
         for key, value in wanted.options.items():
             if key not in allowed:
@@ -46,7 +46,7 @@ class Servers(Ecosystem):
         return Backend(
             wanted.spec,
             kind,
-            library.module,
+            "ecosystems.server.adapter",
             settings,
             pipeline=True,
             remote=True,
@@ -59,12 +59,15 @@ class Servers(Ecosystem):
     def write_repro(self, request: ReproRequest) -> ReproProgram:
         return curl_command(request)
 
+    def releases(self, target: Target) -> list[str]:
+        raise TokfuzzError("a running server has no published releases; try another with `tokfuzz replay -b`")
+
     def public_name(self, target: Target) -> str:
         return f"{target.implementation}:URL"
 
 
 def _checked_url(kind: str, url: str) -> str:
-    """No message repeats the URL, which may hold a secret."""
+    """The error messages do not repeat the URL, because it may hold a secret."""
     if any(sign in url for sign in "@?#"):
         raise TokfuzzError(
             f"{kind}: the URL is stored with every finding, so it must hold no credentials, query or "

@@ -1,4 +1,4 @@
-"""Talks to one server, and tells what it got wrong from what merely kept it from answering."""
+"""Sends requests to one server, and tells the server's own errors from outages, which are no findings."""
 
 import json
 import mmap
@@ -20,36 +20,30 @@ _TOO_LONG = re.compile(
     r"too (long|large)|longer than|maximum (context|model|allowed)|context (length|size)|length limit", re.I
 )
 _STOPPED = "the server stopped answering"
-# The request was on its way when the connection ended, as it does when the server's process dies.
+# These mean that the connection ended during a request, as happens when the server's process dies.
 _DROPPED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 _NO_MODEL = re.compile(r"tokenizer_not_found|model_not_found")
 
 
 class ServerError(Exception):
-    """The server works, and failed on this input."""
+    """The server failed on this input, although it answers other requests."""
 
 
 class Refused(ServerError):
     """The server called the request invalid."""
 
 
-class Remote:
-    """What all server adapters have in common."""
-
-    thread_safe = False
-    is_server = True
-
-    def cpu_time_ns(self) -> int:
-        raise NotImplementedError("a server's CPU time")
+class NotServed(NotImplementedError):
+    """The server has no such route."""
 
 
 class Server:
-    """`control` is a request that any working server answers: a path and a body."""
+    """The probe is a request that any working server answers. It shows whether the server is still up."""
 
-    def __init__(self, options: dict[str, Any], control: tuple[str, dict[str, Any]]) -> None:
+    def __init__(self, options: dict[str, Any], probe_path: str, probe_body: dict[str, Any]) -> None:
         self.url: str = options["url"]
         self.model: str | None = options.get("model")
-        self._control = control
+        self._probe_path, self._probe_body = probe_path, probe_body
         self._timeout = options.get("timeout", _TIMEOUT_SECONDS)
         self._retries = options.get("retries", _RETRIES)
         self._allowance = Allowance(self.url, options.get("rate"), options.get("max_requests"))
@@ -58,21 +52,21 @@ class Server:
             raise ConnectionError("TOKFUZZ_API_KEY holds characters that an HTTP header cannot")
         self._verify = ssl.create_default_context() if self.url.lower().startswith("https") else False
         self._client: httpx.Client | None = None
-        self._client_owner = 0
+        self._client_pid = 0
         self._has_answered = False
-        # Shared with forks, so that a fresh instance does not blame its first request for an earlier loss.
+        # Forks share this flag, so that a new instance does not blame its first request for an earlier crash.
         self._stopped = mmap.mmap(-1, 1)
-        self._served: set[tuple[str, str]] = set()
+        self._fields_seen: set[tuple[str, str]] = set()
 
     def check(self, field: str) -> None:
-        """Fail the load with one message, unless the control request gets a list in `field`."""
+        """Raises ConnectionError unless the reply to the probe has a list in `field`."""
         try:
-            self.post(*self._control, field, list)
+            self.post(self._probe_path, self._probe_body, field, list)
         except (ServerError, NotImplementedError, ChildProcessError) as error:
             raise ConnectionError(f"{self.url} cannot tokenize: {error}") from None
 
     def get(self, path: str) -> dict[str, Any]:
-        """What the server says about itself; nothing, if it keeps that private."""
+        """The JSON object at that path, or an empty one if the server does not show it."""
         try:
             response = self._send("GET", path)
         except httpx.HTTPError as error:
@@ -88,18 +82,18 @@ class Server:
             return ""
 
     def post(self, path: str, body: dict[str, Any], field: str, kind: type) -> Any:
-        """The reply's `field`."""
+        """Sends the body, and returns the reply's `field`, which must be of type `kind`."""
         response = self._post_with_retries(path, self._encoded(body))
         status = response.status_code
         if response.is_success:
             value = _document(response).get(field)
             if not isinstance(value, kind):
-                if (path, field) in self._served:
+                if (path, field) in self._fields_seen:
                     raise ServerError(f'the reply has no "{field}": {self._without_key(response.text)[:300]}')
                 raise ConnectionError(
                     f'the reply from {self.url}{path} has no "{field}"; is it another server?'
                 )
-            self._served.add((path, field))
+            self._fields_seen.add((path, field))
             return value
         said = f"HTTP {status}: {self._without_key(response.text)[:300]}"
         if status in (401, 403):
@@ -111,10 +105,14 @@ class Server:
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(response.text)):
             raise NotImplementedError(f"over the server's size limit ({said})")
         if status in (404, 405, 501):
-            raise NotImplementedError(f"{path} is not served ({said})")
+            raise NotServed(f"{path} is not served ({said})")
         if status in (400, 422) and not _NO_MODEL.search(response.text):
             raise Refused(said)
-        if status == 500 and self._works():
+        # A server that fails on the probe too is down, and the input is not to blame.
+        if (
+            status == 500
+            and self._post_with_retries(self._probe_path, self._encoded(self._probe_body)).is_success
+        ):
             raise ServerError(said)
         raise ConnectionError(f"{self.url} is unavailable ({said})")
 
@@ -127,9 +125,9 @@ class Server:
             raise NotImplementedError("a lone surrogate") from None
 
     def _post_with_retries(self, path: str, content: bytes) -> httpx.Response:
-        """A 500 comes back only if two attempts in a row got it, whatever `retries` is.
+        """A reply with status 500 is returned only if two attempts in a row got it, whatever `retries` is.
 
-        Raises ChildProcessError if the server dropped this request, and then was gone or dropped it again.
+        Raises ChildProcessError if the server dropped this request, and then stopped or dropped it again.
         """
         if self._stopped[0] and not self._answers():
             raise ConnectionError(_STOPPED)
@@ -155,15 +153,13 @@ class Server:
                 )
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     pause = min(float(asked), _LONGEST_PAUSE_SECONDS)
-            if gone and attempt == self._retries:
-                raise self._loss(problem, dropped)
             if attempt == self._retries:
-                raise ConnectionError(problem)
+                raise self._crash_or_outage(problem, dropped) if gone else ConnectionError(problem)
             attempt += 1
             time.sleep(pause)
 
-    def _loss(self, problem: str, dropped: int) -> OSError:
-        """Only a request that was under way when the server stopped is blamed for that."""
+    def _crash_or_outage(self, problem: str, dropped: int) -> OSError:
+        """A request counts as a crash only if the server dropped the connection while working on it."""
         if not self._answers():
             if dropped:
                 return ChildProcessError(f"{_STOPPED} while it worked on this request")
@@ -173,28 +169,22 @@ class Server:
         return ConnectionError(problem)
 
     def _answers(self) -> bool:
-        """Whether the control request gets any reply."""
-        path, body = self._control
+        """Whether the probe gets any reply."""
         self._allowance.take()
         try:
-            self._send("POST", path, self._encoded(body))
+            self._send("POST", self._probe_path, self._encoded(self._probe_body))
         except httpx.HTTPError:
             self._stopped[0] = True
         else:
             self._stopped[0] = False
         return not self._stopped[0]
 
-    def _works(self) -> bool:
-        """A server that fails on everything is down, and no input is to blame."""
-        path, body = self._control
-        return self._post_with_retries(path, self._encoded(body)).is_success
-
     def _send(self, method: str, path: str, content: bytes | None = None) -> httpx.Response:
-        if self._client is None or self._client_owner != os.getpid():  # a fork must not share connections
+        if self._client is None or self._client_pid != os.getpid():  # a fork must not share connections
             headers = {"Content-Type": "application/json", "User-Agent": "tokfuzz"}
             if self._key:
                 headers["Authorization"] = f"Bearer {self._key}"
-            self._client_owner = os.getpid()
+            self._client_pid = os.getpid()
             self._client = httpx.Client(
                 headers=headers,
                 timeout=self._timeout,
@@ -210,7 +200,7 @@ class Server:
         return f"no answer from {self.url}: {self._without_key(str(error)) or type(error).__name__}"
 
     def _unauthorized(self, response: httpx.Response) -> str:
-        """The body is left out, since some servers repeat a part of the key in it."""
+        """The message leaves out the reply's body, in which some servers repeat a part of the key."""
         advice = (
             "refused the key in TOKFUZZ_API_KEY" if self._key else "needs an API key; set TOKFUZZ_API_KEY"
         )

@@ -1,12 +1,14 @@
-"""A server's finding as curl commands. The address, the model and a key come from whoever runs them."""
+"""Writes a server's finding as curl commands. Whoever runs them supplies the address, the model and a key."""
 
+import inspect
 import json
 import shlex
-from typing import Any
+from contextlib import suppress
 
 from tokfuzz.backends.ecosystems.literals import comment
-from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest, request_of
-from tokfuzz.backends.ecosystems.server.chat_request import chat_request
+from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
+from tokfuzz.backends.ecosystems.server.adapter import load_api
+from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
 from tokfuzz.model.case import Call
 
 _SCRIPT = """\
@@ -30,64 +32,47 @@ reply, status = subprocess.check_output(command).decode(errors="replace").rstrip
 if status not in ("200", "400", "422", "500"):
     raise ConnectionError(f"the server answered with HTTP {{status}}")
 actual = json.loads(reply){field} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
-# llama.cpp renders a prompt and tokenizes it in two requests.
-_TOKENIZE_PROMPT = (
-    """ \\\n    | sed -e '$d' -e"""
-    """ 's/"prompt"/"add_special": true, "parse_special": true, "content"/' | post /tokenize"""
-)
 
 
-def _exchange(server: str, call: Call) -> tuple[str, dict[str, Any], str]:
-    """The path, the body and the reply's field, as the server's adapter has them."""
-    payload, add, skip = (
-        call.payload,
-        bool(call.option("add_special_tokens")),
-        call.option("skip_special_tokens"),
-    )
-    if call.op == "chat":
-        options = request_of(call)
-        body = chat_request(payload, options.pop("tools"))
-        kwargs = {"chat_template_kwargs": options["chat_template_kwargs"]}
-        return {
-            "vllm": ("/tokenize", body | options | {"add_special_tokens": False}, "tokens"),
-            "sglang": ("/tokenize", body | kwargs, "tokens"),
-            "llamacpp": ("/apply-template", body | kwargs, "tokens"),
-            "openai": ("/v1/chat/completions", body | {"max_tokens": 1}, "usage"),
-        }[server]
-    if call.op == "decode":
-        return {
-            "vllm": ("/detokenize", {"tokens": payload}, "prompt"),
-            "sglang": ("/detokenize", {"tokens": payload, "skip_special_tokens": skip}, "text"),
-            "llamacpp": ("/detokenize", {"tokens": payload}, "content"),
-            "smg": ("/v1/detokenize", {"tokens": payload, "skip_special_tokens": skip}, "text"),
-        }[server]
-    flags = {"add_special": add, "parse_special": call.op == "encode"}
-    return {
-        "llamacpp": ("/tokenize", {"content": payload, **flags}, "tokens"),
-        "smg": ("/v1/tokenize", {"prompt": payload}, "tokens"),
-        "openai": ("/v1/completions", {"prompt": payload, "max_tokens": 1}, "usage"),
-    }.get(server, ("/tokenize", {"prompt": payload, "add_special_tokens": add}, "tokens"))
-
-
-def curl_command(request: ReproRequest) -> ReproProgram:
-    server, commands, field = request.library, [], ""
-    for call in request.example.case:
-        path, body, field = _exchange(server, call)
-        # printf is built into the shell, so the body's length has no limit.
-        command = f"""printf '{{%s%s' "$model" {shlex.quote(json.dumps(body)[1:])} | post {path}"""
-        commands.append(command + _TOKENIZE_PROMPT * (path == "/apply-template"))
-    # smg requires the field, and takes an empty one for its first tokenizer.
-    model = r'"\"model\": \"${2-}\", "' if server == "smg" else r'${2:+"\"model\": \"$2\", "}'
-    script = _SCRIPT.format(
-        title=comment(request.title), model=model, commands=" > /dev/null\n".join(commands)
-    )
-    arguments = {
-        name.upper(): str(request.backend.options[name])
-        for name in ("url", "model")
-        if name in request.backend.options
-    }
+def curl_command(repro: ReproRequest) -> ReproProgram:
+    options, requests = repro.backend.options, []
+    api = load_api(repro.example.tokenizer.for_host(), options)
+    for call in repro.example.case:
+        with suppress(NotImplementedError):  # the host sent nothing for an unsupported call either
+            requests.append(_request_for(api, call))
+    model = r'${2:+"\"model\": \"$2\", "}'
+    if api.default_model is not None:
+        model = rf'"\"model\": \"${{2-{api.default_model}}}\", "'
+    commands = " > /dev/null\n".join(map(_pipeline, requests))
+    script = _SCRIPT.format(title=comment(repro.title), model=model, commands=commands)
+    arguments = {name.upper(): str(options[name]) for name in ("url", "model") if name in options}
+    last = requests[-1].then[1] if requests[-1].then else requests[-1]
     driver = _DRIVER.format(
         arguments=", ".join(f"arguments.{name.lower()}" for name in arguments),
-        field='["usage"]["prompt_tokens"]' if field == "usage" else f'["{field}"]',
+        field="".join(f'["{name}"]' for name in last.answer.split(".")),
     )
     return ReproProgram({"repro.sh": script}, driver, arguments)
+
+
+def _request_for(api: ServerApi, call: Call) -> Request:
+    describe = getattr(api, call.op, None)
+    if describe is None:
+        raise NotImplementedError(call.op)
+    options, flag = {**call.operation.defaults, **call.options}, "add_special_tokens"
+    if flag not in inspect.signature(describe).parameters and options.pop(flag, False):
+        raise NotImplementedError(flag)
+    request: Request = describe(call.payload, **options)
+    return request
+
+
+def _pipeline(request: Request) -> str:
+    # printf is built into the shell, so the length of its arguments has no limit.
+    start = """printf '{%s%s' "$model\""""
+    command = f"{start} {shlex.quote(json.dumps(request.body)[1:])} | post {request.path}"
+    if request.then is None:
+        return command
+    name, second = request.then
+    fields = shlex.quote(json.dumps(second.body)[1:-1] + ", ")
+    # sed drops the status line and the opening brace of the first reply, and renames its answer.
+    rest = f"""sed -e '$d' -e 's/^{{//' -e 's/"{request.answer}"/"{name}"/'"""
+    return f"{command} \\\n    | {{ {start} {fields}; {rest}; }} | post {second.path}"

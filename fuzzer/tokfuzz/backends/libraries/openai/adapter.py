@@ -1,79 +1,49 @@
-"""An OpenAI-compatible server, which reveals only how many tokens a prompt has. Every call generates one."""
+"""The requests of an OpenAI-compatible server. Each generates one token, and reveals only the prompt's length."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.backends.ecosystems.server.chat_request import (
-    chat_request,
-    has_chat,
-    refusal_is_unsupported,
-    refuse_open_ending,
-)
-from tokfuzz.backends.ecosystems.server.http import Remote, Server
-
-_CHAT = "/v1/chat/completions"
-_ONE_TOKEN = {"max_tokens": 1}
+from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
+from tokfuzz.backends.ecosystems.server.chat_request import generation_prompt_body
+from tokfuzz.backends.ecosystems.server.http import Server
 
 
-class OpenAi(Remote):
+def _token_count(path: str, body: dict[str, Any]) -> Request:
+    return Request(path, body | {"max_tokens": 1}, "usage.prompt_tokens", int, may_refuse=True)
+
+
+class Api(ServerApi):
+    probe = _token_count("/v1/chat/completions", {"messages": [{"role": "user", "content": "a"}]})
     counts_only = True
 
-    def __init__(self, tokenizer: dict[str, Any], options: dict[str, Any]) -> None:
-        control = {"messages": [{"role": "user", "content": "a"}], **_ONE_TOKEN}
-        self._server = Server(options, (_CHAT, control))
-        listed = self._server.get("/v1/models").get("data")
-        if not self._server.model:
+    def connect(self, server: Server) -> None:
+        """Lists the models instead of sending the probe, which may cost money."""
+        listed = server.get("/v1/models").get("data")
+        if not server.model:
             if not isinstance(listed, list) or len(listed) != 1:
-                raise ConnectionError(
-                    f"{self._server.url} does not list exactly one model; name it with model="
-                )
-            self._server.model = listed[0]["id"]
-        self._has_completions = True
-        self._adds_nothing = _adds_nothing(tokenizer)
-        self.chat = self._chat if has_chat(tokenizer) else None
+                raise ConnectionError(f"{server.url} does not list exactly one model; name it with model=")
+            server.model = listed[0]["id"]
 
-    def encode(self, text: str, add_special_tokens: bool = False) -> int:
-        if not self._has_completions:
-            raise NotImplementedError("/v1/completions is not served")
-        if not (add_special_tokens or self._adds_nothing):
+    def encode(self, text: str, add_special_tokens: bool = False) -> Request:
+        if not (add_special_tokens or self._adds_no_tokens):
             raise NotImplementedError("a completion's prompt always gets the special tokens")
-        try:
-            return self._count("/v1/completions", {"prompt": text})
-        except NotImplementedError as error:
-            self._has_completions = not str(error).startswith("/v1/completions is not served")
-            raise
+        return _token_count("/v1/completions", {"prompt": text})._replace(optional=True)
 
-    def _chat(
-        self,
-        messages: list[Any],
-        tools: list[Any] | None,
-        chat_template_kwargs: dict[str, Any],
-        **ending: bool,
-    ) -> int:
-        refuse_open_ending(messages, **ending)
-        if chat_template_kwargs:
+    def chat(self, messages: list[Any], **options: Any) -> Request:
+        body = generation_prompt_body(messages, **options)
+        if body.pop("chat_template_kwargs"):
             raise NotImplementedError("chat_template_kwargs, which the server may ignore")
-        return self._count(_CHAT, chat_request(messages, tools))
+        return _token_count("/v1/chat/completions", body)
 
-    def _count(self, path: str, body: dict[str, Any]) -> int:
-        with refusal_is_unsupported():
-            count = self._server.post(path, body | _ONE_TOKEN, "usage", dict).get("prompt_tokens")
-        if type(count) is not int:
-            raise ConnectionError(f"{self._server.url} does not report usage.prompt_tokens")
-        return count
-
-
-def _adds_nothing(tokenizer: dict[str, Any]) -> bool:
-    """Whether the model is known to put no BOS or EOS around a plain prompt."""
-    if tokenizer["format"] != "json":
-        return (tokenizer["family"] or "").startswith("kimi")
-    processor = json.loads(Path(tokenizer["json_file"]).read_bytes()).get("post_processor")
-    config = Path(tokenizer["folder"]) / "tokenizer_config.json"
-    settings = json.loads(config.read_bytes()) if config.exists() else {}
-    adds_by_config = settings.get("add_bos_token") or settings.get("add_eos_token")
-    return (not processor or processor["type"] == "ByteLevel") and not adds_by_config
-
-
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> OpenAi:
-    return OpenAi(tokenizer, options)
+    @cached_property
+    def _adds_no_tokens(self) -> bool:
+        """Whether the model is known to put no BOS or EOS around a plain prompt."""
+        if self.tokenizer["format"] != "json":
+            return (self.tokenizer["family"] or "").startswith("kimi")
+        processor = json.loads(Path(self.tokenizer["json_file"]).read_bytes()).get("post_processor")
+        config = Path(self.tokenizer["folder"]) / "tokenizer_config.json"
+        settings = json.loads(config.read_bytes()) if config.exists() else {}
+        adds_by_config = settings.get("add_bos_token") or settings.get("add_eos_token")
+        return (not processor or processor["type"] == "ByteLevel") and not adds_by_config

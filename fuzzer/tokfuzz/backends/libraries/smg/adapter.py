@@ -1,23 +1,16 @@
-"""A running smg gateway. It renders chat only on the way to a worker; `crate:llm-tokenizer` covers that."""
+"""The requests of an smg gateway. It has no route that tokenizes a chat; `crate:llm-tokenizer` tests that code."""
 
-from typing import Any
-
-from tokfuzz.backends.ecosystems.server.http import Remote, Server
+from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
 
 
-class Smg(Remote):
-    def __init__(self, options: dict[str, Any]) -> None:
-        # The field is required, and an empty one means the first tokenizer.
-        self._server = Server({"model": ""} | options, ("/v1/tokenize", {"prompt": "a"}))
-        self._server.check("tokens")
+class Api(ServerApi):
+    probe = Request("/v1/tokenize", {"prompt": "a"})
+    # smg requires the field `model`, and takes an empty name to mean its first tokenizer.
+    default_model = ""
 
-    def encode(self, text: str) -> Any:
-        return self._server.post("/v1/tokenize", {"prompt": text}, "tokens", list)
+    def encode(self, text: str) -> Request:
+        return Request("/v1/tokenize", {"prompt": text})
 
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> Request:
         body = {"tokens": ids, "skip_special_tokens": skip_special_tokens}
-        return self._server.post("/v1/detokenize", body, "text", str)
-
-
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Smg:
-    return Smg(options)
+        return Request("/v1/detokenize", body, "text", str)

@@ -1,32 +1,23 @@
-"""A running vLLM server."""
+"""The requests of a vLLM server."""
 
 from typing import Any
 
-from tokfuzz.backends.ecosystems.server.chat_request import chat_request, has_chat, refusal_is_unsupported
-from tokfuzz.backends.ecosystems.server.http import Remote, Server
+from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
+from tokfuzz.backends.ecosystems.server.chat_request import chat_body
 
 
-class Vllm(Remote):
-    def __init__(self, tokenizer: dict[str, Any], options: dict[str, Any]) -> None:
-        self._server = Server(options, ("/tokenize", {"prompt": "a"}))
-        self._server.check("tokens")
-        self.version = self._server.version("/version", "version")
-        self.chat = self._chat if has_chat(tokenizer) else None
+class Api(ServerApi):
+    probe = Request("/tokenize", {"prompt": "a"})
+    version_at = ("/version", "version")
 
-    def encode(self, text: str, add_special_tokens: bool = False) -> Any:
-        body = {"prompt": text, "add_special_tokens": add_special_tokens}
-        return self._server.post("/tokenize", body, "tokens", list)
+    def encode(self, text: str, add_special_tokens: bool = False) -> Request:
+        return Request("/tokenize", {"prompt": text, "add_special_tokens": add_special_tokens})
 
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> Request:
         if skip_special_tokens:
             raise NotImplementedError("skip_special_tokens")
-        return self._server.post("/detokenize", {"tokens": ids}, "prompt", str)
+        return Request("/detokenize", {"tokens": ids}, "prompt", str)
 
-    def _chat(self, messages: list[Any], tools: list[Any] | None, **options: Any) -> Any:
-        body = chat_request(messages, tools) | options | {"add_special_tokens": False}
-        with refusal_is_unsupported():
-            return self._server.post("/tokenize", body, "tokens", list)
-
-
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Vllm:
-    return Vllm(tokenizer, options)
+    def chat(self, messages: list[Any], tools: list[Any] | None, **options: Any) -> Request:
+        body = chat_body(messages, tools) | options | {"add_special_tokens": False}
+        return Request("/tokenize", body, may_refuse=True)
