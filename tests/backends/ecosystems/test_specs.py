@@ -45,3 +45,11 @@ def test_a_scoped_package_keeps_its_name():
         registry.pinned_spec("npm:@huggingface/tokenizers@0.1.0", "0.2.0")
         == "npm:@huggingface/tokenizers@0.2.0"
     )
+
+
+@pytest.mark.parametrize(
+    ("spec", "what"), [("smg:http://127.0.0.1:1", "a running server"), ("cmd:./mine", "a command")]
+)
+def test_a_server_or_a_command_cannot_be_bisected(spec, what):
+    with pytest.raises(TokfuzzError, match=f"^{what} has no published releases.*tokfuzz replay -b"):
+        registry.releases_of(spec)

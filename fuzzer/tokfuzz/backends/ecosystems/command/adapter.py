@@ -1,4 +1,7 @@
-"""Any program that speaks the JSON-lines protocol of docs/other-backends.md, our Rust and Node hosts included."""
+"""The adapter for any program that speaks the JSON-lines protocol of docs/other-backends.md.
+
+The programs that tokfuzz builds around crates and npm packages speak it too.
+"""
 
 import json
 import os
@@ -8,19 +11,13 @@ import sys
 import time
 from binascii import a2b_base64
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
+from tokfuzz.model.operations import OPERATIONS, Operation
+
 PROTOCOL = 1
-_OPERATIONS = (
-    "encode_ordinary",
-    "encode_offsets",
-    "encode_segments",
-    "encode_batch",
-    "decode",
-    "decode_stream",
-    "chat",
-)
-_QUOTE = 12
+_QUOTE_LENGTH = 12
 """A message that shares this many characters in a row with the input is taken to quote it."""
 _MOST_REASONS = 16
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -37,11 +34,10 @@ class Command:
     forkable = False
     thread_safe = False
 
-    def __init__(self, tokenizer: dict[str, Any], command: list[str], folder: str | None) -> None:
+    def __init__(self, tokenizer: dict[str, Any], options: dict[str, Any]) -> None:
+        command, folder, pipe = options["command"], options.get("folder"), subprocess.PIPE
         try:
-            self._program = subprocess.Popen(
-                command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-            )
+            self._program = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe)
         except OSError as error:
             raise ConnectionError(f"cannot start {command[0]}: {error.strerror}") from None
         assert self._program.stdin and self._program.stdout
@@ -56,9 +52,11 @@ class Command:
         if not isinstance(operations, list) or "encode" not in operations:
             self._give_up('its first reply must list "operations", with "encode" among them')
         self.version = hello.get("version") or ""
+        for name, operation in OPERATIONS.items():
+            if name in operations and not operation.for_each:
+                setattr(self, name, partial(self._call, operation))
+        # The host reads from the signature of `encode` whether it takes add_special_tokens.
         self.encode = self._encode if "add_special_tokens" in operations else self._encode_plain
-        for name in set(_OPERATIONS) - set(map(str, operations)):
-            setattr(self, name, None)
         self._loaded = True
 
     def _encode_plain(self, text: str) -> Any:
@@ -67,34 +65,18 @@ class Command:
     def _encode(self, text: str, add_special_tokens: bool = False) -> Any:
         return self._ask("ids", {"op": "encode", "text": text, "add_special_tokens": add_special_tokens})
 
-    def encode_ordinary(self, text: str) -> Any:
-        return self._ask("ids", {"op": "encode_ordinary", "text": text})
-
-    def encode_offsets(self, text: str) -> Any:
-        return self._ask("offsets", {"op": "encode_offsets", "text": text})
-
-    def encode_segments(self, segments: list[dict[str, Any]]) -> Any:
-        return self._ask("ids", {"op": "encode_segments", "segments": segments})
-
-    def encode_batch(self, texts: list[str]) -> Any:
-        return self._ask("batch", {"op": "encode_batch", "texts": texts})
-
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        return self._ask("text", {"op": "decode", "ids": ids, "skip_special_tokens": skip_special_tokens})
-
-    def decode_stream(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        call = {"op": "decode_stream", "ids": ids, "skip_special_tokens": skip_special_tokens}
-        return [self._ask("text", call)]
-
-    def chat(self, messages: list[Any], **options: Any) -> Any:
-        return self._ask("ids", {"op": "chat", "messages": messages, **options})
+    def _call(self, operation: Operation, payload: Any, *option_values: Any, **options: Any) -> Any:
+        options.update(zip(operation.defaults, option_values, strict=False))
+        call = {"op": operation.name, operation.payload_type.name: payload, **options}
+        result = self._ask(operation.result_type.name, call)
+        return [result] if operation.streams else result
 
     def cpu_time_ns(self) -> int:
         if sys.platform != "linux":
             raise NotImplementedError("another process's CPU clock")
-        # The clock of a process that is still running lags by up to a tick, so let it go back to waiting.
+        # The CPU clock of a running process lags by up to a tick, so wait until the program is idle again.
         time.sleep(0.002)
-        # What clock_getcpuclockid(3) computes; Python does not offer that function.
+        # This is the clock id that clock_getcpuclockid(3) computes. Python does not offer that function.
         return time.clock_gettime_ns(~self._program.pid << 3 | 2)
 
     def _ask(self, field: str, call: dict[str, Any]) -> Any:
@@ -114,12 +96,12 @@ class Command:
             line = _to_json(request).encode() + b"\n"
         except UnicodeEncodeError:
             raise NotImplementedError("a lone surrogate") from None
-        with suppress(BrokenPipeError):  # what it wrote before it died is still to be read
+        with suppress(BrokenPipeError):  # the program died, and the read below finds that out
             self._requests.write(line)
             self._requests.flush()
         line = self._replies.readline()
         if not line.endswith(b"\n"):
-            self._die_alike()
+            self._exit_like_the_program()
         try:
             reply = json.loads(line.decode())
         except ValueError:
@@ -131,9 +113,14 @@ class Command:
         return reply
 
     def _reason(self, message: str, call: dict[str, Any]) -> str:
-        """Calls are counted by their reason, which therefore must not quote the input or vary without end."""
+        """The reason under which an unsupported call is counted in the report.
+
+        A message that quotes the input, which may be private, or one message too many gets a fixed reason.
+        """
         values = _to_json([value for name, value in call.items() if name != "op"])
-        quotes = any(message[i : i + _QUOTE] in values for i in range(len(message) - _QUOTE + 1))
+        quotes = any(
+            message[i : i + _QUOTE_LENGTH] in values for i in range(len(message) - _QUOTE_LENGTH + 1)
+        )
         if not quotes and message.isascii() and len(self._reasons) < _MOST_REASONS:
             self._reasons.add(message)
         return message if message in self._reasons else "an input that the program declines"
@@ -145,9 +132,9 @@ class Command:
                 raise error(reply[field])
 
     def _give_up(self, fault: str) -> NoReturn:
-        """After one stray line, every reply could belong to another call, so the host ends.
+        """Ends the host, because after one stray line every later reply could belong to another call.
 
-        The client reports a crash on this call, with these last words, and starts the program again.
+        The client reports a crash on this call, with the message printed here, and starts the program again.
         """
         message = f"the command broke the protocol: {fault}"
         if not self._loaded:
@@ -157,9 +144,11 @@ class Command:
         print(f"\n{message}", file=sys.stderr, flush=True)
         os._exit(1)
 
-    def _die_alike(self) -> NoReturn:
-        """End the host as the program ended. The client then reports the crash with its last words, and
-        restarts both; a restart from here would count against the next call's time, and look like a hang."""
+    def _exit_like_the_program(self) -> NoReturn:
+        """Ends the host with the program's signal or exit status, so that the client reports the crash.
+
+        The client restarts both. A restart from here would count as the next call's time, and look like a hang.
+        """
         status = self._program.wait()
         if status < 0:
             with suppress(OSError):  # SIGKILL has no handler to reset
@@ -168,5 +157,4 @@ class Command:
         os._exit(status)
 
 
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Command:
-    return Command(tokenizer, options["command"], options.get("folder"))
+load = Command

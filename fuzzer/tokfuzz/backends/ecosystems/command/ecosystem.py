@@ -1,4 +1,4 @@
-"""Specs such as `cmd:./my-tokenizer --serve`."""
+"""Handles specs such as `cmd:./my-tokenizer --serve`, which name a program of the user's."""
 
 import shlex
 from pathlib import Path
@@ -6,6 +6,8 @@ from shutil import which
 
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
+from tokfuzz.backends.ecosystems.command.repro import command_repro
+from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.errors import TokfuzzError
 
 
@@ -35,6 +37,12 @@ class Commands(Ecosystem):
 
     def listings(self) -> list[Listing]:
         return [Listing("cmd:COMMAND", "any program that speaks JSON lines")]
+
+    def write_repro(self, request: ReproRequest) -> ReproProgram:
+        return command_repro(request)
+
+    def releases(self, target: Target) -> list[str]:
+        raise TokfuzzError("a command has no published releases; try another build with `tokfuzz replay -b`")
 
     def public_name(self, target: Target) -> str:
         return "cmd:COMMAND"
