@@ -6,56 +6,51 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
+from tokfuzz import processes
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.call_clock import CallClock
-from tokfuzz.backends.host import wire
 from tokfuzz.backends.journal import Journal
-from tokfuzz.backends.process import HostProcess, Instance, readable
+from tokfuzz.backends.process import HostProcess, Instance
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Call, call_size
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.operations import HOST_OPERATIONS
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.tokenizer.files import Tokenizer
 
 CALL_SECONDS = 2.0
-"""The time allowed to a call of no size."""
+"""The time allowed to a call with an empty input."""
 SECONDS_PER_BYTE = 4e-6
-"""Added for each byte, unless the backend was measured to need more."""
+"""The time added for each byte of input, unless the backend was measured to need more."""
 MEMORY_LIMIT_MB = 2048
-"""For one call; the environment variable TOKFUZZ_HOST_MEMORY_MB changes it."""
+"""A call that takes an instance past this counts as a crash. TOKFUZZ_HOST_MEMORY_MB overrides it."""
 LEAK_LIMIT = 128 << 20
-"""An instance that has grown by this much is replaced between batches."""
+"""An instance that has grown by this many bytes is replaced between batches."""
 LAZY_LOAD_SECONDS = 10.0
-"""The longest that a backend may take over trivial input, in its first call of an operation."""
+"""The time allowed to an operation's first call on trivial input, in which a backend may load its tables."""
 _SLOW_START_SECONDS = 0.25
-_TRIVIAL_PAYLOADS: dict[str, Any] = {
-    "text": "a",
-    "texts": ["a"],
-    "ids": [0],
-    "segments": [{"text": "a", "allow_special": False}],
-    "messages": [{"role": "user", "content": "a"}],
-}
 _BACKTRACE_SECONDS = 10.0
-_LAST_WORDS = re.compile(r"backtrace:|terminate called|assert.*failed|fatal error|^#\d+ +0x", re.I | re.M)
+_ABORT_MESSAGE = re.compile(r"backtrace:|terminate called|assert.*failed|fatal error|^#\d+ +0x", re.I | re.M)
 _POLL_SECONDS = 0.05
 _LEAK_CHECK_SECONDS = 2.0
 _DEATHS_IN_A_KEPT_BATCH = 3
-# A server has timeouts and retries of its own; this only catches an adapter that is stuck.
+# A server's adapter has its own timeouts and retries, so this limit only catches an adapter that is stuck.
 _REMOTE_SECONDS = 600.0
 
 
 class Host:
-    """One backend with one tokenizer. Loading begins at once, and `ready` waits for it."""
+    """One backend with one tokenizer, in a process of its own. Loading begins at once; `ready` waits for it.
+
+    Calls go to the warm instance, which keeps its caches between batches. A cold instance has had no call yet.
+    """
 
     def __init__(self, backend: Backend, tokenizer: Tokenizer) -> None:
         self.backend = backend
         self.version = ""
         self.operations: frozenset[str] = frozenset()
         self.forks = False
-        """Whether a cold instance is cheap."""
+        """Whether the host forks its instances. Otherwise each cold instance must load the backend again."""
         self.seconds_per_byte = SECONDS_PER_BYTE
         self.busy_seconds = 0.0
         """The time spent on calls so far."""
@@ -66,13 +61,13 @@ class Host:
         self._memory_limit = (int(limit) if limit.isdecimal() else MEMORY_LIMIT_MB) << 20
         self._process: HostProcess | None = HostProcess(backend, self._tokenizer)
         self._instance: Instance | None = None
-        self._resident: int | None = None
+        self._first_resident: int | None = None
         self._leak_checked = 0.0
         self._sent: tuple[Sequence[Call], float | None] = ((), None)
         self._kept_answer: list[Outcome] | None = None
         self._first_call_seconds: dict[str, float] = {}
-        self._output_meant_nothing = False
-        """A late call wrote something or started a process, was waited for, and did hang."""
+        self._waited_in_vain = False
+        """Set once a late call that looked like the start of a crash was given more time, and only hung."""
 
     def ready(self) -> Self:
         """Raises LoadError if the backend cannot load the tokenizer."""
@@ -83,7 +78,7 @@ class Host:
 
     @property
     def journal(self) -> Journal:
-        """What the warm instance has been sent."""
+        """The calls that the warm instance has been sent."""
         return self._instance.journal if self._instance else Journal()
 
     def run(
@@ -96,7 +91,7 @@ class Host:
     def run_aside(
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
     ) -> list[Outcome]:
-        """Like `run`, but the answer to an outstanding batch is waited for and kept for the next `receive`."""
+        """Like `run`, but first waits for an outstanding batch, and keeps its answer for the next `receive`."""
         batch = self.outstanding
         if batch is None:
             return self.run(calls, timeout=timeout, max_deaths=max_deaths)
@@ -106,32 +101,30 @@ class Host:
         return outcomes
 
     def restart(self) -> None:
-        """Drop the warm instance, and any outstanding batch, so that the next call meets an unused one."""
+        """Drop the warm instance and any outstanding batch, so that the next call goes to a cold instance."""
         self.outstanding = self._kept_answer = None
         self._discard()
 
     def run_cold(
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
     ) -> list[Outcome]:
-        """Run on an instance that has never been called. If forking is possible, the warm one lives on."""
+        """Run on an instance that has never been called. If the host forks, the warm instance lives on."""
         if self.outstanding is not None:
             self.receive(max_deaths=1)
         if not self.forks:
-            if self._instance is not None:
-                self._discard()
+            self._discard()
             return self.run(calls, timeout=timeout, max_deaths=max_deaths)
-        warm = (self._instance, self._resident)
+        warm = (self._instance, self._first_resident)
         process, self._instance = self._process, None
         try:
             return self.run(calls, timeout=timeout, max_deaths=max_deaths)
         finally:
-            if self._instance is not None:
-                self._discard()
+            self._discard()
             if self._process is process:
-                self._instance, self._resident = warm
+                self._instance, self._first_resident = warm
 
     def send(self, calls: Sequence[Call], budget: float | None = None) -> None:
-        """Start a batch. After `budget` seconds, the host answers with what it has."""
+        """Start a batch. After `budget` seconds, the host skips the remaining calls and answers."""
         if self.outstanding is not None:
             self.receive(max_deaths=1)
         self._sent, self.outstanding = (calls, budget), calls
@@ -139,11 +132,15 @@ class Host:
         instance = self._warm()
         instance.journal.note(calls)
         self._started().trim_log(0)
-        with suppress(OSError):  # `receive` finds out why
-            wire.send(instance.channel, (list(map(tuple, calls)), budget))
+        with suppress(OSError):  # the instance is dead, and `receive` will report that
+            processes.send(instance.channel, (list(map(tuple, calls)), budget))
 
     def receive(self, *, timeout: float | None = None, max_deaths: int | None = None) -> list[Outcome]:
-        """The outcomes of the batch that was sent; of its beginning, if its budget or `max_deaths` ran out."""
+        """The outcomes of the batch that was sent. When an instance dies, a new one takes the remaining calls.
+
+        The list ends early if the budget ran out. With `max_deaths`, it also ends at that many crashes, or
+        at the first call that is given up for being late.
+        """
         if (kept := self._kept_answer) is not None:
             self.outstanding = self._kept_answer = None
             return kept
@@ -165,8 +162,8 @@ class Host:
                 and _is_first_of_its_operation(instance, calls, index)
                 and self._starts_slowly(calls[index].op)
             ):
-                # What came before was lost with the process. The instance that repeats it is then
-                # dropped, so that the calls after a death always start cold.
+                # The outcomes of the earlier calls were lost with the process, so those calls are repeated.
+                # That instance is then dropped too, so that the calls after a death always start cold.
                 if index:
                     outcomes += self.run(calls[:index], timeout=timeout)
                     self._discard()
@@ -180,7 +177,7 @@ class Host:
     def answered(self) -> bool:
         if self._kept_answer is not None:
             return True
-        return self._instance is not None and readable(self._instance.channel, 0)
+        return self._instance is not None and processes.readable(self._instance.channel, 0)
 
     def timeout_for(self, call: Call) -> float:
         if self.backend.remote:
@@ -188,12 +185,12 @@ class Host:
         return CALL_SECONDS + call_size(call) * self.seconds_per_byte
 
     def _await(self, calls: Sequence[Call], timeout: float | None) -> list[Outcome] | tuple[int, Failure]:
-        """The answer, or the index of the call that ended the instance and how it did."""
+        """The batch's outcomes or, if the instance ended, the index of the call under way and its failure."""
         instance, began = self._warm(), time.monotonic()
         failure = self._watch(instance, calls, timeout)
         if failure is None:
             with suppress(EOFError):
-                outcomes, failed, seconds = wire.receive(instance.channel)
+                outcomes, failed, seconds = processes.receive(instance.channel)
                 self.busy_seconds += seconds
                 instance.operations_used.update([call.op for call in islice(calls, len(outcomes))])
                 for index in failed:
@@ -201,20 +198,20 @@ class Host:
                 return outcomes  # type: ignore[no-any-return]
         self.busy_seconds += time.monotonic() - began
         index = instance.current_call
-        words = self._discard()
-        return index, failure or Failure("crash", words)
+        exit_description = self._discard()
+        return index, failure or Failure("crash", exit_description)
 
     def _watch(self, instance: Instance, calls: Sequence[Call], timeout: float | None) -> Failure | None:
-        """Wait for an answer, or say why the call under way is given up."""
+        """Waits until the instance answers or dies. Returns a failure if the call under way is given up first."""
         index, clock = -1, None
-        while not readable(instance.channel, _POLL_SECONDS):
+        while not processes.readable(instance.channel, _POLL_SECONDS):
             self._started().trim_log()
             cpu, resident = instance.usage(with_children=not self.forks)
             if resident > self._memory_limit:
                 return Failure("crash", f"allocated more than {self._memory_limit >> 20} MB")
             if (current := instance.current_call) < 0:
                 continue
-            pieces = instance.pieces_streamed if calls[current].op == "decode_stream" else 0
+            pieces = instance.pieces_streamed if calls[current].operation.streams else 0
             if current != index or clock is None:
                 index, clock = current, CallClock(self._limit(instance, calls, current, timeout), cpu, pieces)
                 continue
@@ -224,7 +221,7 @@ class Host:
             if failure.kind == "timeout" and self._seems_to_be_dying(instance):
                 if self._waits_for_the_end(instance, index):
                     continue
-                self._output_meant_nothing = True
+                self._waited_in_vain = True
             return failure
         return None
 
@@ -236,17 +233,17 @@ class Host:
         return limit
 
     def _seems_to_be_dying(self, instance: Instance) -> bool:
-        """A library that aborts may first print a backtrace, with a debugger's help, which takes seconds."""
-        said = self._started().log_tail()
-        if _LAST_WORDS.search(said):
+        """Whether a late call may be aborting. Some libraries first start a debugger, which takes seconds."""
+        said = processes.log_tail(self._started().log)
+        if _ABORT_MESSAGE.search(said):
             return True
         busy = bool(said or instance.children() - instance.first_children)
-        return busy and not self._output_meant_nothing
+        return busy and not self._waited_in_vain
 
     def _waits_for_the_end(self, instance: Instance, index: int) -> bool:
         """Whether the call ends, by an answer or by death, in the time that a backtrace may take."""
         deadline = time.monotonic() + _BACKTRACE_SECONDS
-        while not readable(instance.channel, _POLL_SECONDS) and instance.current_call == index:
+        while not processes.readable(instance.channel, _POLL_SECONDS) and instance.current_call == index:
             self._started().trim_log()
             _, resident = instance.usage(with_children=not self.forks)
             if time.monotonic() > deadline or resident > self._memory_limit:
@@ -254,16 +251,17 @@ class Host:
         return True
 
     def _starts_slowly(self, op: str) -> bool:
-        """Time trivial input on an unused instance, since a backend may load its tables on first use.
+        """Whether an operation's late first call deserves another try, because the backend loads on first use.
 
-        This is asked once for each operation, when a first call is late. First calls then get that time too.
+        Trivial input is timed on a cold instance, once for each operation. If that is slow, the operation's
+        first call on each instance gets extra time from then on.
         """
         if op in self._first_call_seconds or self.backend.remote:
             return False
         self._first_call_seconds[op] = 0.0
         before, sent = self.busy_seconds, self._sent
-        kind = OPERATIONS[op].payload if op in OPERATIONS else "texts" if op == "encode_each" else "text"
-        (outcome,) = self.run([Call(op, _TRIVIAL_PAYLOADS[kind])], timeout=LAZY_LOAD_SECONDS)
+        trivial = Call(op, HOST_OPERATIONS[op].payload_type.trivial)
+        (outcome,) = self.run([trivial], timeout=LAZY_LOAD_SECONDS)
         seconds, self._sent = self.busy_seconds - before, sent
         self._discard()
         if seconds < _SLOW_START_SECONDS or (isinstance(outcome, Failure) and outcome.kind == "timeout"):
@@ -286,7 +284,7 @@ class Host:
                     self._instance = self._started().open()
                 except EOFError:
                     raise LoadError(f"{self.backend.spec} died right after loading") from None
-            self._resident, self._leak_checked = None, time.monotonic()
+            self._first_resident, self._leak_checked = None, time.monotonic()
         return self._instance
 
     def _replace_if_leaking(self) -> None:
@@ -294,20 +292,20 @@ class Host:
             return
         self._leak_checked = time.monotonic()
         _, resident = self._instance.usage(with_children=not self.forks)
-        if self._resident is None:
-            self._resident = resident
-        elif resident > self._resident + LEAK_LIMIT:
+        if self._first_resident is None:
+            self._first_resident = resident
+        elif resident > self._first_resident + LEAK_LIMIT:
             self._discard()
 
     def _discard(self) -> str:
-        """End the current instance, and return how it ended."""
-        words = ""
-        if self._process is not None and self._instance is not None:
-            words = self._process.last_words(self._process.end(self._instance))
-            self._instance = None
-            if not self._process.hello()["forks"]:
-                self.close()
-        return words
+        """Ends the current instance, if there is one, and describes its exit."""
+        if self._process is None or self._instance is None:
+            return ""
+        description = processes.describe_exit(self._process.end(self._instance), self._process.log)
+        self._instance = None
+        if not self._process.hello()["forks"]:
+            self.close()
+        return description
 
     def close(self) -> None:
         if self._instance is not None:
@@ -319,7 +317,7 @@ class Host:
     def __enter__(self) -> Self:
         return self.ready()
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
 

@@ -1,4 +1,7 @@
-"""One suite for every adapter: each operation on trivial input, where a difference means a wrong call."""
+"""Checks that an adapter calls its library rightly, by running each operation on trivial input.
+
+Libraries agree on such input, so a difference from the reference points at the adapter.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +10,8 @@ from typing import Literal
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import is_chat_only
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json, unpack
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
+from tokfuzz.model.results import unpack
 from tokfuzz.tokenizer.files import Marker, Tokenizer
 
 Status = Literal["passed", "failed", "unsupported"]
@@ -27,14 +30,14 @@ class Result:
 
 
 def check_conformance(host: Host, reference: Host, tokenizer: Tokenizer) -> list[Result]:
-    """One result for each check. What the backend or the reference lacks is `unsupported`, not `passed`."""
+    """One result for each check. A check that the backend or the reference cannot run is `unsupported`."""
     host.ready()
     reference.ready()
     checks = dict(_checks(reference, tokenizer))
     if is_chat_only(host.backend.spec):
         return [_compare("chat", checks["chat"], host, reference)]
     results = [_compare(name, calls, host, reference) for name, calls in checks.items()]
-    return [*results, _repeats(host)]
+    return [*results, _fresh_instance_agrees(host)]
 
 
 def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[Call]]]:
@@ -42,7 +45,7 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
     ids = [unpack(outcome) for outcome in encoded if isinstance(outcome, bytes)]
     markers = [marker for marker in tokenizer.markers if marker.special and not marker.reserved][:1]
     marked_ids = [[marker.id] for marker in markers]
-    quotable = [marker.text for marker in markers if _stays_text(marker, reference)]
+    markers_as_text = [marker.text for marker in markers if _stays_text(marker, reference)]
 
     yield "encode", [Call("encode", text) for text in _TEXTS]
     yield "encode: empty text", [Call("encode", "")]
@@ -50,9 +53,9 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
     yield "encode: markers are recognised", [Call("encode", marker.text) for marker in markers]
     yield "encode: add_special_tokens", [make_call("encode", _TEXTS[1], add_special_tokens=True)]
     yield "encode_ordinary", [Call("encode_ordinary", text) for text in _TEXTS]
-    yield "encode_ordinary: markers are text", [Call("encode_ordinary", text) for text in quotable]
+    yield "encode_ordinary: markers are text", [Call("encode_ordinary", text) for text in markers_as_text]
     yield "encode_offsets", [Call("encode_offsets", text) for text in (_TEXTS[1], _NOT_ASCII)]
-    words = [*_TEXTS[:1], *quotable]
+    words = [*_TEXTS[:1], *markers_as_text]
     segments = [{"text": word, "allow_special": allowed} for word in words for allowed in (True, False)]
     yield "encode_segments", [Call("encode_segments", segments)]
     for op in ("encode_batch", "encode_threads"):
@@ -66,7 +69,7 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
 
 
 def _stays_text(marker: Marker, reference: Host) -> bool:
-    """A Unigram vocabulary may hold a marker as a piece, and the reference then finds it in any text."""
+    """False if even `encode_ordinary` gives the marker's id, as when it is a piece of a Unigram vocabulary."""
     (outcome,) = reference.run([Call("encode_ordinary", marker.text)])
     return not isinstance(outcome, bytes) or marker.id not in unpack(outcome)
 
@@ -75,7 +78,7 @@ def _compare(name: str, calls: list[Call], host: Host, reference: Host) -> Resul
     if not calls:
         return Result(name, "unsupported", "the tokenizer offers no input for this check")
     for call in calls:
-        operation = OPERATIONS[call.op]
+        operation = call.operation
         (actual,) = host.run([call])
         if isinstance(actual, Failure) and actual.kind == "unsupported":
             return Result(name, "unsupported", "" if actual.message == call.op else actual.message)
@@ -92,8 +95,8 @@ def _compare(name: str, calls: list[Call], host: Host, reference: Host) -> Resul
     return Result(name, "passed")
 
 
-def _repeats(host: Host) -> Result:
-    """Findings are confirmed on a fresh instance, so one must start, and agree with the used one."""
+def _fresh_instance_agrees(host: Host) -> Result:
+    """Findings are confirmed on a fresh instance, so it must start and give the warm instance's ids."""
     name, call = "a fresh instance agrees", Call("encode", _TEXTS[1])
     if host.backend.remote:
         return Result(name, "unsupported", "a server cannot be restarted")

@@ -1,4 +1,4 @@
-"""Builds of the Rust libraries with SanitizerCoverage, for atheris to read. No outcome is taken from them."""
+"""Builds the Rust libraries with SanitizerCoverage. These builds only guide atheris, and are never compared."""
 
 import re
 import sys
@@ -22,7 +22,7 @@ _RUST_FLAGS = (
     "-Cpasses=sancov-module",
     *(f"-Cllvm-args=-sanitizer-coverage-{name}" for name in _LLVM_OPTIONS),
     # `==` and `starts_with` on strings become calls of memcmp or bcmp, which SanitizerCoverage does not
-    # trace. They are kept as calls, and sent through the hooks below.
+    # trace. These flags stop LLVM from inlining those calls, and route them through _COMPARE_HOOKS.
     "-Cllvm-args=-max-loads-per-memcmp=0",
     "-Clink-arg=-Wl,--wrap=memcmp,--wrap=bcmp",
 )
@@ -38,7 +38,7 @@ int __wrap_memcmp(const void *left, const void *right, size_t size) {
 int __wrap_bcmp(const void *, const void *, size_t) __attribute__((alias("__wrap_memcmp")));
 """
 _PROFILE = {
-    # The libraries' own profiles trade much build time for the last bit of speed.
+    # The libraries' own release profiles take much longer to build, for little more speed.
     "CARGO_PROFILE_RELEASE_LTO": "off",
     "CARGO_PROFILE_RELEASE_OPT_LEVEL": "2",
     "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "4",
@@ -50,9 +50,9 @@ _NO_SOURCE = ("no source distribution", "no usable wheels", "there is no version
 
 
 def build_instrumented(backend: Backend, progress: Progress = silent) -> Path | None:
-    """A folder to put first on `sys.path`, or None for a backend that has no such build.
+    """Returns a folder to put first on `sys.path`, or None if the backend cannot be built with coverage.
 
-    For a user's file, that is the Rust extension of the Python project that the file is in.
+    For a user's file, the Rust extension of the Python project around that file is built.
     """
     name = backend.implementation
     if backend.source_file:
@@ -104,7 +104,7 @@ def _build(title: str, label: str, arguments: list[str], progress: Progress) -> 
     def build(folder: Path) -> None:
         require("cargo", f"native coverage of {title}", "install Rust from https://rustup.rs")
         progress(f"Building {title} with coverage (first use only; it may take minutes)")
-        # With uv's cache, a stock wheel could be reused here, or this one by a later install.
+        # uv's cache is off, or it could mix up the ordinary wheel and the instrumented one.
         command = [uv.find_uv_bin(), "pip", "install", "--no-cache", "--no-deps", "--python", sys.executable]
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             environment = _cargo_environment(Path(scratch), failure) | shared_index() | _PLAIN_OUTPUT
@@ -122,7 +122,7 @@ def _build(title: str, label: str, arguments: list[str], progress: Progress) -> 
         if not any(_INSTRUMENTED in file.read_bytes() for file in folder.rglob("*.so")):
             raise TokfuzzError(f"{failure}: the build made no Rust extension, or it ignored RUSTFLAGS")
 
-    # It is loaded by our own interpreter, whichever one runs the stock build.
+    # atheris loads the build into tokfuzz's own interpreter, so the cache key holds that interpreter's ABI.
     recipe = digest(sysconfig.get_config_var("SOABI"), *_RUST_FLAGS, _COMPARE_HOOKS, str(_PROFILE))
     return cached("instrumented", f"{label}-{recipe}", build)
 
@@ -133,13 +133,13 @@ def _cargo_environment(scratch: Path, failure: str) -> dict[str, str]:
     if host is None:
         raise TokfuzzError(f"{failure}: cargo does not run: {failure_reason(done.stderr)}")
     (scratch / "hooks.c").write_text(_COMPARE_HOOKS)
-    # Rust links with cc, so it is there.
+    # Rust needs cc to link, so cc is installed wherever cargo works.
     done = run_tool(["cc", "-O2", "-fPIC", "-c", "hooks.c"], scratch)
     if done.returncode:
         raise TokfuzzError(f"{failure}: cc does not work: {failure_reason(done.stderr)}")
     return _PROFILE | {
         "CARGO_ENCODED_RUSTFLAGS": "\x1f".join([*_RUST_FLAGS, f"-Clink-arg={scratch / 'hooks.o'}"]),
-        # Naming the target keeps the flags away from build scripts, which could not link with them.
+        # With an explicit target, cargo does not apply the flags to build scripts, which would fail to link.
         "CARGO_BUILD_TARGET": host[1],
         "CARGO_TARGET_DIR": str(scratch / "target"),
     }

@@ -9,12 +9,12 @@ from tokfuzz.model.operations import OPERATIONS
 
 MAX_CALLS = 150_000
 _CHARACTERS_PER_CALL = 100
-"""Long texts count as several calls, which bounds the memory."""
+"""Towards MAX_CALLS, a long text counts as several calls, which bounds the journal's memory."""
 _LEAST_WEIGHT = 50
-"""A batch counts as this many calls at least, which bounds the number of batches."""
+"""A batch counts as at least this many calls, which bounds the number of batches."""
 
 Batches = tuple[Sequence[Call], ...]
-"""Oldest first."""
+"""Batches of calls, oldest first."""
 
 
 class Journal:
@@ -26,7 +26,7 @@ class Journal:
         """False once the oldest calls have been forgotten."""
 
     def note(self, calls: Sequence[Call]) -> None:
-        """What only hosts know, such as a timing or a batch's baseline, cannot be stored in a case."""
+        """Remembers a batch, without internal calls such as `cpu_time`, which a stored case cannot hold."""
         if not OPERATIONS.keys() >= set(map(itemgetter(0), calls)):
             calls = [call for call in calls if call.op in OPERATIONS]
         characters = sum(map(len, map(itemgetter(1), calls)))

@@ -1,61 +1,43 @@
-"""The operating system's side of a host: starting it, forking it, watching it and ending it."""
+"""Starts a host process, has it fork instances, measures them and ends them."""
 
-import fcntl
 import mmap
 import os
-import re
-import select
 import signal
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import psutil
 
 from tokfuzz.backends.backend import Backend
-from tokfuzz.backends.host import wire
 from tokfuzz.backends.host.main import PROGRESS_BYTES
 from tokfuzz.backends.journal import Journal
 from tokfuzz.errors import LoadError
+from tokfuzz.processes import (
+    CHILD_ENVIRONMENT,
+    LOAD_SECONDS,
+    appending_file,
+    describe_exit,
+    readable,
+    receive,
+    send,
+)
 
-LOAD_SECONDS = 120
+HOST_ENVIRONMENT = CHILD_ENVIRONMENT
+__all__ = ["HOST_ENVIRONMENT", "LOAD_SECONDS", "appending_file", "readable"]
 MAX_LOG_BYTES = 1 << 20
 _MAX_KILLS_IN_LOADING = 3
-
-HOST_ENVIRONMENT = {
-    "RUST_BACKTRACE": "0",
-    # NumPy's idle threads would rule out forking. The tokenizers' own threads are left on.
-    "OPENBLAS_NUM_THREADS": "1",
-    # llama.cpp would attach a debugger before it aborts.
-    "GGML_NO_BACKTRACE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
-
-
-def readable(channel: socket.socket, seconds: float) -> bool:
-    poll = select.poll()
-    poll.register(channel, select.POLLIN)
-    return bool(poll.poll(seconds * 1000))
 
 
 def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def appending_file() -> IO[bytes]:
-    """A file without a name, whose writes go to its end even after it was emptied."""
-    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-    return file
-
-
 class HostProcess:
-    """A process group that has loaded one backend. It dies when this process does."""
+    """A process group that has loaded one backend. It dies when the process that started it does."""
 
     def __init__(self, backend: Backend, tokenizer: dict[str, Any]) -> None:
         self._backend = backend
@@ -67,16 +49,17 @@ class HostProcess:
         backend = self._backend
         self._control, theirs = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
-        self._log = appending_file()
+        self.log = appending_file()
+        """What the backend has written since its latest batch was sent."""
         program = Path(__file__).with_name("host") / "__main__.py"
         try:
             self._process = subprocess.Popen(
                 [backend.python, "-P", program, str(theirs.fileno()), str(lifeline)],
                 pass_fds=(theirs.fileno(), lifeline),
                 stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                env=os.environ | HOST_ENVIRONMENT | backend.environment,
+                stdout=self.log,
+                stderr=self.log,
+                env=os.environ | CHILD_ENVIRONMENT | backend.environment,
                 process_group=0,
             )
         except OSError as error:
@@ -86,25 +69,25 @@ class HostProcess:
             theirs.close()
             os.close(lifeline)
         with suppress(OSError):
-            wire.send(self._control, self._request)
+            send(self._control, self._request)
 
     def hello(self) -> dict[str, Any]:
-        """Wait until the backend is loaded."""
+        """Waits until the backend is loaded, and returns the host's first message. Raises LoadError."""
         kills = 0
         while self._hello is None:
             try:
                 if readable(self._control, LOAD_SECONDS):
-                    self._hello = wire.receive(self._control)
+                    self._hello = receive(self._control)
                 else:
                     self._hello = {"error": f"still loading after {LOAD_SECONDS} s"}
             except EOFError:
                 status = self._process.wait()
-                # SIGKILL comes from outside, and is not yet a reason to do without the backend.
+                # SIGKILL comes from outside, for example when memory is short, so loading is tried again.
                 if status == -signal.SIGKILL and (kills := kills + 1) < _MAX_KILLS_IN_LOADING:
                     self.close()
                     self._start()
                 else:
-                    self._hello = {"error": f"died while loading: {self.last_words(status)}"}
+                    self._hello = {"error": f"died while loading: {describe_exit(status, self.log)}"}
         if "error" in self._hello:
             self.close()
             raise LoadError(self._hello["error"])
@@ -117,9 +100,9 @@ class HostProcess:
         with theirs, tempfile.TemporaryFile() as progress:
             progress.truncate(PROGRESS_BYTES)
             try:
-                wire.send(self._control, None)
+                send(self._control, None)
                 socket.send_fds(self._control, [b"."], [theirs.fileno(), progress.fileno()])
-                pid = wire.receive(self._control)
+                pid = receive(self._control)
             except (OSError, EOFError):
                 ours.close()
                 raise EOFError from None
@@ -136,35 +119,17 @@ class HostProcess:
         if instance.pid == self._process.pid:
             return self._process.wait()
         try:
-            wire.send(self._control, instance.pid)
-            return int(wire.receive(self._control))
+            send(self._control, instance.pid)
+            return int(receive(self._control))
         except (OSError, EOFError):
             return -signal.SIGKILL
 
-    def last_words(self, status: int) -> str:
-        """An exit status in words, with the telling line of what the process wrote."""
-        try:
-            how = signal.Signals(-status).name
-        except ValueError:
-            how = f"exit status {status}"
-        tail = self.log_tail().splitlines()
-        lines = [line.strip() for line in tail if line.strip() and not line.startswith("note:")]
-        panics = [i for i, line in enumerate(lines) if "panicked at" in line]
-        errors = [line for line in lines if re.match(r"\w*Error\b", line)]
-        said = " ".join(lines[panics[-1] : panics[-1] + 2] if panics else (errors or lines)[-1:])
-        return f"{how}: {said[:300]}" if said else how
-
-    def log_tail(self) -> str:
-        """The end of what the backend has written since its batch was sent."""
-        size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), 2000, max(0, size - 2000)).decode(errors="replace")
-
     def trim_log(self, limit: int = MAX_LOG_BYTES) -> None:
-        if os.fstat(self._log.fileno()).st_size > limit:
-            self._log.truncate(0)
+        if os.fstat(self.log.fileno()).st_size > limit:
+            self.log.truncate(0)
 
     def close(self) -> None:
-        if self._log.closed:
+        if self.log.closed:
             return
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
@@ -174,7 +139,7 @@ class HostProcess:
     def _release(self) -> None:
         os.close(self._lifeline)
         self._control.close()
-        self._log.close()
+        self.log.close()
 
 
 class Instance:
@@ -183,9 +148,8 @@ class Instance:
     def __init__(self, pid: int, channel: socket.socket, progress: mmap.mmap) -> None:
         self.pid = pid
         self.channel = channel
-        self.started = time.monotonic()
         self.first_children: set[int] = set()
-        """The processes that it had started before any call."""
+        """The child processes that the instance had before its first call."""
         self.operations_used: set[str] = set()
         self.journal = Journal()
         self._progress = memoryview(progress).cast("q")
@@ -193,7 +157,7 @@ class Instance:
 
     @property
     def current_call(self) -> int:
-        """Its index in the batch, or -1 between batches."""
+        """The index in the batch of the call under way, or -1 between batches."""
         return self._progress[0]
 
     @property
@@ -207,7 +171,7 @@ class Instance:
             return set()
 
     def usage(self, *, with_children: bool) -> tuple[float, int]:
-        """CPU seconds and resident bytes."""
+        """The CPU seconds that the instance has used, and the bytes of memory that it holds."""
         seconds, resident = 0.0, 0
         with suppress(psutil.Error):
             own = psutil.Process(self.pid)

@@ -1,4 +1,4 @@
-"""Reads what the user typed after `-b`."""
+"""Parses a spec, which is the text after `-b` that names a backend and its options."""
 
 import difflib
 import re
@@ -10,7 +10,7 @@ from tokfuzz.errors import TokfuzzError
 VERSION = re.compile(r"[0-9][0-9A-Za-z.!+-]{0,63}")
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
-# A comma elsewhere belongs to a path, a URL or a command.
+# Only a comma before `key=` starts an option. Any other comma belongs to a path, a URL or a command.
 _OPTION_START = re.compile(r",\s*(?=[A-Za-z][\w-]*=)")
 _RELEASE = re.compile(r"(?P<name>[^=@]*)(?:==(?P<version>.*)|@(?P<path>.*))?", re.DOTALL)
 
@@ -68,6 +68,6 @@ def parse_release(target: str) -> Release:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A clause to end an error with, or nothing."""
+    """A "did you mean" clause to end an error message with, or "" if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""

@@ -15,16 +15,17 @@ from tokfuzz.model.text import printable
 from tokfuzz.store.database import Database
 
 KEPT_RUNS = 20
-"""For each set-up. Older runs live on in the totals."""
+"""How many runs are kept for each set-up (see `CampaignStatus`). Older runs count only in the totals."""
 _STALE_SECONDS = 120
+"""A running campaign that has saved nothing for this long is taken to have been killed."""
 
 
 @dataclass(frozen=True)
 class SweepPosition:
     position: int = 0
-    """Every unit below this is done."""
+    """The sweep has finished every step before this one."""
     unclean: tuple[str, ...] = ()
-    """Backends that missed a case or differed on one."""
+    """The backends that left one of the sweep's cases untested, or differed on one."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class CampaignStatus:
     state: str
     """running, finished or killed."""
     report: Report
-    """Without its findings."""
+    """The run's report, with its findings left out."""
     started: float
     budget_s: float
     since_new_behaviour_s: float
@@ -103,7 +104,7 @@ class CampaignLog:
         }
 
     def latest(self) -> list[CampaignStatus]:
-        """One for each set-up, newest first."""
+        """The latest run of each set-up, newest first."""
         rows = self._database.rows(
             """select campaigns.*, totals.runs, totals.cases as total_cases, totals.seconds as total_seconds
             from campaigns join totals using (key) where id in (select max(id) from campaigns group by key)

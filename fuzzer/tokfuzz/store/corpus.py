@@ -12,7 +12,7 @@ from tokfuzz.store import schema
 from tokfuzz.store.database import Database
 
 MAX_COVERAGE_ENTRIES = 5000
-"""Of those kept for a backend's own coverage, which no behaviour accounts for. The oldest go first."""
+"""The most entries that are kept only because they covered new code in a backend. The oldest go first."""
 ANY_TOKENIZER = ""
 
 
@@ -37,7 +37,7 @@ class Corpus:
         self._database.close()
 
     def entries(self, digest: str) -> list[Entry]:
-        """In the order in which they were added."""
+        """The tokenizer's entries and those for any tokenizer, in the order in which they were added."""
         rows = self._database.rows(
             "select * from entries where digest in (?, ?) order by rowid", [digest, ANY_TOKENIZER]
         )
@@ -53,7 +53,7 @@ class Corpus:
         ]
 
     def add(self, digest: str, entries: Sequence[Entry]) -> int:
-        """Returns how many were new. A case that is there already gains the behaviours."""
+        """Returns how many entries were new. A case that is already stored gains the new entry's behaviours."""
         rows = [
             (digest, case_key(e.case), e.origin, e.private, json.dumps(sorted(e.behaviours)),
              json.dumps(case_to_json(e.case, compact=True)))
@@ -77,7 +77,7 @@ class Corpus:
         return int(added)
 
     def prune(self, digest: str) -> list[Entry]:
-        """Drop entries whose behaviours smaller ones have too, and return what is left."""
+        """Deletes the entries whose behaviours are all shown by smaller entries, and returns the rest."""
         entries = self.entries(digest)
         kept = pruned(entries)
         if len(kept) < len(entries):

@@ -26,7 +26,7 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[Migration], *, write: bool) -> None:
         """Without `write`, nothing is created: a missing file reads as an empty database."""
         self.path = path
-        with self.explained(), ExitStack() as on_failure:
+        with self._errors_as_messages(), ExitStack() as on_failure:
             exists = path.exists() and path.stat().st_size > 0
             if write:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ class Database:
             else:
                 self._db = sqlite_utils.Database(self._reader())
             on_failure.callback(self.close)
-            version = self._version(len(migrations))
+            version = self._checked_version(len(migrations))
             if not write and version < len(migrations) and exists:
                 # An older file is read through an upgraded copy, so that reading never changes it.
                 self._db = sqlite_utils.Database(self._moved_to_memory(self._db.conn))
@@ -43,14 +43,14 @@ class Database:
                 self._prepare_for_writing()
             if version < len(migrations):
                 with self.transaction() as db:
-                    for migration in migrations[self._version(len(migrations)) :]:
+                    for migration in migrations[self._checked_version(len(migrations)) :]:
                         for statement in migration:
                             db.execute(statement)
                     db.execute(f"pragma user_version = {len(migrations)}")
             on_failure.pop_all()
 
     def _reader(self) -> sqlite3.Connection:
-        """Even reading a WAL database writes an index beside it. If the disk takes none, read a copy."""
+        """Even reading a WAL database writes an index file beside it. Where that fails, this reads without it."""
         connection = self._connect(self.path, write=False)
         try:
             connection.execute("pragma user_version")
@@ -84,19 +84,18 @@ class Database:
                 target += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
         return sqlite3.connect(target, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
 
-    def _version(self, newest: int) -> int:
-        version = int(self._db.execute("pragma user_version").fetchone()[0])
+    def _user_version(self) -> int:
+        return int(self._db.execute("pragma user_version").fetchone()[0])
+
+    def _checked_version(self, newest: int) -> int:
+        version = self._user_version()
         if version > newest:
             raise TokfuzzError(
                 f"{self.path} has format {version}, from a newer tokfuzz; this one reads up to {newest}. "
                 "Upgrade tokfuzz, or use another --dir."
             )
-        # The version is read again, since a rival may have migrated the file in between.
-        if (
-            version == 0
-            and self._db.table_names()
-            and not self._db.execute("pragma user_version").fetchone()[0]
-        ):
+        # The version is read again, since another campaign may have created the tables in between.
+        if version == 0 and self._db.table_names() and not self._user_version():
             raise TokfuzzError(f"{self.path} is some other program's database; use another --dir")
         return version
 
@@ -104,14 +103,14 @@ class Database:
         if self._db.execute("pragma quick_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("database disk image is malformed")
         if self._db.journal_mode != "wal":
-            # SQLite does not wait for a rival while it changes the journal mode.
+            # SQLite does not wait for another process's lock when it changes the journal mode.
             with FileLock(self.path.with_name(f".{self.path.name}.lock")):
                 self._db.enable_wal()
         self._db.execute("pragma synchronous = normal")
         self._db.execute(f"pragma journal_size_limit = {_WAL_BYTES}")
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def _errors_as_messages(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -133,8 +132,8 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite_utils.Database]:
-        """Takes the write lock at once, so that campaigns which share the file wait and do not fail."""
-        with self.explained():
+        """Takes the write lock at once, so that campaigns which share the file wait instead of failing."""
+        with self._errors_as_messages():
             self._db.execute("begin immediate")
             try:
                 yield self._db
@@ -144,7 +143,7 @@ class Database:
                 raise
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
-        with self.explained():
+        with self._errors_as_messages():
             return list(self._db.query(sql, parameters))
 
     def close(self) -> None:

@@ -1,9 +1,13 @@
-"""The findings of a folder, their sightings, and the divergences that still wait for triage."""
+"""Stores a folder's findings, their sightings, and the divergences that still wait for triage.
+
+A sighting is the latest result of a finding on one version of one backend.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +24,7 @@ from tokfuzz.store.database import Database
 
 T = TypeVar("T")
 ID_LENGTH = 6
-_NEXT_REVISION = "(select coalesce(max(revision), 0) + 1 from findings where digest = ?)"
+_NEXT_REVISION = "select coalesce(max(revision), 0) + 1 from findings where digest = ?"
 
 
 def _now() -> str:
@@ -35,7 +39,7 @@ def ranked(findings: Sequence[Finding]) -> list[Finding]:
 
 
 class FindingStore:
-    """`crashes/findings.db` under `folder`, seen through the pins in `pins_file`."""
+    """The database `crashes/findings.db` under `folder`. Findings are read with their pins applied."""
 
     def __init__(self, folder: Path, *, write: bool = False, pins_file: Path | None = None) -> None:
         self.folder = folder
@@ -50,19 +54,22 @@ class FindingStore:
         self.database.close()
 
     def findings(self, *, merged_too: bool = False) -> list[Finding]:
-        """Worst first."""
+        """The stored findings, the most harmful first."""
         rows = self.database.rows("select * from findings where ? or merged_into = ''", [merged_too])
         return ranked([self._finding(row) for row in rows])
 
     def changed_since(self, digest: str, revision: int) -> tuple[list[Finding], int]:
-        """A tokenizer's findings that were written after `revision`, merged ones too, and the latest revision."""
+        """A tokenizer's findings that were written after `revision`, merged ones too, and the latest revision.
+
+        A revision is a counter that grows each time one of that tokenizer's findings is written.
+        """
         rows = self.database.rows(
             "select * from findings where digest = ? and revision > ?", [digest, revision]
         )
         return [self._finding(row) for row in rows], max((row["revision"] for row in rows), default=revision)
 
     def get(self, prefix: str) -> Finding:
-        """By id, or by a start of it that only one finding has."""
+        """The finding with that id, or the only finding whose id starts with `prefix`."""
         rows = self.database.rows(
             "select * from findings where substr(id, 1, ?) = ? order by length(id) limit 5",
             [len(prefix), printable(prefix)],
@@ -74,7 +81,7 @@ class FindingStore:
         raise TokfuzzError(f"no finding {prefix!r} in {self.database.path}; `tokfuzz list` shows the ids")
 
     def other_digests(self, source_name: str, digest: str) -> int:
-        """How many findings are about an earlier state of a tokenizer's files."""
+        """How many findings are about a tokenizer of this name whose files had another digest."""
         sql = "select count(*) as n from findings where tokenizer = ? and digest != ?"
         return int(self.database.rows(sql, [printable(source_name), digest])[0]["n"])
 
@@ -82,56 +89,49 @@ class FindingStore:
         return self.database.rows("select * from sightings where finding = ? order by seen", [finding_id])
 
     def add(self, finding: Finding, since: int = 0) -> Finding:
-        """Store it under a short id. If a rival campaign stored its cause after revision `since`, return that."""
+        """Stores the finding under a short id, and returns it as stored.
+
+        If another campaign stored the same cause after revision `since`, that finding is returned instead.
+        """
         with self.database.transaction() as db:
-            for rival in self.changed_since(finding.tokenizer.digest, since)[0]:
+            for other in self.changed_since(finding.tokenizer.digest, since)[0]:
                 if (
-                    rival.backend == finding.backend
-                    and rival.status != "fixed"
-                    and same_cause(rival, finding)
+                    other.backend == finding.backend
+                    and other.status != "fixed"
+                    and same_cause(other, finding)
                 ):
-                    return rival
-            length = ID_LENGTH
+                    return other
+            length, identity = ID_LENGTH, attrgetter("backend", "case", "mutation")
             while rows := self.database.rows("select * from findings where id = ?", [finding.id[:length]]):
                 old = self._finding(rows[0])
-                if (old.backend, old.case, old.mutation) == (
-                    finding.backend,
-                    finding.case,
-                    finding.mutation,
-                ) or length >= len(finding.id):
+                if identity(old) == identity(finding) or length >= len(finding.id):
                     finding = replace(finding, status="regressed" if old.status == "fixed" else "new")
                     break
                 length += 2
             finding = replace(finding, id=finding.id[:length])
             self._write(db, finding)
-            self._sight(
-                db,
-                finding.id,
-                finding.backend,
-                finding.versions.get(finding.backend, ""),
-                "found",
-                finding.hits,
-            )
+            version = finding.versions.get(finding.backend, "")
+            self._add_sighting(db, finding.id, finding.backend, version, "found", finding.hits)
         return pins.with_pin(finding, self.pins)
 
     def update(self, finding: Finding) -> None:
-        """Everything but its hit count, which only `count_hits` changes."""
+        """Rewrites a stored finding, except for its hit count, which `count_hits` changes."""
         with self.database.transaction() as db:
             self._write(db, finding)
 
     def count_hits(self, hits: Mapping[tuple[str, str, str], int]) -> None:
-        """By finding, backend and version, so that releases are not mixed."""
+        """Adds to the hit counts. A key is a finding's id, a backend and that backend's version."""
         with self.database.transaction() as db:
             for (finding_id, backend, version), count in hits.items():
                 db.execute("update findings set hits = hits + ? where id = ?", [count, finding_id])
-                self._sight(db, finding_id, backend, version, "reproduced", count)
+                self._add_sighting(db, finding_id, backend, version, "reproduced", count)
 
     def note_replay(self, finding_id: str, backend: str, version: str, result: str) -> None:
         with self.database.transaction() as db:
-            self._sight(db, finding_id, backend, version, result, 0)
+            self._add_sighting(db, finding_id, backend, version, result, 0)
 
     def merge(self, keep: Finding, drop: Finding) -> None:
-        """`drop` stays as a fixture, and from now on its divergences count for `keep`."""
+        """Merges `drop` into `keep`. `drop` is still replayed, but its divergences now count for `keep`."""
         if keep.id == drop.id or keep.merged_into or drop.merged_into:
             raise TokfuzzError("merging takes two different findings that have not been merged into another")
         with self.database.transaction() as db:
@@ -178,11 +178,11 @@ class FindingStore:
         row = {
             "id": finding.id,
             "digest": digest,
-            # Being pinned is a fact of the pins file, not of the database.
+            # Only the pins file says what is pinned, so the status "pinned" is never stored.
             "status": status if finding.status == "pinned" else finding.status,
             "hits": hits,
             "merged_into": finding.merged_into,
-            "revision": db.execute(f"select {_NEXT_REVISION}", [digest]).fetchone()[0],
+            "revision": db.execute(_NEXT_REVISION, [digest]).fetchone()[0],
             "created": created,
             "title": printable(finding.title),
             "backend": printable(finding.backend),
@@ -199,7 +199,7 @@ class FindingStore:
         db.table("findings").insert(row, replace=True)
 
     @staticmethod
-    def _sight(
+    def _add_sighting(
         db: sqlite_utils.Database, finding_id: str, backend: str, version: str, result: str, hits: int
     ) -> None:
         db.execute(

@@ -1,10 +1,11 @@
 """Pins: findings that a team has accepted, in a small text file meant for version control.
 
-A pin holds the case and its trigger, so it works without the database.
+A pin holds the finding's case and triggers, so it works without the database.
 """
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,13 +27,10 @@ _FIELDS = (
 )  # fmt: skip
 
 
-def _lines(path: Path) -> list[str]:
-    return read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n") if path.exists() else []
-
-
 def _records(path: Path) -> Iterable[tuple[str, dict[str, Any] | None, str]]:
-    """Each line with its data (None for a comment, a blank line or the header) and its place."""
-    for number, line in enumerate(_lines(path), 1):
+    """Each line with its pin (None for a comment, a blank line or the header), and its place for error messages."""
+    lines = re.split(r"\r\n?|\n", read_text(path)) if path.exists() else []
+    for number, line in enumerate(lines, 1):
         where = f"{path}, line {number}"
         if not line.strip() or line.lstrip().startswith("#"):
             yield line, None, where
@@ -46,20 +44,17 @@ def _records(path: Path) -> Iterable[tuple[str, dict[str, Any] | None, str]]:
 
 
 def read_pins(path: Path) -> list[Finding]:
-    """Each as a finding whose `actual` is only the digest of the pinned behaviour."""
+    """The pins as findings. A pin's `actual` is only a digest of the outcome that was accepted."""
     return [_from_record(data, where, path) for _, data, where in _records(path) if data is not None]
 
 
 def _from_record(data: dict[str, Any], where: str, path: Path) -> Finding:
     if not isinstance(data.get("behaviour"), str):
         raise TokfuzzError(f"{where}: the pin has no behaviour; make pins with `tokfuzz pin ID`")
-    rest: dict[str, Any] = {
-        "original": {"calls": []},
-        "expected": None,
-        "actual": {"digest": data["behaviour"]},
-    }
+    fields = {name: data[name] for name in _FIELDS if name in data}
+    fields |= {"original": {"calls": []}, "expected": None, "actual": {"digest": data["behaviour"]}}
     try:
-        pin = from_data({name: data[name] for name in _FIELDS if name in data} | rest, Finding)
+        pin = from_data(fields, Finding)
     except BaseValidationError as error:
         raise TokfuzzError(f"{where}: {transform_error(error, 'pin')[0]}") from None
     if not 0 <= pin.rate <= 1:
@@ -88,7 +83,7 @@ def _to_record(finding: Finding, path: Path) -> dict[str, Any]:
 
 
 def change_pins(path: Path, add: Sequence[Finding] = (), remove: Iterable[str] = ()) -> None:
-    """Comments and all other pins stay as they are."""
+    """Adds and removes pins. Comments and all other pins stay as they are."""
     dropped = {*remove, *(finding.id for finding in add)}
     lines = [
         line for line, data, _ in _records(path) if line.strip() and not (data and data.get("id") in dropped)
@@ -108,7 +103,7 @@ def pin_of(finding: Finding, pins: Sequence[Finding]) -> Finding | None:
 
 
 def with_pin(finding: Finding, pins: Sequence[Finding]) -> Finding:
-    """A finding that the user merged into a pinned one is accepted with it."""
+    """The finding with its pin's status and note. A pin also covers the findings merged into its finding."""
     pin = pin_of(finding, pins) or next((pin for pin in pins if pin.id == finding.merged_into), None)
     if pin is None:
         return finding

@@ -4,7 +4,8 @@ from tokfuzz.store.database import Migration
 
 FINDINGS: list[Migration] = [
     [
-        # `data` is the finding as JSON. The columns from `title` on repeat parts of it, escaped, for people.
+        # `data` is the finding as JSON. The columns from `title` to `actual` repeat parts of that JSON in
+        # readable, escaped form, for people who query the database.
         """create table findings (
             id text primary key, digest text not null, status text not null, hits integer not null,
             merged_into text not null default '', revision integer not null, created text not null,
