@@ -19,7 +19,8 @@ from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import verdict_of
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import pack
 from tokfuzz.tokenizer.load import load_tokenizer
 
 WITH_SPECIAL_TOKENS = make_call("encode", "Hello", add_special_tokens=True)

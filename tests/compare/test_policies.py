@@ -19,7 +19,8 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import baseline, verdicts_by_experiment, verdicts_of
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.outcome import Failure, pack, unpack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import pack, unpack
 from tokfuzz.output.suites import parity
 from tokfuzz.output.suites.answers import answer_with_leeway
 from tokfuzz.output.suites.suite import Fixture, Suite

@@ -17,11 +17,13 @@ from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.model.verdict import Verdict
 
 BATCH_SECONDS = 1.0
-"""No backend works on a batch for longer; what it has not reached is left out."""
+"""The longest that a backend works on one batch. The calls that it has not reached by then are not compared."""
 _FIRST_SECONDS = 0.2
+"""The time that each candidate is allowed for an operation before the reference has spent any."""
 FAIR_SHARE = 4
-"""Among several, a backend gets this many times the reference's time, and so sees fewer cases if it is slow."""
+"""With several candidates, each may spend this many times the reference's time. A slower one sees fewer cases."""
 MAX_DEATHS = 3
+"""After this many crashes or hangs in one batch, a backend skips the rest of the batch."""
 WITHHELD = "it would meet a known crash, hang or very large failure"
 OUT_OF_TIME = "its share of the time ran out"
 
@@ -30,14 +32,14 @@ class Mismatch(NamedTuple):
     backend: str
     check: Check
     case: Case
-    """Cut after the call that differs."""
+    """The case up to and including the call that differs."""
     verdict: Verdict
     earlier: Batches = ()
     """What the backend's instance had been sent before the case."""
 
 
 class Compared(NamedTuple):
-    """One operation's share of a batch, with the outcomes of one reference."""
+    """The cases of a batch that end in the same operation, with the outcomes that one reference gave."""
 
     reference: Host
     cases: Sequence[Case]
@@ -45,8 +47,8 @@ class Compared(NamedTuple):
     expected: Sequence[Outcome]
 
 
-class _Lane(NamedTuple):
-    """What one candidate was sent."""
+class _Request(NamedTuple):
+    """The calls that one candidate was sent."""
 
     host: Host
     oracle: Host
@@ -54,12 +56,12 @@ class _Lane(NamedTuple):
     cases: Sequence[Case]
     calls: Sequence[Call]
     positions: Sequence[int] | None
-    """Of its calls among all calls, if some were withheld."""
+    """The index of each of these calls in the whole batch. None if the candidate was sent the whole batch."""
     earlier: Batches
 
 
 Avoid = Mapping[str, Callable[[Case], bool]]
-"""By backend, which cases to keep from it."""
+"""For a backend's spec, a test that is true for the cases that this backend must not be sent."""
 
 
 def _flatten(cases: Sequence[Case]) -> list[Call]:
@@ -67,21 +69,23 @@ def _flatten(cases: Sequence[Case]) -> list[Call]:
 
 
 class Comparer:
+    """Sends each batch to all the hosts, counts the verdicts, and collects the divergences in `mismatches`."""
+
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.mismatches: list[Mismatch] = []
         self.reset_counts()
         self._spent: defaultdict[tuple[str, str], float] = defaultdict(float)
         self._earned: defaultdict[str, float] = defaultdict(lambda: _FIRST_SECONDS)
-        self._waiting: dict[str, tuple[_Lane, Sequence[Outcome]]] = {}
+        self._waiting: dict[str, tuple[_Request, Sequence[Outcome]]] = {}
 
     def reset_counts(self) -> None:
         self.cases = 0
         self.tallies: Counter[tuple[str, str, str]] = Counter()
-        """By backend, operation and result."""
+        """The number of calls for each backend, operation and result."""
         self.policies: Counter[str] = Counter()
         self.not_compared: Counter[tuple[str, str]] = Counter()
-        """Calls, by backend and reason."""
+        """The number of calls that were not compared, for each backend and reason."""
         self.away: dict[str, str] = {}
         """For each backend that was asked, why it gave no answer to its latest call; empty if it answered."""
         self.incomplete: set[str] = set()
@@ -90,7 +94,7 @@ class Comparer:
     def compare(
         self, cases: Sequence[Case], avoid: Avoid, *, thorough: bool = False, waits: bool = False
     ) -> list[Compared]:
-        """With `thorough`, local backends get all the time they need. With `waits`, servers are waited for."""
+        """With `thorough`, local backends have no time limit. With `waits`, this waits for the servers' answers."""
         ops = {case[-1].op for case in cases}
         compared = []
         for op in sorted(ops):
@@ -102,14 +106,14 @@ class Comparer:
         self, op: str, cases: Sequence[Case], avoid: Avoid, thorough: bool, waits: bool
     ) -> list[Compared]:
         bench = self.bench
-        own = OPERATIONS[op].against_itself
+        against_itself = OPERATIONS[op].against_itself
         pairs = [(host, o) for spec, host in bench.candidates.items() if (o := bench.oracle(spec, op))]
         self.incomplete.update(spec for spec in bench.candidates if not bench.oracle(spec, op))
-        if own:
+        if against_itself:
             pairs += [
                 (h, h) for s, h in bench.references.items() if op in h.operations and not h.backend.remote
             ]
-        references = [] if own else list(dict.fromkeys(oracle for _, oracle in pairs))
+        references = [] if against_itself else list(dict.fromkeys(oracle for _, oracle in pairs))
         offered = len(cases)
         for reference in references:
             if avoided := avoid.get(reference.backend.spec):
@@ -130,44 +134,48 @@ class Comparer:
         )
         for reference in references:
             reference.send(baselines, BATCH_SECONDS if reference.backend.remote else None)
-        any_local = not waits and any(not host.backend.remote for host, _ in pairs)
-        lanes = []
+        defers_servers = not waits and any(not host.backend.remote for host, _ in pairs)
+        requests = []
         for host, oracle in pairs:
-            unlimited = thorough and not (host.backend.remote and any_local)
-            budget = (
-                None if unlimited else self._budget(op, host) if len(pairs) > 1 and not own else BATCH_SECONDS
-            )
+            budget: float | None = BATCH_SECONDS
+            if thorough and not (host.backend.remote and defers_servers):
+                budget = None
+            elif len(pairs) > 1 and not against_itself:
+                budget = min(BATCH_SECONDS, self._earned[op] - self._spent[op, host.backend.spec])
             if not self._is_free(host, waits) or (budget is not None and budget <= 0):
                 self.incomplete.add(host.backend.spec)
                 self.not_compared[host.backend.spec, OUT_OF_TIME] += len(calls)
                 continue
-            lane = self._lane(host, oracle, op, cases, calls, avoid.get(host.backend.spec))
-            host.send(lane.calls, budget)
-            lanes.append(lane)
+            request = self._request(host, oracle, op, cases, calls, avoid.get(host.backend.spec))
+            host.send(request.calls, budget)
+            requests.append(request)
 
         busy = sum(reference.busy_seconds for reference in references)
         answers = {reference: reference.receive(max_deaths=MAX_DEATHS) for reference in references}
         self._earned[op] += FAIR_SHARE * (sum(reference.busy_seconds for reference in references) - busy)
-        answered: set[int] = set()
-        most = 0
-        for lane in lanes:
-            expected = answers.get(lane.oracle, [])
-            if lane.positions is not None:
-                expected = [expected[i] for i in lane.positions if i < len(expected)]
-            if lane.host.backend.remote and any_local:
-                self._waiting[lane.host.backend.spec] = (lane, expected)
-                self.incomplete.add(lane.host.backend.spec)
+        disputed: set[int] = set()
+        most_cases = 0
+        for request in requests:
+            expected = answers.get(request.oracle, [])
+            if request.positions is not None:
+                expected = [expected[i] for i in request.positions if i < len(expected)]
+            if request.host.backend.remote and defers_servers:
+                self._waiting[request.host.backend.spec] = (request, expected)
+                self.incomplete.add(request.host.backend.spec)
             else:
-                most = max(most, self._collect(lane, expected, answered))
-        self.cases += most
+                most_cases = max(most_cases, self._collect(request, expected, disputed))
+        self.cases += most_cases
         for reference, outcomes in answers.items():
-            self._note_presence(reference, outcomes)
+            self._note_availability(reference, outcomes)
             if Failure in map(type, outcomes):
-                self._blame_reference(reference, cases, outcomes, answered)
+                self._blame_reference(reference, cases, outcomes, disputed)
         return [Compared(reference, cases, calls, outcomes) for reference, outcomes in answers.items()]
 
     def _is_free(self, host: Host, waits: bool) -> bool:
-        """A server is never waited for while local backends have work; its answer is collected later."""
+        """Whether the host can take another batch. A server may still be working on an earlier one.
+
+        Local backends are not held up by a server, so the server's answer to that earlier batch is collected here.
+        """
         spec = host.backend.spec
         if spec in self._waiting and host.outstanding is self._waiting[spec][0].calls:
             if not waits and not host.answered():
@@ -176,10 +184,7 @@ class Comparer:
         self._waiting.pop(spec, None)
         return True
 
-    def _budget(self, op: str, host: Host) -> float:
-        return min(BATCH_SECONDS, self._earned[op] - self._spent[op, host.backend.spec])
-
-    def _lane(
+    def _request(
         self,
         host: Host,
         oracle: Host,
@@ -187,107 +192,110 @@ class Comparer:
         cases: Sequence[Case],
         calls: Sequence[Call],
         avoided: Callable[[Case], bool] | None,
-    ) -> _Lane:
+    ) -> _Request:
         kept = [not avoided(case) for case in cases] if avoided else [True]
         if all(kept):
-            return _Lane(host, oracle, op, cases, calls, None, host.journal.batches())
+            return _Request(host, oracle, op, cases, calls, None, host.journal.batches())
         self.incomplete.add(host.backend.spec)
         ends = accumulate(map(len, cases))
         spans = [(case, end) for case, end, keep in zip(cases, ends, kept, strict=True) if keep]
         positions = [i for case, end in spans for i in range(end - len(case), end)]
         self.not_compared[host.backend.spec, WITHHELD] += len(calls) - len(positions)
         sent = [calls[i] for i in positions]
-        return _Lane(host, oracle, op, [case for case, _ in spans], sent, positions, host.journal.batches())
+        return _Request(
+            host, oracle, op, [case for case, _ in spans], sent, positions, host.journal.batches()
+        )
 
-    def _note_presence(self, host: Host, outcomes: Sequence[Outcome]) -> None:
+    def _note_availability(self, host: Host, outcomes: Sequence[Outcome]) -> None:
         if outcomes:
             last = outcomes[-1]
-            is_away = isinstance(last, Failure) and last.kind == "unavailable"
-            self.away[host.backend.spec] = last.message if isinstance(last, Failure) and is_away else ""
+            reason = last.message if isinstance(last, Failure) and last.kind == "unavailable" else ""
+            self.away[host.backend.spec] = reason
 
-    def _collect(self, lane: _Lane, expected: Sequence[Outcome], answered: set[int]) -> int:
-        """Tally a lane's answer, and return how many cases were compared."""
-        host, spec = lane.host, lane.host.backend.spec
+    def _collect(self, request: _Request, expected: Sequence[Outcome], disputed: set[int]) -> int:
+        """Receive and count a candidate's outcomes. Returns how many cases were compared."""
+        host, spec = request.host, request.host.backend.spec
         before = host.busy_seconds
         actual = host.receive(max_deaths=MAX_DEATHS)
-        self._note_presence(host, actual)
+        self._note_availability(host, actual)
         if not host.backend.remote:
-            # One hang must not keep a backend out for long.
-            self._spent[lane.op, spec] += min(host.busy_seconds - before, 0.25)
-        if lane.oracle is host:
-            expected = host.run([baseline(call) for call in lane.calls[: len(actual)]])
+            # The time is capped, or else a single hang would use up the backend's share of many later batches.
+            self._spent[request.op, spec] += min(host.busy_seconds - before, 0.25)
+        if request.oracle is host:
+            expected = host.run([baseline(call) for call in request.calls[: len(actual)]])
         done = min(len(actual), len(expected))
-        if done < len(lane.calls):
+        if done < len(request.calls):
             self.incomplete.add(spec)
-            self.not_compared[spec, OUT_OF_TIME] += len(lane.calls) - done
+            self.not_compared[spec, OUT_OF_TIME] += len(request.calls) - done
             actual, expected = actual[:done], expected[:done]
-        if done == len(lane.calls) and actual == expected and Failure not in map(type, actual):
-            self.tallies[spec, lane.op, "agreed"] += done
-            return len(lane.cases)
-        return self._sort_out(lane, expected, actual, answered)
+        if done == len(request.calls) and actual == expected and Failure not in map(type, actual):
+            self.tallies[spec, request.op, "agreed"] += done
+            return len(request.cases)
+        return self._judge_differences(request, expected, actual, disputed)
 
-    def _sort_out(
-        self, lane: _Lane, expected: Sequence[Outcome], actual: Sequence[Outcome], answered: set[int]
+    def _judge_differences(
+        self, request: _Request, expected: Sequence[Outcome], actual: Sequence[Outcome], disputed: set[int]
     ) -> int:
-        spec, tokens, strict = lane.host.backend.spec, self.bench.tokens, self.bench.lineup.strict
+        """The slow path of `_collect`. It adds the index of each call that was not agreed on to `disputed`."""
+        spec, tokens, strict = request.host.backend.spec, self.bench.tokens, self.bench.lineup.strict
         unequal = [
             i for i, outcome in enumerate(actual) if outcome != expected[i] or type(outcome) is Failure
         ]
         judged = verdicts_of(
-            [lane.calls[i] for i in unequal],
+            [request.calls[i] for i in unequal],
             [expected[i] for i in unequal],
             [actual[i] for i in unequal],
-            backend=lane.host,
-            oracle=lane.oracle,
+            backend=request.host,
+            oracle=request.oracle,
             tokens=tokens,
             strict=strict,
         )
         verdicts = dict(zip(unequal, judged, strict=True))
         compared = agreed = 0
-        for case, start in _starts(lane.cases, len(actual)):
-            counts = True
+        for case, start in _with_first_index(request.cases, len(actual)):
+            was_compared = True
             for i in range(start, start + len(case)):
                 if actual[i] == expected[i] and type(actual[i]) is not Failure:
                     agreed += 1
                     continue
-                call = lane.calls[i]
-                if call.op != lane.op and self.bench.oracle(spec, call.op) is not lane.oracle:
-                    continue  # an earlier call of another operation, which is held to something else
+                call = request.calls[i]
+                if call.op != request.op and self.bench.oracle(spec, call.op) is not request.oracle:
+                    continue  # This earlier call has another reference, so `expected` does not apply to it.
                 verdict = verdicts[i]
                 self.tallies[spec, call.op, verdict.result] += 1
-                counts = verdict.result not in ("unsupported", "not_tested")
+                was_compared = verdict.result not in ("unsupported", "not_tested")
                 if verdict.result != "agreed":
                     self.incomplete.add(spec)
-                    answered.add(lane.positions[i] if lane.positions else i)
-                if not counts:
+                    disputed.add(request.positions[i] if request.positions else i)
+                if not was_compared:
                     self.not_compared[spec, verdict.reason] += 1
                 elif verdict.result == "policy":
                     self.policies[verdict.kind] += 1
                 elif verdict.diverged:
                     check = differential_check(call.op)
-                    earlier = (*lane.earlier, lane.calls[:start])
+                    earlier = (*request.earlier, request.calls[:start])
                     self.mismatches.append(Mismatch(spec, check, case[: i - start + 1], verdict, earlier))
                     break
-            compared += counts
-        self.tallies[spec, lane.op, "agreed"] += agreed
+            compared += was_compared
+        self.tallies[spec, request.op, "agreed"] += agreed
         return compared
 
     def _blame_reference(
-        self, reference: Host, cases: Sequence[Case], outcomes: Sequence[Outcome], answered: set[int]
+        self, reference: Host, cases: Sequence[Case], outcomes: Sequence[Outcome], disputed: set[int]
     ) -> None:
-        """An ordinary error counts against the reference only if some backend did better."""
-        for case, start in _starts(cases, len(outcomes)):
+        """Report the reference's own failures. An exception counts only if some candidate did not raise one too."""
+        for case, start in _with_first_index(cases, len(outcomes)):
             for i, call in enumerate(case):
                 outcome = outcomes[start + i]
                 kind = reference_failure(call, outcome, self.bench.tokens)
-                if kind and (kind != "error" or start + i in answered):
+                if kind and (kind != "error" or start + i in disputed):
                     verdict = Verdict("diverged", kind, None, outcome)
-                    calls = (*case[:i], baseline(call) if call.op == "decode_stream" else call)
+                    calls = (*case[:i], baseline(call) if call.operation.streams else call)
                     self.mismatches.append(Mismatch(reference.backend.spec, "survives", calls, verdict))
                     break
 
 
-def _starts(cases: Sequence[Case], calls_done: int) -> Iterator[tuple[Case, int]]:
+def _with_first_index(cases: Sequence[Case], calls_done: int) -> Iterator[tuple[Case, int]]:
     """Each case with the index of its first call, cut to the calls that were answered."""
     start = 0
     for case in cases:

@@ -1,4 +1,4 @@
-"""The running hosts of a lineup, and which of them answers for which."""
+"""The running hosts of a lineup, and which reference each candidate is compared with on each operation."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -17,13 +17,15 @@ from tokfuzz.tokenizer.variants.mutations import apply_mutation
 
 
 def _operations_of(host: Host) -> list[str]:
-    return ["chat"] if main_operation(host.backend) == "chat" else [*OPERATIONS, "add_special_tokens"]
+    """The operations that may be compared on this host. A backend that only renders templates has just one."""
+    main = main_operation(host.backend)
+    return [main] if OPERATIONS[main].uses_template else [*OPERATIONS, "add_special_tokens"]
 
 
 class Bench:
-    """Hosts start loading at once; `ready` (or `with`) waits for them.
+    """All the hosts start loading when a bench is made. `ready`, or a `with` block, waits until they have loaded.
 
-    A backend that is its own reference gets two hosts.
+    A backend that is both a candidate and a reference gets two hosts.
     """
 
     def __init__(self, lineup: Lineup) -> None:
@@ -35,7 +37,8 @@ class Bench:
         """Why a backend could not load, or was set aside."""
         self.renderer: Host | None = None
         """Renders conversations for backends without `chat`. It starts when it is first needed."""
-        self._routes: dict[tuple[str, str], Host] = {}
+        self._oracles: dict[tuple[str, str], Host] = {}
+        """By the spec of a candidate and the name of an operation."""
         self._set_aside: set[tuple[str, str | None]] = set()
         for backend in lineup.backends:
             self._start(lineup.as_candidate(backend), self.candidates)
@@ -44,7 +47,7 @@ class Bench:
 
     @classmethod
     def of_variant(cls, lineup: Lineup, mutation: Mutation | None) -> "Bench":
-        """Without the backends that cannot be handed other files."""
+        """A bench for the mutated tokenizer. It leaves out servers, and backends that were given their own files."""
         if mutation is None:
             return cls(lineup)
         backends = tuple(b for b in lineup.backends if not b.remote and not b.files)
@@ -61,14 +64,14 @@ class Bench:
                 continue
             for op in host.operations.intersection(_operations_of(host)):
                 if oracle := self._find_oracle(host, op):
-                    self._routes[spec, op] = oracle
+                    self._oracles[spec, op] = oracle
         for spec in list(self.references):
             self._loaded(spec, self.references)
         return self
 
     def oracle(self, spec: str, op: str) -> Host | None:
-        """The host whose baseline a candidate is held to, or None if the operation cannot be compared."""
-        return self._routes.get((spec, op))
+        """The host that gives a candidate's expected outcomes, or None if the operation cannot be compared."""
+        return self._oracles.get((spec, op))
 
     def host(self, spec: str) -> Host:
         return self.candidates.get(spec) or self.references[spec]
@@ -77,12 +80,12 @@ class Bench:
         return self.references | self.candidates
 
     def operations(self) -> frozenset[str]:
-        return frozenset(op for _, op in self._routes)
+        return frozenset(op for _, op in self._oracles)
 
     def not_compared(self, spec: str) -> dict[str, str]:
-        """Why each operation that is never sent to a candidate is not. `add_special_tokens` counts as one.
+        """The operations that this candidate is never sent, each with the reason.
 
-        What neither the candidate nor a reference offers is left out.
+        The option `add_special_tokens` is listed like an operation. An operation that no host offers is not listed.
         """
         host = self.candidates[spec]
         offered = host.operations.union(*(reference.operations for reference in self.references.values()))
@@ -97,10 +100,8 @@ class Bench:
 
     def set_aside(self, spec: str, problem: str, op: str | None = None) -> None:
         """Stop comparing a candidate, or one of its operations."""
-        self._routes = {
-            route: host
-            for route, host in self._routes.items()
-            if route[0] != spec or op not in (None, route[1])
+        self._oracles = {
+            key: host for key, host in self._oracles.items() if key[0] != spec or op not in (None, key[1])
         }
         self._set_aside.add((spec, op))
         self.problems[spec] = "; ".join(filter(None, [self.problems.get(spec), problem]))
@@ -108,9 +109,9 @@ class Bench:
             self.candidates.pop(spec).close()
 
     def follow(self, base: "Bench") -> None:
-        """A variant's bench takes over what the preflight learned on the original files."""
-        self._routes = {
-            r: host for r, host in self._routes.items() if r[0] not in base.problems or base.oracle(*r)
+        """Copy into a variant's bench what the preflight found on `base`: what is set aside, and each host's speed."""
+        self._oracles = {
+            r: host for r, host in self._oracles.items() if r[0] not in base.problems or base.oracle(*r)
         }
         for spec, host in self.hosts().items():
             if spec in base.hosts():

@@ -1,4 +1,7 @@
-"""Finds the places in a list of ids where decoders differ by design, and what is left without them."""
+"""Finds the flaws in a list of ids: the places that decoders treat differently by design.
+
+These are unknown ids, reserved ids that may be skipped, invalid UTF-8, and an unfinished end of a stream.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,11 +14,11 @@ REPLACEMENT = "\ufffd"
 
 @dataclass
 class _Stretch:
-    """Neighbouring tokens that a decoder turns into text together: those of one character, or byte tokens."""
+    """Tokens that a decoder turns into text together: the tokens that share a character, or a row of byte tokens."""
 
     ids: list[int] = field(default_factory=list)
     data: bytearray = field(default_factory=bytearray)
-    """Without the bytes of tokens that are skipped."""
+    """The bytes of the tokens, apart from those that the decoder skips."""
     of_byte_tokens: bool = False
     interrupted: bool = False
     """A skipped id stands inside a character."""
@@ -42,18 +45,18 @@ class FlawedIds:
     def __init__(self, call: Call, tokens: TokenTable) -> None:
         self._tokens = tokens
         skipping = call.option("skip_special_tokens")
-        markers = [tokens.markers[t] for t in call.payload if t in tokens.markers] if skipping else []
-        self.unknown = [token for token in call.payload if not tokens.bytes_of(token)]
+        markers = [tokens.markers[t] for t in call.ids if t in tokens.markers] if skipping else []
+        self.unknown = [token for token in call.ids if not tokens.bytes_of(token)]
         self.reserved = [marker for marker in markers if marker.reserved and not marker.special]
         optional = {*self.unknown, *(marker.id for marker in self.reserved)}
-        self.known = [token for token in call.payload if token not in optional]
+        self.known = [token for token in call.ids if token not in optional]
         """The ids without those that a library may leave out."""
 
-        stretches = _stretches(call.payload, optional | {m.id for m in markers if m.special}, tokens)
+        stretches = _stretches(call.ids, optional | {m.id for m in markers if m.special}, tokens)
         self._damaged = [stretch for stretch in stretches if stretch.damaged]
-        self._held = _final(stretches) if call.op == "decode_stream" else []
+        self._held = _final(stretches) if call.operation.streams else []
         sound = [stretch for stretch in stretches if not stretch.damaged]
-        if call.op == "decode_stream":
+        if call.operation.streams:
             del sound[len(sound) - len(_final(sound)) :]
         self.rest = [token for stretch in sound for token in stretch.ids if token not in optional]
         """The ids without any flaw, on which all libraries must agree."""
@@ -75,7 +78,10 @@ class FlawedIds:
         return count
 
     def loose(self, *, beside_rest: bool = False) -> Counter[str]:
-        """What one library's text may have and another's lack, or else the text of `rest`."""
+        """The strings that one library's text may have and another's may lack, and how many of each.
+
+        With `beside_rest`, the other text is that of `rest`, which also lacks the valid text of damaged stretches.
+        """
         loose = Counter(marker.text for marker in self.reserved)
         for stretch in self._damaged:
             loose[REPLACEMENT] += len(stretch.data)
@@ -85,7 +91,7 @@ class FlawedIds:
         for stretch in self._held:
             loose[REPLACEMENT] += stretch.valid_text.count(REPLACEMENT)
         if not self._tokens.byte_level:
-            # Such a decoder adds or strips a space according to what stands beside a token.
+            # A decoder that is not byte-level adds or strips a space according to the neighbouring tokens.
             loose[" "] += 2 * (len(self.unknown) + len(self.reserved)) + len(self._damaged)
         return +loose
 

@@ -1,16 +1,15 @@
 """Detects time that grows much faster than the text. It reads CPU time, so a busy machine raises no alarm."""
 
-from collections.abc import Sequence
-
 from tokfuzz.backends.client import Host
 from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import TEXT
 
 SLOW_SECONDS = 0.08
-"""Below this, growth does no harm and timings are mostly noise."""
+"""A call that takes less time than this is never reported: it does no harm, and its timing is mostly noise."""
 STEP = 4
 STEP_RATIO = 9.0
-"""Linear work costs 4 times as much for 4 times the text, quadratic work 16 times."""
+"""Time grows too fast if `STEP` times the input takes this many times as long. Linear is 4, and quadratic 16."""
 _FIRST_LENGTH = 2048
 _REPEATS = 3
 _DOUBLING_RATIO = 2.6
@@ -18,8 +17,8 @@ _LONGEST_SECONDS = 1.0
 
 
 def cpu_seconds(host: Host, call: Call) -> float | None:
-    """Hosts read their CPU clock only for encoding a text. Any other call is timed as a whole."""
-    if isinstance(call.payload, str):
+    """The CPU time for encoding a text. For any other payload, the elapsed time. None if the call gave no answer."""
+    if call.holds(TEXT):
         (outcome,) = host.run([Call("cpu_time", call.payload)])
         return outcome / 1e9 if isinstance(outcome, int) else None
     before = host.busy_seconds
@@ -28,13 +27,13 @@ def cpu_seconds(host: Host, call: Call) -> float | None:
 
 
 def _cut(call: Call, length: int) -> Call:
-    return call._replace(payload=call.payload[: max(0, length)])
+    return call.with_payload(call.payload[: max(0, length)])
 
 
 def timings(host: Host, call: Call) -> list[float] | None:
     """The best times for a sixteenth, a quarter and all of the input, if they grow too fast at both steps.
 
-    One step is not enough: it may cross from a fast path to a slower but linear one.
+    A single step would not be proof, because a library may switch from a fast path to a slower path that is linear.
     """
     best = [float("inf")] * 3
     for repeat in range(_REPEATS):
@@ -43,7 +42,7 @@ def timings(host: Host, call: Call) -> list[float] | None:
             seconds = cpu_seconds(host, _cut(call, len(call.payload) // share - repeat - 1))
             if seconds is None:
                 return None
-            # A clock that did not move has measured nothing.
+            # A time of zero means that the clock is too coarse for this call, so it is ignored.
             best[i] = min(best[i], seconds or best[i])
         if best[2] < SLOW_SECONDS or best[2] < STEP_RATIO * best[1]:
             return None
@@ -52,12 +51,12 @@ def timings(host: Host, call: Call) -> list[float] | None:
 
 
 def first_slow_prefix(host: Host, call: Call) -> Call | None:
-    """The call on a prefix of its input on which growth shows.
+    """The call with its input cut to the first length at which time grows too fast, or None.
 
-    Lengths rise until the time is measurable, and beyond that only while it still outruns them, since a linear
-    term hides a quadratic one at first. So this stays cheap on a sound backend.
+    The length is doubled until the time can be measured. A linear cost can hide a quadratic cost at first, so the
+    doubling goes on for as long as the time clearly more than doubles. On a sound backend it stops early.
     """
-    length, before = _FIRST_LENGTH if isinstance(call.payload, str) else _FIRST_LENGTH // 8, 0.0
+    length, before = _FIRST_LENGTH if call.holds(TEXT) else _FIRST_LENGTH // 8, 0.0
     while length <= len(call.payload) and before < _LONGEST_SECONDS:
         seconds = cpu_seconds(host, _cut(call, length))
         if seconds is None:
@@ -71,7 +70,7 @@ def first_slow_prefix(host: Host, call: Call) -> Call | None:
     return None
 
 
-GROWTH_UNITS: Sequence[str] = (
+GROWTH_UNITS = (
     "a", " ", "\n", ".", "1", "中", "ab", "a ", " \n", "A", "\u0301", "😀", "\t", "é", "'", "\r\n", "aA", "<",
 )  # fmt: skip
-"""One of each class that a splitter or a merge loop treats in its own way."""
+"""Strings to repeat into long texts: one for each kind of text that splitting or merging treats differently."""

@@ -1,4 +1,4 @@
-"""Checks that need no second backend. They run on references, which every other backend must equal."""
+"""Checks that need no second backend. They run only on references, since candidates must equal those anyway."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from tokfuzz.compare.judge import Judge, round_trips
 from tokfuzz.compare.verdict import baseline
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Check
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 
 _SAMPLE = 48
@@ -28,12 +28,12 @@ def broken_invariants(bench: Bench, compared: Compared) -> Iterator[Mismatch]:
     suspects: list[tuple[Check, Call]] = [
         ("control", call)
         for call, ids in pairs
-        if call.op == "encode_ordinary" and not bench.tokens.control_ids.isdisjoint(unpack(ids))
+        if call.operation.markers_as_text and not bench.tokens.control_ids.isdisjoint(unpack(ids))
     ]
     if bench.tokenizer.lossless and "decode" in host.operations and spec not in bench.lineup.own_files:
         pairs = [(call, ids) for call, ids in pairs if round_trips(call)]
         texts = host.run([Call("decode", unpack(ids)) for _, ids in pairs])
-        suspects += [("roundtrip", c) for (c, _), text in zip(pairs, texts, strict=True) if text != c.payload]
+        suspects += [("roundtrip", c) for (c, _), text in zip(pairs, texts, strict=True) if text != c.text]
     for check, call in suspects:
         verdict = Judge(bench, spec, check).verdict((call,))
         if verdict.diverged:
@@ -43,7 +43,10 @@ def broken_invariants(bench: Bench, compared: Compared) -> Iterator[Mismatch]:
 
 
 def _stale_answers(compared: Compared) -> Iterator[Mismatch]:
-    """Warm against cold: each case's later calls again, this time after calls of other cases."""
+    """Finds answers that depend on earlier calls.
+
+    Every call that is not the first of its case runs again, after different calls, and must give the same ids.
+    """
     later, start = [], 0
     for case in compared.cases[:_SAMPLE]:
         answers = compared.expected[start : start + len(case)]

@@ -1,4 +1,4 @@
-"""Holds one backend to one check, case by case. Triage and replay are built on this."""
+"""Tests whether one backend passes one check (see `Check`), case by case. Triage and replay are built on this."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,7 +10,9 @@ from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, refere
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.finding import Check
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, unpack
+from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
+from tokfuzz.model.payloads import IDS, TEXT
+from tokfuzz.model.results import unpack
 from tokfuzz.model.text import has_surrogate
 from tokfuzz.model.verdict import Verdict
 
@@ -31,7 +33,7 @@ class Judge:
         self.host = bench.host(spec)
         self.timeout: float | None = None
         self.trusts_warm_oracle = False
-        """Set while shrinking, when only the backend needs to be cold."""
+        """Whether a cold verdict may reuse the running reference. Shrinking sets it, to save restarts."""
 
     def verdict(self, case: Case, *, cold: bool = False) -> Verdict:
         return self.verdicts([case], cold=cold)[0]
@@ -47,7 +49,7 @@ class Judge:
         return self._judge([case[-1] for case in cases], actuals, cold_oracle=cold)
 
     def verdicts_in_fresh_host(self, cases: Sequence[Case]) -> list[Verdict]:
-        """Run all the cases back to back in one cold instance of the backend, against the warm oracle."""
+        """Run all the cases, one after another, in one fresh instance of the backend. The reference keeps running."""
         if self.check == "growth" or not cases:
             return self.verdicts(cases)
         outcomes = self.host.run_cold([call for case in cases for call in case], timeout=self.timeout)
@@ -59,9 +61,9 @@ class Judge:
         return [self._invariant(call, actual) for call, actual in zip(calls, actuals, strict=True)]
 
     def oracle(self, call: Call) -> Host | None:
-        if self.check == "reference" and not OPERATIONS[call.op].against_itself:
+        if self.check == "reference" and not call.operation.against_itself:
             return self.bench.oracle(self.spec, call.op)
-        return self.host if self.check != "itself" or OPERATIONS[call.op].against_itself else None
+        return self.host if self.check != "itself" or call.operation.against_itself else None
 
     def _differential(self, calls: list[Call], actuals: list[Outcome], cold: bool) -> list[Verdict]:
         verdicts = [NO_REFERENCE] * len(calls)
@@ -91,24 +93,24 @@ class Judge:
         if isinstance(actual, Failure):
             kind = self.check == "survives" and reference_failure(call, actual, self.bench.tokens)
             return Verdict("diverged", kind, None, actual) if kind else _no_answer(actual)
-        if self.check == "control" and call.op == "encode_ordinary" and isinstance(actual, bytes):
+        if self.check == "control" and call.operation.markers_as_text and isinstance(actual, bytes):
             if not self.bench.tokens.control_ids.isdisjoint(unpack(actual)):
                 return Verdict("diverged", "control", None, actual)
         elif self.check == "roundtrip" and round_trips(call) and isinstance(actual, bytes):
             (text,) = self.host.run([Call("decode", unpack(actual))])
             if isinstance(text, Failure) and text.kind in NOT_COMPARED:
                 return _no_answer(text)
-            if text != call.payload:
+            if text != call.text:
                 kind = text.kind if isinstance(text, Failure) else "roundtrip"
-                return Verdict("diverged", kind, call.payload, text)
+                return Verdict("diverged", kind, call.text, text)
         return Verdict("agreed", "", None, actual)
 
     def _growth(self, call: Call) -> Verdict:
-        if OPERATIONS[call.op].payload not in ("text", "ids") or self.host.backend.remote:
+        if not call.holds(TEXT, IDS) or self.host.backend.remote:
             return _NO_TIMING
-        # On a faster or slower machine, growth shows at another length.
         times = growth.timings(self.host, call)
-        doubled = call._replace(payload=call.payload * 2)
+        # On a faster or slower machine the growth shows at another length, so other lengths are tried too.
+        doubled = call.with_payload(call.text * 2 if call.holds(TEXT) else call.ids * 2)
         if times is None and (prefix := growth.first_slow_prefix(self.host, doubled)):
             times = growth.timings(self.host, prefix)
         if times is None:
@@ -118,7 +120,7 @@ class Judge:
 
 
 def _no_answer(failure: Failure) -> Verdict:
-    """An invariant is about an answer, so a call that failed neither keeps it nor breaks it."""
+    """An invariant can be checked only on a result, so a call that failed counts as not tested."""
     reason = failure.message if failure.kind in NOT_COMPARED else f"the call ended in {failure.kind}"
     return not_compared(Failure("unavailable", reason))
 
@@ -128,4 +130,4 @@ def _last_of_each(cases: Sequence[Case], outcomes: Sequence[Outcome]) -> list[Ou
 
 
 def round_trips(call: Call) -> bool:
-    return call.op in ("encode", "encode_ordinary") and not call.options and not has_surrogate(call.payload)
+    return call.operation.plain_encode and not call.options and not has_surrogate(call.text)

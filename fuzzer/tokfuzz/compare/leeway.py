@@ -19,10 +19,11 @@ LONGEST_PLACEHOLDER = 64
 
 
 def fits(leeway: Json, actual: Json, alone: Sequence[Json] = (), whole: Json | None = None) -> bool:
-    """`alone` has the backend's outcome for each unknown id by itself, which shows its own way with that id.
+    """Whether the outcome `actual` is within the leeway.
 
-    `whole` is its outcome for a stream's ids when they are decoded at once. A library that decodes them has
-    no policy of refusing them.
+    `alone` holds the backend's outcome for each unknown id decoded by itself. It shows whether the backend raises
+    on that id, drops it or writes a placeholder. `whole` is the backend's outcome for a stream's ids decoded in one
+    call. If that call gives text, the library does not refuse these ids by design, so its stream may not raise.
     """
     if "error" in actual:
         if any("error" in outcome for outcome in alone):

@@ -1,4 +1,4 @@
-"""Which backends are compared on which tokenizer: a value that a worker anywhere can start hosts from."""
+"""Says which backends are compared on which tokenizer. A worker on any machine can start its hosts from this."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from tokfuzz.backends import registry
 from tokfuzz.backends.backend import Backend
 from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer
 
@@ -16,18 +17,18 @@ class Lineup:
     tokenizer: Tokenizer
     backends: tuple[Backend, ...]
     reference: Backend | None = None
-    """The user's choice. Without one, each backend has its default for each operation."""
+    """The reference that the user chose. If None, each backend and operation has its default reference."""
     own_files: dict[str, Tokenizer] = field(default_factory=dict)
-    """By spec, for backends that were given other files."""
+    """The tokenizer of each backend that was given files of its own, by the backend's spec."""
     strict: bool = False
     """Differences of policy are findings too."""
 
     def reference_specs(self, backend: Backend, op: str) -> list[str]:
-        """In order of preference. A chosen reference that lacks chat leaves chat to the default."""
+        """The references to try, in order. If the chosen reference has no chat, the default one serves for chat."""
         default = registry.default_reference(self.tokenizer, backend, op)
         if self.reference is None:
             return [default] if default else []
-        return [self.reference.spec, *([default] if default and op == "chat" else [])]
+        return [self.reference.spec, *([default] if default and OPERATIONS[op].uses_template else [])]
 
     def reference_backend(self, spec: str, progress: Progress = silent) -> Backend:
         if self.reference is not None and spec == self.reference.spec:
@@ -35,9 +36,9 @@ class Lineup:
         return registry.as_reference(registry.resolve_backend(spec, progress=progress))
 
     def as_candidate(self, backend: Backend) -> Backend:
-        """Another release of the reference's library is set up as the reference is, or they would always differ.
+        """Gives a candidate the reference's options if both are the same library, or else they would always differ.
 
-        That does not hold if its own files bring a truncation block of their own.
+        The exception is a candidate with files of its own that truncate at another length.
         """
         libraries = map(registry.implementation_of, self.reference_specs(backend, "encode"))
         files = self.own_files.get(backend.spec, self.tokenizer)
@@ -54,7 +55,7 @@ def make_lineup(
     trust_remote_code: bool = False,
     progress: Progress = silent,
 ) -> Lineup:
-    """Resolve the specs, building what they need. With none, every installed backend but the references."""
+    """Resolve the specs, building what they need. No specs means all installed backends but the references."""
 
     def resolve(spec: str) -> Backend:
         return registry.resolve_backend(spec, trust_remote_code=trust_remote_code, progress=progress)

@@ -15,7 +15,7 @@ from tokfuzz.model.verdict import Verdict
 class CaseCompared:
     case: Case
     outcomes: dict[str, list[Outcome]]
-    """By backend, references first."""
+    """Each backend's outcome for each call. The references come first."""
     verdicts: dict[str, list[Verdict]]
     """For the backends under test, and for a reference that crashed or hung."""
     versions: dict[str, str]
@@ -23,7 +23,7 @@ class CaseCompared:
 
     @property
     def left_out(self) -> dict[str, str]:
-        """Why a backend has not passed, though it did not diverge: it missed a call, or supports none."""
+        """The reason for each backend that cannot pass because a call was not tested, or no call is supported."""
         return {
             spec: next(verdict.reason for verdict in verdicts if verdict.reason)
             for spec, verdicts in self.verdicts.items()

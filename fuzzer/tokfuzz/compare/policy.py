@@ -1,7 +1,8 @@
 """The one list of documented differences of policy. They are counted, and are findings only when strict.
 
-A policy excuses one thing. It says what a call would be without that thing, on which the backend must agree,
-and how far the answer to the call itself may stray. `verdict.py` runs those experiments.
+A policy excuses one thing in a call, such as an unknown id. It gives the same call without that thing, on which the
+backend must agree with the reference. It also says how far the answer to the original call may differ.
+`verdict.py` runs these experiments.
 """
 
 import re
@@ -12,8 +13,9 @@ from tokfuzz.compare.flawed_ids import REPLACEMENT, FlawedIds
 from tokfuzz.compare.leeway import Json, fits
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, map_texts, texts_of
-from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json, unpack
+from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
+from tokfuzz.model.payloads import IDS
+from tokfuzz.model.results import unpack
 from tokfuzz.model.text import has_surrogate
 
 Answers = Callable[[Call], Outcome]
@@ -40,17 +42,17 @@ class Excuse:
     whole: Call | None = None
     """A stream's ids as one `decode`."""
     control: Call | None = None
-    """A call that the reference must answer, or else it is broken and refuses nothing in particular."""
+    """A plain call that the reference must answer. If it refuses this call too, it is broken and excuses nothing."""
     proven: bool = False
     """The two outcomes themselves show that all the rest agrees, so no experiment is needed."""
 
 
 def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
-    """Unknown ids, unnamed slots under `skip_special_tokens`, a stream's tail and invalid UTF-8.
+    """Covers unknown ids, reserved ids under `skip_special_tokens`, a stream's tail and invalid UTF-8.
 
-    One call often has several of these, so they are judged together, and the first gives the name.
+    One call often has several of these flaws, so they are judged together. The first flaw names the policy.
     """
-    if OPERATIONS[call.op].payload != "ids":
+    if not call.holds(IDS):
         return None
     flaws = FlawedIds(call, tokens)
     stops_short = isinstance(expected, str) and isinstance(actual, str) and expected.startswith(actual)
@@ -63,7 +65,7 @@ def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: T
     policy = next((name for name, found in present.items() if found), None)
     if policy is None:
         return None
-    known, rest = call._replace(payload=flaws.known), call._replace(payload=flaws.rest)
+    known, rest = call.with_payload(flaws.known), call.with_payload(flaws.rest)
 
     def around(text: Outcome, *, beside_rest: bool = False) -> Json:
         leeway: Json = {"may_raise": flaws.has_invalid_bytes}
@@ -76,22 +78,25 @@ def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: T
         text = reference(known)
         return around(text) if isinstance(text, str) else around(reference(rest), beside_rest=True)
 
-    whole = known._replace(op="decode") if call.op == "decode_stream" and flaws.has_invalid_bytes else None
+    whole = known._replace(op="decode") if call.operation.streams and flaws.has_invalid_bytes else None
     proven = (
         isinstance(actual, str)
         and known == call
         and flaws.loose().keys() <= {REPLACEMENT}
         and fits(around(expected), {"text": actual})
     )
-    alone = [call._replace(payload=[token]) for token in flaws.unknown]
+    alone = [call.with_payload([token]) for token in flaws.unknown]
     return Excuse(policy, rest, [known, rest], leeway, alone, whole, proven=proven)
 
 
 def _lone_surrogates(
     call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
 ) -> Excuse | None:
-    """Libraries raise, drop them, or replace each, or each of its three bytes. Some first join pairs."""
-    if OPERATIONS[call.op].payload == "ids" or not any(map(has_surrogate, texts_of(call))):
+    """A library may raise on a lone surrogate, drop it, replace it, or replace each of its three bytes.
+
+    Some libraries first join neighbouring surrogates into one character.
+    """
+    if not any(map(has_surrogate, texts_of(call))):
         return None
 
     def replaced(filler: str) -> Call:
@@ -110,8 +115,8 @@ def _lone_surrogates(
 
 
 def _image_anchor(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
-    """A server may keep Kimi's image pad in a message as a control id, as the anchor that it expands."""
-    if call.op != "chat" or not isinstance(expected, bytes) or not isinstance(actual, bytes):
+    """If a message quotes Kimi's image pad, a server may give the pad's control id, which marks where an image goes."""
+    if not call.operation.uses_template or not isinstance(expected, bytes) or not isinstance(actual, bytes):
         return None
     pad = next((token for token, marker in tokens.markers.items() if marker.text == _IMAGE_PAD), None)
     ours, theirs = unpack(expected), unpack(actual)
@@ -128,8 +133,8 @@ def _image_anchor(call: Call, expected: Outcome, actual: Outcome | None, tokens:
 def _invalid_conversation(
     call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
 ) -> Excuse | None:
-    """The model's template refuses it, so there are no right ids."""
-    if call.op != "chat" or not isinstance(expected, Failure):
+    """The model's chat template refuses the conversation, so there are no right ids."""
+    if not call.operation.uses_template or not isinstance(expected, Failure):
         return None
     return Excuse("conversations that the reference refuses", control=_PLAIN_CONVERSATION)
 
@@ -150,7 +155,7 @@ def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: To
 def policy_of(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> str | None:
     """The policy that covers this difference, as far as the two outcomes alone can tell.
 
-    Where only an experiment could refute the policy, it is named. `verdict.verdicts_of` runs the experiment.
+    A policy that only an experiment could rule out is returned too. `verdict.verdicts_of` runs that experiment.
     """
     excuse = excuse_for(call, expected, actual, tokens)
     if excuse is None:

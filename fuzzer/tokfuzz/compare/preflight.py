@@ -7,7 +7,8 @@ from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
-from tokfuzz.model.outcome import Failure, Outcome, unpack
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.results import unpack
 
 _TRIVIAL = ("a", "Hello world", "The answer is 42.", "one two three")
 _SAMPLE = "A line of plain text, to learn how fast this backend is. " * 40
@@ -18,7 +19,7 @@ _PATIENCE = 8
 def preflight(bench: Bench) -> None:
     """Set aside each backend or operation that gets every trivial input wrong.
 
-    Chat is left out: a renderer that is wrong on every conversation is a bug that has shipped.
+    Chat is not tried. Released renderers have got every conversation wrong, and that must become a finding.
     """
     trivial_ids: dict[Host, list[Outcome]] = {}
     for spec in list(bench.candidates):
@@ -63,7 +64,7 @@ def _try_out(bench: Bench, spec: str, reference: Host, encoded: list[Outcome]) -
 
 
 def _set_aside(bench: Bench, spec: str, problem: str, op: str, outcome: Outcome) -> None:
-    """Without `encode` nothing of a backend is of use, unless it is a server that offers only chat."""
+    """A failing `encode` sets the whole backend aside, unless the backend declines `encode` and offers chat."""
     declined = isinstance(outcome, Failure) and outcome.kind == "unsupported"
     if not (op == "encode" and declined and bench.oracle(spec, "chat")):
         bench.set_aside(spec, problem, None if op == "encode" else op)
@@ -94,7 +95,7 @@ def _brief(outcome: Outcome | None) -> str:
 
 
 def require_comparison(bench: Bench) -> None:
-    """Nothing compared is never a pass."""
+    """Raises if no candidate can be compared, because a run that compares nothing must not pass."""
     if any(bench.oracle(spec, op) for spec in bench.candidates for op in ("encode", "chat")):
         return
     reasons = [f"{spec}: {problem}" for spec, problem in bench.problems.items()]
@@ -102,7 +103,7 @@ def require_comparison(bench: Bench) -> None:
 
 
 def notices(bench: Bench) -> list[str]:
-    """What makes a pass on this bench mean less than it seems to. Call it after the preflight."""
+    """Warnings about what a pass on this bench would not prove. Call it after the preflight."""
     found = compared_with_itself(bench)
     for spec, host in bench.candidates.items():
         if host.backend.counts_only:

@@ -9,9 +9,11 @@ from tokfuzz.backends.client import Host
 from tokfuzz.compare.bench import Bench
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Call, Case, make_call
-from tokfuzz.model.outcome import Failure, Outcome, unpack
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.results import unpack
 
-_PROMPT_TEXT = "libraries.jinja2.prompt_text"
+_PROMPT_TEXT = ".prompt_text"
+"""A chat-only reference has this second adapter in its folder, which gives the prompt's code points as its ids."""
 
 
 @dataclass
@@ -26,11 +28,11 @@ class Rendered:
 def as_encode_cases(bench: Bench, cases: Sequence[Case]) -> Rendered:
     """Each case that holds a conversation, with `encode` of the rendered prompt in place of `chat`.
 
-    Other cases are left out, and so is everything if each candidate is compared on `chat` itself.
+    Cases without a conversation are left out. If every candidate has `chat`, no cases are returned.
     """
     lacking = [s for s in bench.candidates if bench.oracle(s, "encode") and not bench.oracle(s, "chat")]
     rendered = Rendered(tuple(lacking))
-    conversations = [case for case in cases if any(call.op == "chat" for call in case)]
+    conversations = [case for case in cases if any(call.operation.uses_template for call in case)]
     if not lacking or not conversations:
         return rendered
     reference = registry.default_reference(bench.tokenizer, bench.candidates[lacking[0]].backend, "chat")
@@ -39,12 +41,17 @@ def as_encode_cases(bench: Bench, cases: Sequence[Case]) -> Rendered:
         return rendered
     try:
         renderer = _renderer(bench, reference)
-        outcomes = iter(renderer.run([call for case in conversations for call in case if call.op == "chat"]))
+        outcomes = iter(
+            renderer.run([call for case in conversations for call in case if call.operation.uses_template])
+        )
     except LoadError as error:
         rendered.not_rendered[f"{reference} could not load: {error}"] = len(conversations)
         return rendered
     for case in conversations:
-        calls = [_encoding(bench, renderer, next(outcomes)) if call.op == "chat" else call for call in case]
+        calls = [
+            _encoding(bench, renderer, next(outcomes)) if call.operation.uses_template else call
+            for call in case
+        ]
         if failure := next((call for call in calls if isinstance(call, Failure)), None):
             rendered.not_rendered[f"{reference} gives no prompt for it ({failure.kind})"] += 1
         else:
@@ -55,8 +62,8 @@ def as_encode_cases(bench: Bench, cases: Sequence[Case]) -> Rendered:
 def _renderer(bench: Bench, reference: str) -> Host:
     if bench.renderer is None:
         backend = registry.resolve_backend(reference)
-        if reference == "jinja2":
-            backend = replace(backend, adapter=_PROMPT_TEXT)
+        if registry.is_chat_only(reference):
+            backend = replace(backend, adapter=backend.adapter.rpartition(".")[0] + _PROMPT_TEXT)
         bench.renderer = Host(backend, bench.tokenizer)
     return bench.renderer.ready()
 
@@ -65,7 +72,7 @@ def _encoding(bench: Bench, renderer: Host, outcome: Outcome) -> Call | Failure:
     if isinstance(outcome, Failure):
         return outcome
     assert isinstance(outcome, bytes)
-    if renderer.backend.adapter == _PROMPT_TEXT:
+    if renderer.backend.adapter.endswith(_PROMPT_TEXT):
         return make_call("encode", "".join(map(chr, unpack(outcome))))
-    # The other reference for chat is Kimi's, whose tokens spell their text exactly.
+    # A reference with a vocabulary of its own, such as Kimi's, gives real ids whose tokens spell the prompt exactly.
     return make_call("encode", bench.tokens.join(unpack(outcome)).decode(errors="replace"))

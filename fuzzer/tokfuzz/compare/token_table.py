@@ -20,7 +20,7 @@ class TokenTable:
         self.control_ids = frozenset(
             m.id for m in tokenizer.markers if m.text != unknown and m.text.strip("<|>[]").lower() != "unk"
         )
-        """Ids that plain text must never give. It may give the unknown token."""
+        """The ids that plain text must never be encoded to: those of all markers except the unknown token."""
 
     def __len__(self) -> int:
         return len(self._bytes)
@@ -72,7 +72,7 @@ class TokenTable:
             return (True, frozenset()) if is_byte_level(document) else (False, frozenset(ids))
         if b"\xff" not in self._bytes:
             return False, frozenset()
-        # SentencePiece numbers its byte tokens in a row.
+        # SentencePiece gives its 256 byte tokens consecutive ids.
         last = self._bytes.index(b"\xff")
         return False, frozenset(range(last - 255, last + 1))
 

@@ -1,4 +1,4 @@
-"""Says what one pair of outcomes means."""
+"""Turns an expected and an actual outcome into a verdict, and runs the experiments that a policy asks for."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,6 @@ from tokfuzz.compare.leeway import fits
 from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call
-from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
 from tokfuzz.model.verdict import DEADLY, Verdict
 
@@ -23,7 +22,7 @@ _LONGEST_REASON = 100
 
 
 def not_compared(failure: Failure, expected: Outcome | None = None) -> Verdict:
-    """The verdict on a call that a backend declined or was away for. Calls are counted by its reason."""
+    """The verdict on a call that a backend declined or was unavailable for. Such calls are counted by reason."""
     result = "unsupported" if failure.kind == "unsupported" else "not_tested"
     return Verdict(result, "", expected, Failure(failure.kind, _without_details(failure)))
 
@@ -48,7 +47,7 @@ def _reference_gave_no_answer(expected: Failure) -> Verdict:
 
 def baseline(call: Call) -> Call:
     """The call that gives the expected outcome."""
-    op = OPERATIONS[call.op].baseline
+    op = call.operation.baseline
     return call if op is None else Call(op, call.payload, call.options)
 
 
@@ -64,7 +63,7 @@ def verdicts_of(
 ) -> list[Verdict]:
     """One verdict for each call. `backend` gave the actual outcomes, and `oracle` the expected ones.
 
-    Either host may be sent further calls. A batch that is outstanding there keeps its answer.
+    Either host may be sent further calls. That does not disturb a batch whose answer has yet to be received.
     """
     if strict:
         return [verdict_of(*each, tokens, strict) for each in zip(calls, expected, actual, strict=True)]
@@ -82,7 +81,7 @@ def verdicts_by_experiment(
     ask_oracle: Ask,
     tokens: TokenTable,
 ) -> list[Verdict]:
-    """A difference is policy only if the policy's experiments bear that out. They travel in one batch."""
+    """A difference counts as policy only if the policy's experiments confirm it. Each host gets them in one batch."""
     verdicts: list[Verdict] = []
     excuses: dict[int, Excuse] = {}
     for i, (call, want, got) in enumerate(zip(calls, expected, actual, strict=True)):
@@ -127,7 +126,7 @@ def _refutation(
         rest = _without_policies(excuse.rest, oracle(excuse.rest), backend(excuse.rest), tokens)
         refused = isinstance(oracle(excuse.rest), Failure) and not rest.diverged
         if refused and excuse_for(excuse.rest, oracle(excuse.rest), None, tokens):
-            return None  # the reference refuses the conversation for another reason too
+            return None  # The reference also refuses the conversation without the excused part.
         if rest.result != "agreed":
             # The outcomes shown are those without the excused part, which is where shrinking will lead.
             return rest
@@ -141,7 +140,7 @@ def _refutation(
     for outcome in (*alone, *map(oracle, excuse.asks)):
         if isinstance(outcome, Failure) and outcome.kind == "unavailable":
             return not_compared(outcome, expected)
-    # Where the reference raises, its answer without the excused part is the nearest to a right one.
+    # If the reference raised, its answer to the call without the excused part is shown as the expected outcome.
     nearest = (expected, *map(oracle, excuse.asks))
     return _divergence(call, next((o for o in nearest if not isinstance(o, Failure)), expected), actual)
 
@@ -162,8 +161,8 @@ def _without_policies(call: Call, expected: Outcome, actual: Outcome, tokens: To
         if failed == expected.kind == "error":
             return Verdict("agreed", "", expected, actual)
         if failed in DEADLY and not reference_failure(call, expected, tokens):
-            return _divergence(call, expected, actual)  # no right answer is needed to see that this is wrong
-        return _reference_gave_no_answer(expected)  # `reference_failure` holds that against the reference
+            return _divergence(call, expected, actual)  # A crash or hang is wrong whatever was expected.
+        return _reference_gave_no_answer(expected)  # `reference_failure` reports the reference itself.
     same_count = isinstance(actual, int) != isinstance(expected, int) and _count(actual) == _count(expected)
     if expected == actual or same_count:
         return Verdict("agreed", "", expected, actual)
@@ -178,7 +177,7 @@ def _divergence(call: Call, expected: Outcome, actual: Outcome) -> Verdict:
     elif isinstance(actual, int) or isinstance(expected, int):
         kind = "count"
     else:
-        kind = "ids" if OPERATIONS[call.op].result == "batch" else OPERATIONS[call.op].result
+        kind = call.operation.result_type.divergence_kind
     return Verdict("diverged", kind, expected, actual)
 
 

@@ -11,12 +11,13 @@ from tokfuzz_strategies.unicode_8 import BOUNDS, RECATEGORIZED
 _OWN_CLASS = {" ": "space", "\n": "LF", "\r": "CR", "'": "apostrophe"}
 _BY_CATEGORY = {"L": "letter", "M": "mark", "N": "digit", "P": "punctuation", "S": "punctuation"}
 _GROWING = ("Lu", "Ll", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No", "Po", "So", "Sm")
+"""The categories to which new Unicode versions add characters."""
 _LAST_POPULATED = 0x20000
-"""Later planes gain only ideographs."""
+"""From this code point on, new Unicode versions add only ideographs, so the search for new characters ends here."""
 
 
 def coarse_class(char: str) -> str:
-    """Roughly the distinctions that split patterns make."""
+    """A class such as `letter` or `digit`. These are roughly the classes that tokenizers' split patterns tell apart."""
     if char in _OWN_CLASS:
         return _OWN_CLASS[char]
     if char.isspace():
@@ -30,13 +31,13 @@ def fine_class(char: str) -> str:
 
 
 def is_unsettled(char: str) -> bool:
-    """Whether the Unicode tables that libraries carry may disagree about it."""
+    """Whether libraries with different Unicode versions may disagree about the character's category."""
     return is_recent(char) or char in RECATEGORIZED
 
 
 @cache
 def class_ranges() -> dict[str, list[tuple[int, int]]]:
-    """The first and last code point of each stretch of each fine class beyond ASCII."""
+    """For each fine class beyond ASCII, its ranges of code points, each as the first and the last code point."""
     cuts = sorted({0x80, 0x800, 0x10000, 0x110000, *(bound for bound in BOUNDS if bound > 0x80)})
     ranges: dict[str, list[tuple[int, int]]] = {}
     for start, end in pairwise(cuts):
@@ -50,7 +51,7 @@ def class_ranges() -> dict[str, list[tuple[int, int]]]:
 
 
 def _newer_than_python(unassigned: list[tuple[int, int]]) -> dict[str, list[tuple[int, int]]]:
-    """Characters that `unicodedata` takes for unassigned, and a library with newer tables does not."""
+    """The characters that Python's `unicodedata` calls unassigned but the `regex` package knows, by fine class."""
     import regex
 
     text = "".join(chr(c) for low, high in unassigned for c in range(low, min(high + 1, _LAST_POPULATED)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
-def common_prefix(first: Sequence[Any], second: Sequence[Any]) -> int:
+def common_prefix(first: Sequence[object], second: Sequence[object]) -> int:
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
@@ -13,7 +13,7 @@ def common_prefix(first: Sequence[Any], second: Sequence[Any]) -> int:
 
 
 class Difference(NamedTuple):
-    """What is left of two sequences without their common start and end."""
+    """The parts of two sequences that remain once their common start and their common end are taken away."""
 
     start: int
     removed: Sequence[Any]

@@ -12,7 +12,7 @@ _MAX_CALLS = 6
 
 
 def call_source(call: Call, limit: int = 300) -> str:
-    """Such as `encode(" " * 500)`."""
+    """The call written like Python source, such as `encode(" " * 500)`."""
     payload = call.operation.payload_type.show(call.payload, limit)
     options = [f"{name}={shortened(ascii(value), limit)}" for name, value in call.options.items()]
     return printable(f"{call.op}({', '.join([payload, *options])})")
@@ -50,7 +50,7 @@ def token_line(outcome: Outcome, op: str, index: int | None, text_of: Callable[[
 
 
 def token_source(text: str | None) -> str:
-    """`text` has bytes that are not UTF-8 surrogate-escaped."""
+    """One token as a literal. In `text`, any bytes that are not valid UTF-8 stand as surrogate escapes."""
     if text is None:
         return "?"
     data = text.encode(errors="surrogateescape")

@@ -9,14 +9,14 @@ from tokfuzz.model.outcome import Outcome
 from tokfuzz.model.verdict import Verdict
 
 Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "growth"]
-"""What a backend is held to:
+"""The rule that a backend is tested against:
 
-- `reference`: the reference's outcome for the operation's baseline
-- `itself`: its own single calls (for batches and threads)
+- `reference`: it gives the outcome that the reference gives
+- `itself`: a batch, or calls on several threads, give what its own single calls give
 - `survives`: a reference must not crash, hang or give up
 - `cold`: the last call gives what it gives alone in a fresh process
 - `roundtrip`: decoding its ids gives the text back
-- `control`: `encode_ordinary` gives no marker's id
+- `control`: `encode_ordinary` never gives a marker's id
 - `growth`: time grows about as fast as the text
 """
 
@@ -24,7 +24,7 @@ Status = Literal["new", "pinned", "fixed", "regressed"]
 
 
 class Harm(IntEnum):
-    """Findings are ranked by this. The values are stored, so `rank` gives the order."""
+    """How bad a finding is. The values are stored and must not change, so sort by `rank` and not by value."""
 
     CRASH_OR_HANG = 1
     TEXT_LOST_OR_CHANGED = 2
@@ -37,7 +37,7 @@ class Harm(IntEnum):
 
     @property
     def rank(self) -> int:
-        """Lower is worse. Every way of giving no answer in time comes first."""
+        """Lower is worse. Errors and slowness rank with crashes and hangs, since they too give no timely answer."""
         return Harm.CRASH_OR_HANG if self in (Harm.ERROR, Harm.SLOWNESS) else self
 
     @property
@@ -55,7 +55,7 @@ class Mutation:
 
     @property
     def topic(self) -> str:
-        """The setting that it changes, whatever the value. A backend has one finding for each."""
+        """The setting that is changed, without its new value. A backend gets at most one finding for each topic."""
         return f"{self.kind} {self.arguments.get('flag') or self.arguments.get('name') or ''}".strip()
 
 
@@ -72,7 +72,7 @@ class TokenizerRef:
     revision: str | None = None
     """The Hub commit, if it came from the Hub."""
     pattern: str | None = None
-    """Only if the user gave one."""
+    """The split pattern, if the user gave one."""
 
 
 @dataclass(frozen=True)
@@ -89,16 +89,17 @@ class Divergence:
     found_by: str = ""
     seen_s: float = 0.0
     private: bool = False
-    """It derives from the user's own prompts."""
+    """Whether the case derives from the user's own prompts."""
     attempts: int = 0
     original: Case = ()
-    """The case as first met, once `case` is partly shrunk."""
+    """The case as the search found it. Empty until `case` has been partly shrunk."""
     expected: Outcome | None = None
     actual: Outcome | None = None
-    """The outcomes as seen, since the case may not give them again. None once the case is partly shrunk."""
+    """The outcomes that the search saw, kept because a replay may not repeat them. None once `case` is shrunk."""
     symptom: str = ""
     counted: bool = False
-    """It is in the account already, or triage came across it; it is looked at in case it holds another bug."""
+    """Whether it must not be added to the campaign's `Account`: it was counted before, or triage itself produced it.
+    It is still triaged, because it may hold another bug."""
 
     @property
     def verdict(self) -> Verdict:
@@ -119,17 +120,17 @@ class Cause:
 
     signature: str = ""
     shapes: tuple[str, ...] = ()
-    """Only the first release wrote these two. They help to read its triggers, and decide nothing."""
+    """Only the first release wrote `signature` and `shapes`. They serve only to interpret its triggers."""
     triggers: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """What experiments showed, as sentences for people. An empty one does not apply."""
+    """What experiments showed, as sentences for people. An empty field does not apply to the finding."""
 
     harm: Harm = Harm.OTHER_IDS_ON_ORDINARY_TEXT
     stage: str = ""
-    """normalize, split, merge, markers, template or decode."""
+    """The stage of tokenizing that is at fault: normalize, split, merge, markers, template or decode."""
     symptom: str = ""
     boundary: str = ""
     varies: tuple[str, ...] = ()
@@ -142,7 +143,7 @@ class Finding:
 
     id: str
     backend: str
-    """As the user typed it."""
+    """The backend's spec, as the user typed it."""
     library: str
     """The backend without its release: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
     reference: str
@@ -154,7 +155,7 @@ class Finding:
     case: Case
     original: Case
     expected: Outcome | None
-    """For the last call. None where the check says only what must not happen."""
+    """The right outcome of the last call. None for a check that only forbids something, such as a crash."""
     actual: Outcome
     outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)
     """What every backend of the campaign gave, call by call."""
@@ -166,9 +167,9 @@ class Finding:
     cause: Cause = Cause()
     explanation: Explanation = Explanation()
     rate: float = 1.0
-    """The share of replays that reproduced it; if none did, the share of the search's calls that showed it."""
+    """The share of replays that reproduced the bug. If none did, the share of the search's calls that showed it."""
     confirmed_cold: bool = True
-    """False for a server, which cannot be restarted."""
+    """Whether the bug was confirmed in a fresh process. False for a server, which tokfuzz cannot restart."""
     private: bool = False
     cpus: int = 0
     seed: int = 0
@@ -177,15 +178,15 @@ class Finding:
     hits: int = 1
     status: Status = "new"
     note: str = ""
-    """From its pin."""
+    """The note that the user gave when pinning the finding."""
     merged_into: str = ""
     """The finding that a user merged this one into."""
     strict: bool = True
-    """Whether it is replayed with differences of policy counted as divergences, because it was found so."""
+    """Whether differences of policy counted as divergences when it was found. A replay uses the same setting."""
 
 
 def kind_family(check: Check, kind: str) -> str:
-    """Divergences can have one cause only if they are of one family."""
+    """Groups the kinds of divergence that one bug can give. Divergences of different families never share a cause."""
     if kind in ("timeout", "slow"):
         return "time"
     if check == "survives":
@@ -194,9 +195,9 @@ def kind_family(check: Check, kind: str) -> str:
 
 
 def same_cause(first: Finding, second: Finding) -> bool:
-    """Whether the findings alone prove it: they have the same minimal case, or need the same changed setting.
+    """Whether two findings plainly have one cause: they have the same minimal case, or need the same changed setting.
 
-    Anything beyond that takes an experiment; see `triage.attribution`.
+    To show that any other two findings have one cause takes an experiment; see `triage.attribution`.
     """
     if (first.library, first.tokenizer.digest) != (second.library, second.tokenizer.digest):
         return False

@@ -23,7 +23,7 @@ class Failure(NamedTuple):
 
 
 Outcome = bytes | str | int | Failure
-"""An `int` is a count: of tokens, from a backend that reveals nothing more."""
+"""An `int` is a number of tokens, from a backend that does not reveal the ids."""
 
 NOT_COMPARED = frozenset({"unsupported", "unavailable"})
 
@@ -53,9 +53,9 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
 
 
 def behaviour_of(outcome: Outcome) -> str:
-    """A short digest, without what varies from run to run in a failure's message.
+    """A short digest of the outcome. Of a failure it covers only the kind and the exception's type, as messages vary.
 
-    A pin keeps only this, as a failure of kind `digest`.
+    A pin stores only this digest, which is read back as a `Failure` of the kind `digest`.
     """
     if isinstance(outcome, Failure):
         if outcome.kind == "digest":

@@ -7,27 +7,27 @@ from tokfuzz.model.finding import Finding, TokenizerRef
 
 @dataclass(frozen=True)
 class Tally:
-    """Calls of one operation on one backend."""
+    """How many calls of one operation on one backend ended in each result."""
 
     agreed: int = 0
     diverged: int = 0
     policy: int = 0
-    """Differed only by documented policy."""
+    """Calls that differed only by a documented policy."""
     unsupported: int = 0
     not_tested: int = 0
-    """The reference failed, or a server did not answer."""
+    """Calls on which the reference failed, or which a server did not answer."""
 
 
 @dataclass(frozen=True)
 class Account:
-    """What became of one backend's divergences. The last three add up to the first."""
+    """What became of one backend's divergences. `explained`, `excused` and `open` add up to `divergences`."""
 
     divergences: int = 0
     """Calls that differed from the reference, by policy or otherwise, and cases that broke an invariant."""
     explained: int = 0
-    """By a finding."""
+    """Divergences that a finding explains."""
     excused: int = 0
-    """By a policy."""
+    """Divergences that a policy excuses."""
     open: int = 0
 
 
@@ -38,13 +38,13 @@ class BackendReport:
     is_reference: bool = False
     operations: tuple[str, ...] = ()
     problem: str = ""
-    """Why it could not load, or was set aside."""
+    """Why the backend could not load, or was set aside."""
     tallies: dict[str, Tally] = field(default_factory=dict)
     account: Account = Account()
     not_compared: dict[str, int] = field(default_factory=dict)
-    """Calls, by the reason why they were not compared."""
+    """How many calls were not compared, for each reason."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Whole operations that were never sent to it, each with the reason."""
+    """Whole operations that were never sent to the backend, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Report:
     seconds: float = 0.0
     backends: tuple[BackendReport, ...] = ()
     findings: tuple[Finding, ...] = ()
-    """Those that this campaign met or replayed, worst first."""
+    """The findings that this campaign met or replayed, worst first."""
     policies: dict[str, int] = field(default_factory=dict)
     covered: tuple[str, ...] = ()
     """A sentence for each sweep that has been completed."""
@@ -80,7 +80,7 @@ class Report:
     gaps: tuple[str, ...] = ()
     """Why the campaign is no pass even without a finding: open divergences, a lost backend, too little compared."""
     imports_left: int = 0
-    """Imported cases that neither this run nor the ones before it have reached."""
+    """How many imported cases have not been run yet, by this campaign or an earlier one."""
 
     @property
     def verdict(self) -> str:

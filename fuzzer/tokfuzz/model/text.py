@@ -1,4 +1,4 @@
-"""Text as (unit, count) parts: the form in which it is stored, shrunk and shown.
+"""Text as (unit, count) parts, each a string and how often it repeats. Text is stored, shrunk and shown so.
 
 Calls hold plain strings, so that equal texts are equal values wherever they came from. `to_parts`
 recovers the runs.
@@ -13,18 +13,19 @@ Part = tuple[str, int]
 Parts = tuple[Part, ...]
 
 MAX_UNIT = 48
-"""The longest repeating unit that is recognised, in characters. Enough for a marker or a line of code."""
+"""The longest repeating string that is recognised, in characters. It is enough for a marker or a line of code."""
 MIN_RUN = 12
-"""A repeat of fewer bytes reads better spelled out."""
+"""A repetition of fewer bytes than this is not made into a run, because it is easier to read written out."""
 
-# Searching costs a microsecond a character, so a long literal stretch is only sampled for runs.
+# Searching for runs costs a microsecond for each character. After `_SCANNED` characters without a run, only one
+# window in every `_STRIDE` characters is searched.
 _WINDOW, _SCANNED, _STRIDE = 1024, 16384, 32768
 
 _REPEAT = re.compile(rf"(.{{1,{MAX_UNIT}}}?)\1\1\1", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff]+(?=[\udc00-\udfff])")
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\", '"': '\\"'}
-# Letters and symbols by category that draw nothing: Hangul fillers and the blank Braille pattern.
+# Unicode calls these letters or symbols, but they are invisible: the Hangul fillers and the blank Braille pattern.
 _BLANK = frozenset("\u115f\u1160\u3164\uffa0\u2800")
 
 
@@ -89,7 +90,7 @@ def _escape(char: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Escape whatever a terminal would hide, obey or reorder. For messages; `quote` is for inputs."""
+    """Escape whatever a terminal would hide, obey or reorder. Use this for messages, and `quote` for inputs."""
     return "".join(c if _is_visible(c) else _ESCAPES.get(c) or _escape(c) for c in text)
 
 

@@ -12,7 +12,7 @@ class Verdict(NamedTuple):
     result: str
     """A field of `Tally`: agreed, diverged, policy, unsupported or not_tested."""
     kind: str = ""
-    """Of the divergence; for `policy`, the policy's name."""
+    """The kind of divergence, such as `ids` or `crash`. If the result is `policy`, the policy's name."""
     expected: Outcome | None = None
     actual: Outcome = b""
     """For `unsupported` and `not_tested`, always a `Failure` whose message is the reason."""

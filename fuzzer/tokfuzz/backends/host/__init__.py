@@ -1,2 +1,5 @@
-"""The program that runs one backend. It and the adapters import only the standard library and each other, so
-that they also start in an environment that holds nothing but the library under test."""
+"""The program that runs one backend in a process of its own.
+
+A host also starts in environments that hold nothing but the library under test. So it may import only the standard
+library, and those modules of tokfuzz that need nothing more.
+"""

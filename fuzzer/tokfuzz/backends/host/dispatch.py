@@ -1,17 +1,20 @@
-"""Turns an adapter's methods into handlers, and what they return or raise into outcomes."""
+"""Makes a handler for each operation that an adapter offers, and turns what the adapter raises into an outcome."""
 
 import importlib
 import inspect
 import time
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cache
 from typing import Any
 
-Handler = Callable[[Any, dict[str, Any]], Any]
+from tokfuzz.model.operations import HOST_OPERATIONS, Operation
+from tokfuzz.model.results import TOKEN_IDS, pack
 
-_END_OF_TEXT = array("I", [0xFFFFFFFF]).tobytes()
+Handler = Callable[[Any, dict[str, Any]], Any]
+"""Takes a call's payload and options, and gives its packed result."""
+
 _THREADS = 4
 _MAX_MESSAGE = 500
 
@@ -20,70 +23,87 @@ def load_adapter(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) 
     return importlib.import_module(f"tokfuzz.backends.{name}").load(tokenizer, options)
 
 
-def _pack(ids: Any) -> bytes:
-    try:
-        return array("I", ids).tobytes()
-    except (TypeError, OverflowError):
-        raise TypeError(f"expected a list of ids, got {ids!r:.60}") from None
+def load_handlers(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) -> dict[str, Handler]:
+    return handlers_for(load_adapter(name, tokenizer, options))
 
 
-def _pack_each(results: Any) -> bytes:
-    return b"".join([_pack(ids) + _END_OF_TEXT for ids in results])
+def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None) -> dict[str, Handler]:
+    """The handlers by operation. `on_piece` is told how many pieces of text a stream has given so far."""
+    if getattr(adapter, "encode", None) is None:
+        raise TypeError(f"load() returned {type(adapter).__name__}, which has no encode method")
+    handlers = {
+        operation.name: _handler(operation, method, _packer(adapter, operation), on_piece)
+        for operation in HOST_OPERATIONS.values()
+        if (method := getattr(adapter, operation.for_each or operation.name, None))
+        and (not operation.threaded or getattr(adapter, "thread_safe", True))
+    }
+    return handlers | _encode_handlers(adapter)
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected text, got {value!r:.60}")
-    return str(value)
+def _packer(adapter: Any, operation: Operation) -> Callable[[Any], Any]:
+    if operation.result_type is TOKEN_IDS:
+        return int if getattr(adapter, "counts_only", False) else pack
+    return operation.result_type.pack
 
 
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return {}
+def _handler(
+    operation: Operation, method: Any, packed: Callable[[Any], Any], on_piece: Callable[[int], None]
+) -> Handler:
+    """Handlers run millions of times, so all that depends only on the operation is decided here, once."""
+    defaults = dict(operation.defaults)
+    in_order = tuple(defaults.values())
 
+    def call(payload: Any, options: dict[str, Any]) -> Any:
+        if operation.positional_options:
+            return method(payload, *((defaults | options).values() if options else in_order))
+        # The defaults are copied because an adapter may change a list or dict that it is given.
+        return method(payload, **{name: copy(value) for name, value in defaults.items()} | options)
 
-def _obeys_flag(encode: Any) -> bool:
-    """Whether an `encode` that takes any keyword does something with `add_special_tokens`."""
-    try:
-        return list(encode("a", add_special_tokens=True)) != list(encode("a"))
-    except TypeError:
-        return False
+    def on_threads(items: list[Any], _: dict[str, Any]) -> Any:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return packed(pool.map(method, items))
+
+    def stream(ids: list[int], options: dict[str, Any]) -> Any:
+        on_piece(0)
+        return packed("".join(_counted(call(ids, options), len(ids), on_piece)))
+
+    if operation.for_each:
+        return on_threads if operation.threaded else lambda items, _: packed(map(method, items))
+    if operation.streams:
+        return stream
+    if defaults:
+        return lambda payload, options: packed(call(payload, options))
+    return lambda payload, _: packed(method(payload))
 
 
 def _counted(pieces: Iterable[str], most: int, on_piece: Callable[[int], None]) -> Iterator[str]:
-    """Reports a stream's progress. One that gives more pieces than it has ids is making none."""
+    """Reports a stream's progress. Pieces beyond the number of ids do not count, so an endless stream times out."""
     for number, piece in enumerate(pieces, 1):
         if number <= most:
             on_piece(number)
         yield piece
 
 
-def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None) -> dict[str, Handler]:
-    """A handler for each operation that the adapter has, and for those derived from `encode`.
+def _encode_handlers(adapter: Any) -> dict[str, Handler]:
+    """`encode` has handlers of its own, because an adapter's `encode` may lack the option `add_special_tokens`.
 
-    `on_piece` is told how many pieces of text a stream has given so far.
+    If it has that option, the host says so by listing the option among its operations.
     """
-    encode = getattr(adapter, "encode", None)
-    if encode is None:
-        raise TypeError(f"load() returned {type(adapter).__name__}, which has no encode method")
-    parameters = _parameters(encode)
-    names_flag = "add_special_tokens" in parameters
-    takes_flag = names_flag or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    encode, packed = adapter.encode, _packer(adapter, HOST_OPERATIONS["encode"])
+    try:
+        parameters = list(inspect.signature(encode).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names_flag = any(p.name == "add_special_tokens" for p in parameters)
+    takes_flag = names_flag or any(p.kind is p.VAR_KEYWORD for p in parameters)
     obeys_flag = cache(lambda: names_flag or (takes_flag and _obeys_flag(encode)))
-    result: Callable[[Any], Any] = int if getattr(adapter, "counts_only", False) else _pack
 
     def encode_one(text: str, options: dict[str, Any]) -> Any:
         if not options:
-            return result(encode(text))
+            return packed(encode(text))
         if not obeys_flag():
             raise NotImplementedError("add_special_tokens")
-        return result(encode(text, add_special_tokens=True))
-
-    def encode_threads(texts: list[str], _: dict[str, Any]) -> bytes:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return _pack_each(pool.map(encode, texts))
+        return packed(encode(text, **options))
 
     def cpu_time(text: str, _: dict[str, Any]) -> int:
         clock: Callable[[], int] = getattr(adapter, "cpu_time_ns", time.process_time_ns)
@@ -91,46 +111,18 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
         encode(text)
         return clock() - start
 
-    def chat(messages: list[Any], options: dict[str, Any]) -> Any:
-        defaults: dict[str, Any] = {
-            "tools": None,
-            "add_generation_prompt": True,
-            "continue_final_message": False,
-            "chat_template_kwargs": {},
-        }
-        return result(adapter.chat(messages, **defaults | options))
-
-    def skips(options: dict[str, Any]) -> bool:
-        return bool(options.get("skip_special_tokens"))
-
-    def decode_stream(ids: list[int], options: dict[str, Any]) -> str:
-        on_piece(0)
-        return "".join(_counted(adapter.decode_stream(ids, skips(options)), len(ids), on_piece))
-
-    optional: dict[str, Handler] = {
-        "encode_ordinary": lambda text, _: _pack(adapter.encode_ordinary(text)),
-        "encode_offsets": lambda text, _: _pack([i for span in adapter.encode_offsets(text) for i in span]),
-        "encode_segments": lambda segments, _: _pack(adapter.encode_segments(segments)),
-        "encode_batch": lambda texts, _: _pack_each(adapter.encode_batch(texts)),
-        "decode": lambda ids, options: _text(adapter.decode(ids, skips(options))),
-        "decode_stream": decode_stream,
-        "chat": chat,
-    }
-    handlers = {op: handler for op, handler in optional.items() if getattr(adapter, op, None)}
-    handlers |= {
-        "encode": encode_one,
-        "encode_each": lambda texts, _: _pack_each(map(encode, texts)),
-        "cpu_time": cpu_time,
-    }
+    handlers: dict[str, Handler] = {"encode": encode_one, "cpu_time": cpu_time}
     if takes_flag:
         handlers["add_special_tokens"] = encode_one
-    if getattr(adapter, "thread_safe", True):
-        handlers["encode_threads"] = encode_threads
     return handlers
 
 
-def load_handlers(name: str, tokenizer: dict[str, Any], options: dict[str, Any]) -> dict[str, Handler]:
-    return handlers_for(load_adapter(name, tokenizer, options))
+def _obeys_flag(encode: Any) -> bool:
+    """Whether an `encode` that accepts any keyword gives other ids when `add_special_tokens` is set."""
+    try:
+        return list(encode("a", add_special_tokens=True)) != list(encode("a"))
+    except TypeError:
+        return False
 
 
 def describe(error: BaseException) -> str:
@@ -138,13 +130,14 @@ def describe(error: BaseException) -> str:
 
 
 def failure(error: BaseException, adapter: Any) -> tuple[str, str]:
+    """The kind and message of a `Failure`, as a plain tuple that can be marshalled."""
     if isinstance(error, NotImplementedError):
         return ("unsupported", getattr(adapter, "reason_for", str)(error)[:_MAX_MESSAGE])
-    # Only a server can be away. A broken pipe in any other backend is that backend's answer.
+    # Only a server can be unavailable. In any other backend, a broken pipe is an error like any other.
     if isinstance(error, ConnectionError) and getattr(adapter, "is_server", False):
         return ("unavailable", str(error)[:_MAX_MESSAGE])
     if isinstance(error, ChildProcessError):
         return ("crash", str(error)[:_MAX_MESSAGE])
-    # A Rust panic arrives as PanicException, which is not an Exception.
+    # A Rust panic arrives as PanicException, which does not derive from Exception, and so counts as a crash.
     out_of_memory = isinstance(error, MemoryError) and not str(error)
     return ("error" if isinstance(error, Exception) and not out_of_memory else "crash", describe(error))

@@ -7,7 +7,6 @@ restart after a crash then costs milliseconds, not a reload.
 import gc
 import mmap
 import os
-import resource
 import signal
 import socket
 import time
@@ -16,12 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.backends.host import wire
+from tokfuzz import processes
 from tokfuzz.backends.host.dispatch import describe, failure, handlers_for, load_adapter
 
 PROGRESS_BYTES = 16
-"""A shared file of this size holds the number of the call under way, for when it never returns, and the
-number of pieces that the latest stream has given."""
+"""The size of a file that the host shares with its parent, and that holds two numbers. The first is the index of
+the running call, so that the parent knows which call crashed or hung. The second counts the pieces of text that
+the latest stream has given."""
 
 
 def die_with_parent(lifeline: int) -> None:
@@ -45,7 +45,7 @@ def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
     handlers = handlers_for(adapter, partial(progress.__setitem__, 1))
     clock = time.perf_counter
     while True:
-        calls, budget = wire.receive(channel)
+        calls, budget = processes.receive(channel)
         outcomes: list[Any] = []
         failed: list[int] = []
         start = clock()
@@ -59,39 +59,36 @@ def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
             if budget and clock() - start > budget:
                 break
         progress[0] = -1
-        wire.send(channel, (outcomes, failed, clock() - start))
+        processes.send(channel, (outcomes, failed, clock() - start))
 
 
 def main(control_file: int, lifeline: int) -> None:
-    die_with_parent(lifeline)
-    # Writing the core of a large process takes long enough to look like a hang.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    control = socket.socket(fileno=control_file)
-    control.set_inheritable(False)
+    control = processes.connect_to_parent(control_file, lifeline)
     try:
-        adapter = load_adapter(*wire.receive(control))
+        adapter = load_adapter(*processes.receive(control))
         handlers = handlers_for(adapter)
     except BaseException as error:
         known = isinstance(error, NotImplementedError | ConnectionError | ChildProcessError)
-        wire.send(control, {"error": str(error) if known else describe(error)})
+        processes.send(control, {"error": str(error) if known else describe(error)})
         return
     forks = bool(_can_fork(adapter))
     gc.freeze()
     version = str(getattr(adapter, "version", ""))
-    wire.send(control, {"version": version, "operations": sorted(handlers), "forks": forks})
+    processes.send(control, {"version": version, "operations": sorted(handlers), "forks": forks})
     with suppress(EOFError, ConnectionError):
         while True:
-            if (child := wire.receive(control)) is not None:
-                wire.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            # The parent sends a process id to learn how that fork ended, or None to open a new channel.
+            if (child := processes.receive(control)) is not None:
+                processes.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
                 continue
             _, (channel, progress), _, _ = socket.recv_fds(control, 1, 2)
             if forks and (child := os.fork()):
                 os.close(channel)
                 os.close(progress)
-                wire.send(control, child)
+                processes.send(control, child)
                 continue
             if not forks:
-                wire.send(control, os.getpid())
+                processes.send(control, os.getpid())
             control.close()
             try:
                 _serve(socket.socket(fileno=channel), progress, adapter)
