@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from tokfuzz.campaign.pools import worker_process
 from tokfuzz.campaign.units import Search
-from tokfuzz.campaign.worker import Worker
+from tokfuzz.campaign.worker.worker import Worker
 from tokfuzz.compare.batch import Avoid, Comparer
 from tokfuzz.model.case import Case
 
@@ -23,7 +23,7 @@ class UnitRecord:
     """The engine, or the kind of unit."""
     is_search: bool = False
     began: float = 0.0
-    """On the monotonic clock, less all the time spent on recording."""
+    """The time on the monotonic clock, minus all the time spent on recording so far."""
     ended: float = 0.0
     comparing: float = 0.0
     compared: int = 0
@@ -62,12 +62,12 @@ def _serve(path: Path, *arguments: Any) -> None:
         finally:
             record.comparing += time.monotonic() - began
 
-    def recorded_handle(self: Worker, unit: Any, news: Any) -> Any:
+    def recorded_handle(self: Worker, unit: Any, update: Any) -> Any:
         nonlocal record, overhead
         is_search = isinstance(unit, Search)
-        name = unit.arm.engine if is_search else type(unit).__name__.lower()
+        name = unit.source.engine if is_search else type(unit).__name__.lower()
         record = UnitRecord(name, is_search, time.monotonic() - overhead)
-        result = handle(self, unit, news)
+        result = handle(self, unit, update)
         record.ended = time.monotonic() - overhead
         record.compared = getattr(result, "cases", 0)
         with path.open("ab") as file:

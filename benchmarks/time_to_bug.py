@@ -21,7 +21,7 @@ from baselines import Loop
 from known_bugs import Bug, Scorer, Seen, add_bug_option, scoring, select
 from trials import CAMPAIGN_MODES, MODES, Trial, append_trial, other_findings, read_trials, table
 
-from tokfuzz.campaign import search_plan
+from tokfuzz.campaign.planning import search_plan
 from tokfuzz.campaign.settings import Settings, parse_duration
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Found, Notice, Started

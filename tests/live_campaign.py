@@ -55,13 +55,13 @@ def workers_under(pid):
 
 
 def query(folder, sql, file="crashes/findings.db"):
-    """Read-only, so that what a kill left behind is still there for the next campaign to deal with."""
+    """Opens the database read-only, so that recovering it after a kill is left to the campaign under test."""
     with closing(sqlite3.connect(f"{(Path(folder) / file).as_uri()}?mode=ro", uri=True, timeout=30)) as db:
         return db.execute(sql).fetchall()
 
 
 class LiveCampaign:
-    """It has a process group of its own, as a command in a terminal has."""
+    """The campaign runs in a process group of its own, like a command in a terminal, so a test can send it Ctrl-C."""
 
     def __init__(self, folder, *arguments, env=None, cwd=None):
         notes = Path(folder).with_name(f"campaign-{uuid.uuid4().hex[:8]}")
@@ -122,7 +122,7 @@ class LiveCampaign:
         self.until(lambda: cases() > before, "more cases")
 
     def finish(self):
-        """The exit status."""
+        """Wait for the campaign to end, and return its exit status."""
         status = self.process.wait(PATIENCE_SECONDS)
         assert "Traceback" not in self.output() and "internal error" not in self.output(), self.output()
         return status

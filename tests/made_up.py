@@ -70,7 +70,7 @@ REPORT = Report(
 
 
 def hostile_findings():
-    """One of each shape, with text that a terminal, page or XML parser would obey in every field."""
+    """A finding of each kind of outcome. Every field holds text that a terminal, browser or XML parser would act on."""
     text = HOSTILE + " \ud800"
     base = replace(
         FINDING,

@@ -132,7 +132,7 @@ class SharedBuffer(Faithful):
 
 
 class AlwaysBos(Faithful):
-    """A set-up fault rather than a bug."""
+    """Puts an extra id before every text, as a wrongly configured backend would."""
 
     def encode(self, text):
         return [1, *self.ids(text)]

@@ -25,7 +25,7 @@ def tokfuzz(*args, cwd=None, env=None, timeout=300):
 
 
 def tokfuzz_json(*args, **options):
-    """The exit status and the one JSON document."""
+    """Run a command with `--json`, and return its exit status and its parsed output."""
     done = tokfuzz(*args, "--json", **options)
     assert done.returncode in (0, 1), done.stderr
     assert "internal error" not in done.stderr
@@ -43,7 +43,7 @@ def planted(folder, name, module="planted.py"):
 def findings_of(folder, backend, wanted=1, **settings):
     """Run a seeded campaign until it has `wanted` findings, or for a minute, and return them.
 
-    Those against the reference are left out: tiktoken really does give up on a million spaces.
+    Findings against the reference are left out: tiktoken really does give up on a million spaces.
     """
     stop, found = threading.Event(), []
 

@@ -3,13 +3,12 @@ from dataclasses import replace
 import pytest
 
 from made_up import REPORT
-from tokfuzz.model.excuses import GONE
+from tokfuzz.model.excuses import NOT_POLICIES
 from tokfuzz.output.terminal import make_console, print_summary
 from tokfuzz.output.wording import excuse_lines
-from tokfuzz.triage.chance import DELAYED, KILLED
 
 
-@pytest.mark.parametrize("excuse", [KILLED, DELAYED, GONE])
+@pytest.mark.parametrize("excuse", NOT_POLICIES)
 def test_an_excuse_that_strict_does_not_affect_is_listed_apart_from_the_policies(excuse, capsys):
     assert excuse_lines(replace(REPORT, policies={excuse: 2})) == [f"Also excused: {excuse} 2"]
     print_summary(make_console(), replace(REPORT, policies={"unknown ids": 3, excuse: 2}))

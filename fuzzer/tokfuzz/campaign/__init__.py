@@ -1,1 +1,4 @@
-"""Schedules units of work on workers and gathers what they find."""
+"""Runs a campaign. `run` sets it up, and the `coordinator` hands `units` of work to workers in `pools`.
+
+`planning` chooses what to search next, `worker` does the units, and `results` records what they bring back.
+"""

@@ -35,7 +35,7 @@ _KEYS = {
 
 
 def load_campaigns(path: Path | None, flags: dict[str, Any]) -> list[Settings]:
-    """Flags override the file. A tokenizer among the flags picks its table, or else runs on the top-level keys."""
+    """Flags override the file. A tokenizer on the command line selects its `[[campaign]]` tables, if it has any."""
     if path is None and not Path(FILE_NAME).is_file():
         return [Settings(**flags)]
     path = path or Path(FILE_NAME)
@@ -65,14 +65,14 @@ def read_config(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     return shared, [_table(table, path, f"{path}, campaign {n}", []) for n, table in enumerate(tables, 1)]
 
 
-def _table(table: dict[str, Any], path: Path, where: str, also: list[str]) -> dict[str, Any]:
+def _table(table: dict[str, Any], path: Path, where: str, other_keys: list[str]) -> dict[str, Any]:
     settings = {}
     for spelled, value in table.items():
         key = spelled.replace("-", "_")
         if key == "trust_remote_code":
             raise TokfuzzError(f"{where}: a file cannot allow a model's code; pass --trust-remote-code")
         if key not in _KEYS:
-            close = get_close_matches(key, [*_KEYS, *also], 1, 0.5)
+            close = get_close_matches(key, [*_KEYS, *other_keys], 1, 0.5)
             hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(_KEYS)}"
             raise TokfuzzError(f"{where}: unknown key {spelled!r}; {hint}")
         try:
@@ -98,6 +98,6 @@ def _value(key: str, value: Any, base: Path) -> Any:
 
 
 def _located(name: str, base: Path) -> str:
-    """A path in the file is relative to the file."""
+    """If `name` is a path, read it as relative to `base`, the folder of the configuration file."""
     is_path = name.startswith(".") or name.endswith(".py") or ("/" in name and (base / name).exists())
     return str(base / name) if is_path and ":" not in name and base != Path() else name

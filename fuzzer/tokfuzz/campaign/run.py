@@ -8,8 +8,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 from tokfuzz.cache import Progress
 from tokfuzz.campaign.coordinator import Coordinator
-from tokfuzz.campaign.pools.local import LocalPool, Pool
-from tokfuzz.campaign.resources import default_workers
+from tokfuzz.campaign.pools.base import Pool
+from tokfuzz.campaign.pools.local import LocalPool
+from tokfuzz.campaign.pools.resources import default_workers
 from tokfuzz.campaign.settings import ENGINES, Settings
 from tokfuzz.campaign.units import Assignment
 from tokfuzz.compare.lineup import Lineup, make_lineup
@@ -24,7 +25,7 @@ from tokfuzz.tokenizer.load import load_tokenizer
 
 
 def run(settings: Settings, emit: InternalListener, stop: threading.Event) -> Report:
-    """`workflows.run.run_campaign` calls this with the outputs attached, and documents it."""
+    """Run one campaign. `workflows.run.run_campaign` is the public form, which attaches the outputs."""
     assignment = _assignment(settings, emit)
     ref = assignment.lineup.tokenizer.ref
     with ExitStack() as stack:

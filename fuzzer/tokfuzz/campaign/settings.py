@@ -8,7 +8,7 @@ from pathlib import Path
 from tokfuzz.errors import TokfuzzError
 
 ENGINES = ("hypothesis", "atheris", "sweep")
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS_PER_SUFFIX = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TERM = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhd])"
 
 
@@ -24,7 +24,7 @@ class Settings:
     seed: int | None = None
     engines: Sequence[str] = ()
     families: Sequence[str] = ()
-    """Only these input families, if any are named."""
+    """If not empty, only these input families are searched."""
     mutate_tokenizer: bool = False
     dir: Path = Path()
     pins: Path | None = None
@@ -51,7 +51,7 @@ class Settings:
 
 
 def parse_duration(text: str) -> float:
-    """`90s`, `10m`, `8h`, `1h30m`, `2d`, or a bare number of seconds."""
+    """The seconds in a duration such as `90s`, `10m`, `1h30m` or `2d`. A bare number means seconds."""
     text = text.strip().lower()
     spelled = text + "s" if text[-1:].isdigit() else text
     if not re.fullmatch(rf"(?:{_TERM}\s*)+", spelled):
@@ -59,4 +59,4 @@ def parse_duration(text: str) -> float:
     terms = re.findall(_TERM, spelled)
     if len(terms) > 1 and spelled != text:
         raise TokfuzzError(f"the duration {text!r} is ambiguous; give its last number a unit, as in 1h30m")
-    return float(sum(float(number) * _UNITS[unit] for number, unit in terms))
+    return float(sum(float(number) * _SECONDS_PER_SUFFIX[suffix] for number, suffix in terms))

@@ -1,6 +1,7 @@
 """Units of work and their results: all that passes between the coordinator and a worker, local or remote."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,29 +15,29 @@ from tokfuzz.triage.triage import Background, Triaged
 
 @dataclass(frozen=True)
 class Assignment:
-    """What stays the same for a worker throughout a campaign."""
+    """What a worker is given when it starts. It stays the same throughout the campaign."""
 
     lineup: Lineup
     seed: int
     engines: tuple[str, ...]
     mutate_tokenizer: bool = False
     native_paths: dict[str, str] = field(default_factory=dict)
-    """Instrumented builds, by spec."""
+    """For each backend that was built with coverage instrumentation, the folder of that build."""
 
 
 @dataclass(frozen=True)
-class News:
-    """What the campaign has learned since this worker's last unit."""
+class Update:
+    """What the campaign has learned since the worker's last unit. One is sent along with every unit."""
 
-    findings: tuple[Finding, ...] = ()
-    entries: tuple[Entry, ...] = ()
+    findings: Sequence[Finding] = ()
+    entries: Sequence[Entry] = ()
     set_aside: dict[str, str] = field(default_factory=dict)
     full_groups: frozenset[tuple[str, ...]] = frozenset()
-    """Triage has enough divergences of these groups for now."""
+    """The groups of which enough divergences wait for triage already. The worker holds further ones back."""
 
 
-class Arm(NamedTuple):
-    """One thing to spend search time on."""
+class InputSource(NamedTuple):
+    """One input family of one engine, or one of the built-in checks below. Search time is divided among these."""
 
     engine: str
     family: str
@@ -45,10 +46,14 @@ class Arm(NamedTuple):
     def name(self) -> str:
         return f"{self.engine}/{self.family}"
 
+    @property
+    def is_sweep(self) -> bool:
+        return self.engine == "sweep"
 
-GROWTH = Arm("checks", "growth")
-VARIANTS = Arm("checks", "tokenizer variants")
-SEEDS = Arm("checks", "seeds")
+
+GROWTH = InputSource("checks", "growth")
+VARIANTS = InputSource("checks", "tokenizer variants")
+SEEDS = InputSource("checks", "seeds")
 
 
 @dataclass(frozen=True)
@@ -59,20 +64,20 @@ class SetUp:
 @dataclass(frozen=True)
 class Ready:
     backends: tuple[BackendReport, ...]
-    arms: dict[Arm, float]
-    """With the share of time that each starts from."""
+    sources: dict[InputSource, float]
+    """The input sources on offer, each with its starting share of the search time."""
     sweeps: dict[str, tuple[int, str]]
-    """For each, its number of units and what it covers."""
+    """For each sweep, its number of units of work and a phrase for the inputs that it covers."""
     notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Search:
-    arm: Arm
+    source: InputSource
     index: int
     seconds: float
     entries: tuple[Entry, ...] = ()
-    """For `SEEDS`."""
+    """The stored cases to compare, if the source is `SEEDS`."""
 
 
 @dataclass(frozen=True)
@@ -83,27 +88,28 @@ class Settle:
 
 
 @dataclass
-class Sorted:
+class Filtered:
     """What a worker has made of its divergences since its last unit."""
 
     seen: Counter[str] = field(default_factory=Counter)
-    """New ones, by backend."""
+    """How many new divergences each backend had."""
     hits: Counter[str] = field(default_factory=Counter)
-    """Those that a finding explains, by its id."""
+    """How many divergences each known finding explained, by the finding's id."""
     for_triage: list[Divergence] = field(default_factory=list)
     held: int = 0
-    """Unexplained ones that it keeps until triage has room for them, or a new finding explains them."""
+    """How many divergences the worker keeps until triage has room for them or a new finding explains them."""
 
 
 @dataclass
 class Searched:
+    """The result of a `Search`. The counts are those of `compare.batch.Comparer`, which describes them."""
+
     cases: int = 0
     tallies: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     policies: Counter[str] = field(default_factory=Counter)
     not_compared: Counter[tuple[str, str]] = field(default_factory=Counter)
     away: dict[str, str] = field(default_factory=dict)
-    """See `Comparer`."""
-    sorted: Sorted = field(default_factory=Sorted)
+    divergences: Filtered = field(default_factory=Filtered)
     entries: list[Entry] = field(default_factory=list)
     incomplete: set[str] = field(default_factory=set)
     edges: int = 0
@@ -120,7 +126,7 @@ class Triage:
 @dataclass(frozen=True)
 class Replay:
     fixtures: tuple[tuple[Finding, str], ...]
-    """Each with the backend to try it on."""
+    """Stored findings and pins, each with the spec of the backend to replay it on."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +139,8 @@ class Failed:
     message: str
     worker_lost: bool = False
     expected: bool = False
-    """A `TokfuzzError`, whose message is for the user; anything else is a fault of tokfuzz."""
+    """True for a `TokfuzzError`, whose message is meant for the user. Any other failure is a bug in tokfuzz."""
 
 
 Unit = SetUp | Search | Settle | Triage | Replay
-Result = Ready | Searched | Sorted | Triaged | ReplayDone | Failed
+Result = Ready | Searched | Filtered | Triaged | ReplayDone | Failed

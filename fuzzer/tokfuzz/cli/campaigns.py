@@ -18,15 +18,15 @@ from tokfuzz.output.terminal import TerminalView, make_console
 from tokfuzz.output.wording import counted
 from tokfuzz.workflows.run import run_campaign
 
-_Ending = Report | TokfuzzError
+_ReportOrError = Report | TokfuzzError
 
 
 def run_all(
     campaigns: Sequence[Settings], *, as_json: bool, show_text: bool, events: Path | None, junit: Path | None
 ) -> int:
-    """Returns the exit status."""
+    """Run the campaigns one after another, and return the command's exit status."""
     console, stop = make_console(stderr=as_json), threading.Event()
-    results: list[tuple[str, _Ending]] = []
+    results: list[tuple[str, _ReportOrError]] = []
     with ExitStack() as stack:
         listeners = [_event_writer(stack.enter_context(events.open("a", encoding="utf-8")))] if events else []
         for settings in campaigns:
@@ -67,6 +67,7 @@ def run_all(
 
 
 def _event_writer(file: TextIO) -> Listener:
+    """A listener that writes JSON Lines. It writes `Progressed` at most once a second, and ever more rarely."""
     due = 0.0
 
     def write(event: Event) -> None:
@@ -82,11 +83,11 @@ def _event_writer(file: TextIO) -> Listener:
     return write
 
 
-def _verdict(result: _Ending) -> str:
+def _verdict(result: _ReportOrError) -> str:
     return "error" if isinstance(result, TokfuzzError) else result.verdict
 
 
-def _detail(result: _Ending) -> str:
+def _detail(result: _ReportOrError) -> str:
     if isinstance(result, TokfuzzError):
         return str(result)
     if _verdict(result) == "error":
@@ -95,7 +96,7 @@ def _detail(result: _Ending) -> str:
     return f"{counted(len(result.findings), 'finding')} ({pinned} pinned) in {result.cases:,} cases"
 
 
-def _document(results: Sequence[tuple[str, _Ending]]) -> dict[str, Any]:
+def _document(results: Sequence[tuple[str, _ReportOrError]]) -> dict[str, Any]:
     documents: list[dict[str, Any]] = [
         (report_document(r) if isinstance(r, Report) else {"tokenizer": {"name": name}, "error": str(r)})
         | {"verdict": _verdict(r)}

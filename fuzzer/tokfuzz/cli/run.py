@@ -1,4 +1,4 @@
-"""`tokfuzz run`."""
+"""The options of `tokfuzz run`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from tokfuzz.cli import options
 
 
 def run(
+    context: typer.Context,
     tokenizer: Annotated[
         str | None,
         typer.Argument(metavar="[TOKENIZER]", help=f"{options.TOKENIZER_HELP} By default, a built-in one."),
@@ -64,31 +65,16 @@ def run(
     With no -b, every installed backend that can load the tokenizer runs.
     """
     from tokfuzz.campaign.config import load_campaigns
-    from tokfuzz.campaign.settings import parse_duration
+    from tokfuzz.campaign.settings import Settings, parse_duration
     from tokfuzz.cli.campaigns import run_all
     from tokfuzz.output.junit import reporting_errors
 
-    flags: dict[str, Any] = {
-        "tokenizer": tokenizer,
-        "backends": backends or None,
-        "reference": reference,
-        "time": time,
-        "workers": workers,
-        "seed": seed,
-        "engines": engines or None,
-        "families": families or None,
-        "mutate_tokenizer": mutate_tokenizer or None,
-        "native_coverage": native_coverage or None,
-        "stop_on_finding": stop_on_finding or None,
-        "stop_when_idle": stop_when_idle,
-        "pattern": pattern,
-        "strict": strict or None,
-        "trust_remote_code": trust_remote_code or None,
-        "scheduler": scheduler,
-        "dir": folder,
-        "pins": pins,
+    # Each option that names a field of `Settings` overrides the configuration file, if it was given.
+    given: dict[str, Any] = {
+        name: value
+        for name, value in (context.params | {"dir": folder}).items()
+        if name in Settings.__dataclass_fields__ and value is not False and value not in (None, (), [])
     }
-    given = {name: value for name, value in flags.items() if value is not None}
     with reporting_errors(junit, "run"):
         given |= {name: parse_duration(given[name]) for name in ("time", "stop_when_idle") if name in given}
         campaigns = load_campaigns(config, given)

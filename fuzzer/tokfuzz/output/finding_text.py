@@ -1,11 +1,13 @@
-"""A finding as labelled lines of safe text: the one account that the terminal and its folder share."""
+"""Describes a finding as rows of a label and escaped text, for the terminal, the reports and `finding.txt`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.display import case_source, first_difference, outcome_line, token_line
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.outcome import Failure, Outcome, unpack
+from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.report import BackendReport
+from tokfuzz.model.results import OFFSETS, unpack
 from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
 
@@ -16,6 +18,14 @@ def with_version(spec: str, version: str) -> str:
     return spec if not version or version in spec else f"{spec} {version}"
 
 
+def who_against_whom(backends: Sequence[BackendReport]) -> str:
+    tested, references = (
+        ", ".join(with_version(b.spec, b.version) for b in backends if b.is_reference == role)
+        for role in (False, True)
+    )
+    return f"{tested} against {references}"
+
+
 def heading(finding: Finding, *, show_text: bool = True) -> str:
     return printable(finding.title if show_text else f"{finding.library}: {finding.kind} divergence")
 
@@ -23,7 +33,7 @@ def heading(finding: Finding, *, show_text: bool = True) -> str:
 def diff_rows(
     call: Call, expected: Outcome | None, actual: Outcome, text_of: Callable[[int], str | None]
 ) -> list[Row]:
-    """Both outcomes around their first difference, with the tokens there."""
+    """Rows that show both outcomes around their first difference, each with the text of its tokens there."""
     index = first_difference(expected, actual)
     rows = []
     for label, outcome in (("expected", expected), ("actual", actual)):
@@ -31,13 +41,13 @@ def diff_rows(
             rows.append((label, outcome_line(outcome, call.op, index)))
             if tokens := token_line(outcome, call.op, index, text_of):
                 rows.append(("", tokens))
-    if index is not None and call.op != "encode_offsets":
+    if index is not None and call.operation.result_type is not OFFSETS:
         rows.append(("differs at", f"{'character' if isinstance(actual, str) else 'index'} {index:,}"))
     return rows
 
 
 def textless_rows(case: Case, expected: Outcome | None, actual: Outcome) -> list[Row]:
-    """Sizes and positions only: ids would give the text away too."""
+    """Rows for `--no-text`. They hold only sizes and positions, since even ids would give the text away."""
 
     def measure(outcome: Outcome) -> str:
         if isinstance(outcome, Failure):
@@ -57,14 +67,9 @@ def textless_rows(case: Case, expected: Outcome | None, actual: Outcome) -> list
 def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True) -> list[Row]:
     versions, about = finding.versions, finding.explanation
     against = with_version(finding.reference, versions.get(finding.reference, ""))
-    backends = with_version(finding.backend, versions.get(finding.backend, ""))
-    rows = [
-        (
-            "backend",
-            backends
-            + (f", against {against}" if finding.check == "reference" else f" ({_CHECKS[finding.check]})"),
-        )
-    ]
+    backend = with_version(finding.backend, versions.get(finding.backend, ""))
+    check = f", against {against}" if finding.check == "reference" else f" ({_CHECKS[finding.check]})"
+    rows = [("backend", backend + check)]
     if finding.mutation:
         rows.append(("variant", finding.mutation.description))
     if show_text:

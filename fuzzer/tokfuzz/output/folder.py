@@ -13,10 +13,10 @@ from tokfuzz.output.finding_text import finding_rows, heading, plain_lines
 
 def folder_writer(root: Path) -> Callable[[Stored], None]:
     """The handler of `Stored` events for the campaign folder `root`."""
-    return lambda event: write_folder(root, event.finding)
+    return lambda event: _write_folder(root, event.finding)
 
 
-def write_folder(root: Path, finding: Finding) -> None:
+def _write_folder(root: Path, finding: Finding) -> None:
     folder = root / "crashes" / finding.id
     files = {
         "finding.txt": "\n".join([f"{finding.id}  {heading(finding)}", *plain_lines(finding_rows(finding))])

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tokfuzz.model.text import printable
-from tokfuzz.output.finding_text import Row, with_version
+from tokfuzz.output.finding_text import Row, who_against_whom
 from tokfuzz.output.wording import counted, duration
 from tokfuzz.store.campaigns import CampaignStatus
 
@@ -57,13 +57,9 @@ def status_heading(status: CampaignStatus) -> str:
 
 def status_rows(status: CampaignStatus) -> list[Row]:
     report, facts = status.report, status_document(status)
-    tested, references = (
-        ", ".join(with_version(b.spec, b.version) for b in report.backends if b.is_reference == role)
-        for role in (False, True)
-    )
     when = "ago" if status.state == "running" else "before the end"
     rows = [
-        ("backends", f"{tested} against {references}"),
+        ("backends", who_against_whom(report.backends)),
         *(("problem", f"{b.spec}: {b.problem}") for b in report.backends if b.problem),
         ("started", f"{datetime.fromtimestamp(status.started, UTC):%Y-%m-%d %H:%M} UTC, seed {report.seed}"),
         ("cases", f"{report.cases:,} in {duration(report.seconds)} ({facts['cases_per_second']:,.0f}/s)"),

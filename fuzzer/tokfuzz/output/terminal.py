@@ -11,7 +11,14 @@ from tokfuzz.events import Event, Finished, Found, Notice, Progressed, Started
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
-from tokfuzz.output.finding_text import Row, finding_rows, heading, plain_lines, with_version
+from tokfuzz.output.finding_text import (
+    Row,
+    finding_rows,
+    heading,
+    plain_lines,
+    who_against_whom,
+    with_version,
+)
 from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 
 _PLAIN_SECONDS = 10.0
@@ -19,7 +26,7 @@ _STYLES = {"expected": "green", "actual": "red"}
 
 
 def make_console(*, stderr: bool = False) -> Console:
-    """Markup is off, since fuzzed text is full of brackets."""
+    """Rich's markup is turned off, or it would read the brackets in fuzzed text as styles."""
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200
@@ -51,7 +58,7 @@ def print_list(console: Console, findings: Sequence[Finding], *, show_text: bool
     for f in findings:
         tail = f"  ({printable(f.tokenizer.name)}, {counted(f.hits, 'hit')})"
         title, library = heading(f, show_text=show_text), printable(f.library)
-        if title.startswith(f"{library}: "):  # Some titles name the whole spec already.
+        if title.startswith(f"{library}: "):  # Show the whole spec in place of the bare library name.
             title = printable(f.backend) + title.removeprefix(library)
         console.print(
             Text.assemble((f.id, "yellow"), f"  {f.status:<9}  {f.kind:<9}  {title}", (tail, "dim"))
@@ -109,7 +116,7 @@ def _notes(backend: BackendReport, wanted: set[str]) -> list[str]:
 
 
 class TerminalView:
-    """A listener. Use it in a `with` block, which gives the terminal back."""
+    """The listener that prints a campaign's events. Use it in a `with` block, whose end removes the live line."""
 
     def __init__(self, console: Console, *, show_text: bool = True) -> None:
         self._console, self._show_text = console, show_text
@@ -147,16 +154,9 @@ class TerminalView:
 
     def _started(self, event: Started) -> None:
         report, self._budget = event.report, event.budget_s
-        tested, references = (
-            ", ".join(
-                with_version(b.spec, b.version)
-                for b in report.backends
-                if b.operations and b.is_reference == role
-            )
-            for role in (False, True)
-        )
+        running = [backend for backend in report.backends if backend.operations]
         self._console.print(
-            printable(f"{report.tokenizer.name}: {tested} against {references}")
+            printable(f"{report.tokenizer.name}: {who_against_whom(running)}")
             + f" ({duration(event.budget_s)}, {counted(event.workers, 'worker')}, seed {report.seed})"
         )
         if self._console.is_terminal:
@@ -176,7 +176,7 @@ class TerminalView:
         if self._live.is_started:
             self._live.update(Text(" | ".join(parts), "cyan"), refresh=True)
         elif event.seconds >= self._next_line:
-            # The lines thin out, so that the log of a campaign of days stays short.
+            # Progress is printed ever more rarely, so that the log of a campaign of days stays short.
             self._next_line = event.seconds + max(_PLAIN_SECONDS, min(event.seconds / 10, 1800))
             self._console.print(" | ".join(parts))
 

@@ -25,11 +25,14 @@ def account_of(account: Account) -> str:
 
 def excuse_lines(report: Report) -> list[str]:
     """The counts of excused divergences: a line for policies, and a line for the other excuses."""
-    lines: dict[str, list[str]] = {"Differences of policy (findings with --strict)": [], "Also excused": []}
-    policies, others = lines.values()
-    for name, count in sorted(report.policies.items()):
-        (others if name in NOT_POLICIES else policies).append(f"{name} {count:,}")
-    return [f"{title}: {', '.join(counts)}" for title, counts in lines.items() if counts]
+    lines = []
+    for title, is_policy in (
+        ("Differences of policy (findings with --strict)", True),
+        ("Also excused", False),
+    ):
+        if names := [name for name in sorted(report.policies) if (name not in NOT_POLICIES) == is_policy]:
+            lines.append(f"{title}: " + ", ".join(f"{name} {report.policies[name]:,}" for name in names))
+    return lines
 
 
 def not_compared_of(backend: BackendReport) -> str:

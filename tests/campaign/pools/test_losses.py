@@ -1,4 +1,4 @@
-"""A Dask worker that leaves is reported once, whatever its seats were doing. The link is scripted."""
+"""A Dask worker that leaves is reported once, whatever its threads were doing. The connection is scripted."""
 
 import pickle
 
@@ -6,23 +6,23 @@ import pytest
 
 from tokfuzz.campaign.pools import dask as cluster
 from tokfuzz.campaign.pools.dask_connection import Answer
-from tokfuzz.campaign.units import News, Ready, Replay
-from tokfuzz.campaign.worker_states import WorkerStates
+from tokfuzz.campaign.pools.worker_states import WorkerStates
+from tokfuzz.campaign.units import Ready, Replay, Update
 
 STAYS, LEAVES = "tcp://127.0.0.1:1", "tcp://127.0.0.1:2"
 
 
-class ScriptedLink:
+class ScriptedConnection:
     address = "tcp://127.0.0.1:3"
 
     def __init__(self):
-        self.inbox, self.seats = [], []
+        self.inbox, self.keys = [], []
 
-    def send(self, address, seat, turn, body):
-        self.seats.append(seat)
+    def send(self, address, key, turn, body):
+        self.keys.append(key)
 
-    def release(self, seat):
-        self.seats = [other for other in self.seats if other != seat]
+    def release(self, key):
+        self.keys = [other for other in self.keys if other != key]
 
     def receive(self, timeout):
         messages, self.inbox = self.inbox, []
@@ -32,23 +32,23 @@ class ScriptedLink:
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("state", ["setting up", "idle", "busy"])
 def test_a_worker_that_leaves_is_reported_once(monkeypatch, state, threads):
-    link, events, unit = ScriptedLink(), [], Replay(())
-    monkeypatch.setattr(cluster, "Link", lambda *_: link)
+    connection, events, unit = ScriptedConnection(), [], Replay(())
+    monkeypatch.setattr(cluster, "DaskConnection", lambda *_: connection)
     monkeypatch.setattr(cluster, "pack", lambda _: b"")
-    pool = cluster.ClusterPool(None, link.address, None, events.append)
-    crew = WorkerStates(pool, lambda cursor: (News(), cursor), events.append)
+    pool = cluster.ClusterPool(None, connection.address, None, events.append)
+    workers = WorkerStates(pool, lambda *_: Update(), events.append)
 
     def hear(*messages):
-        link.inbox += messages
-        return [unit for unit, _, _ in crew.results(0)]
+        connection.inbox += messages
+        return [unit for unit, _, _ in workers.results(0)]
 
     hear({STAYS: 1, LEAVES: threads})
-    crew.assign(lambda: None)
+    workers.assign(lambda: None)
     if state != "setting up":
-        hear(*(Answer(seat, pickle.dumps(Ready((), {}, {}))) for seat in link.seats))
+        hear(*(Answer(key, pickle.dumps(Ready((), {}, {}))) for key in connection.keys))
     if state == "busy":
-        crew.assign(lambda: unit)
+        workers.assign(lambda: unit)
 
     assert hear({STAYS: 1}) == [unit] * threads * (state == "busy")
     assert [event.message for event in events] == [f"worker {LEAVES} has left"]
-    assert crew.size == 1
+    assert workers.size == 1

@@ -1,4 +1,4 @@
-"""What travels to a cluster, and what is said when there is none."""
+"""What is sent to a cluster, and the errors that a user gets when no cluster can be reached."""
 
 import shutil
 import socket
@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from running import planted
-from tokfuzz.campaign.pools import dask_connection as cluster_link
-from tokfuzz.campaign.pools.dask_connection import Link
+from tokfuzz.campaign.pools import dask_connection
+from tokfuzz.campaign.pools.dask_connection import DaskConnection
 from tokfuzz.campaign.pools.portable_assignment import pack, unpack
 from tokfuzz.campaign.units import Assignment
 from tokfuzz.compare.lineup import make_lineup
@@ -18,18 +18,18 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.snapshot import open_snapshot
 
 
-def test_a_parcel_needs_nothing_of_the_machine_that_packed_it(tmp_path, builtin, monkeypatch):
+def test_a_packed_assignment_needs_nothing_of_the_machine_that_packed_it(tmp_path, builtin, monkeypatch):
     home, there = tmp_path / "home", tmp_path / "there"
     copies = [replace(builtin, folder=shutil.copytree(builtin.folder, home / n), origin=home) for n in "ab"]
     (copies[1].folder / "own").write_text("only here")
     own = planted(home, "Faithful")
     source, lineup = Path(own).read_text(), make_lineup(copies[0], ["tokenizers"], own)
     backends = tuple(replace(backend, python=str(home / "python")) for backend in lineup.backends)
-    parcel = pack(Assignment(replace(lineup, backends=backends, own_files={own: copies[1]}), 7, ("sweep",)))
+    packed = pack(Assignment(replace(lineup, backends=backends, own_files={own: copies[1]}), 7, ("sweep",)))
     shutil.rmtree(home)
     monkeypatch.setenv("TOKFUZZ_CACHE", str(there))
 
-    received = unpack(parcel)
+    received = unpack(packed)
     lineup = received.lineup
     assert (received.seed, received.engines) == (7, ("sweep",))
     assert lineup.tokenizer.folder.is_relative_to(there) and lineup.tokenizer.origin is None
@@ -44,21 +44,21 @@ def test_a_parcel_needs_nothing_of_the_machine_that_packed_it(tmp_path, builtin,
 )
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(TokfuzzError, match="write tcp://HOST:PORT"):
-        Link(address, "campaign", b"")
+        DaskConnection(address, "campaign", b"")
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(TokfuzzError, match=r"tokfuzz\[cluster\]"):
-        Link("", "campaign", b"")
+        DaskConnection("", "campaign", b"")
 
 
 @pytest.mark.parametrize(("scheme", "listens"), [("tcp", False), ("tcp", True), ("nonsense", False)])
 def test_a_scheduler_that_is_down_or_silent_gives_one_line(monkeypatch, scheme, listens):
-    monkeypatch.setattr(cluster_link, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_connection, "CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         if listens:
             ours.listen()
         with pytest.raises(TokfuzzError, match=r"^cannot connect to a Dask scheduler at .*\?$"):
-            Link(f"{scheme}://127.0.0.1:{ours.getsockname()[1]}", "campaign", b"")
+            DaskConnection(f"{scheme}://127.0.0.1:{ours.getsockname()[1]}", "campaign", b"")

@@ -19,23 +19,24 @@ from tokfuzz.user_files import read_json
 CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 60.0
 """A scheduler that has not answered for this long is given up."""
-_ROSTER_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _CLOSE_SECONDS = 5.0
 _LOGGERS = ("distributed", "distributed.client")
-"""Silenced: they answer with tracebacks what the campaign says in a line."""
+"""These loggers are silenced. They print tracebacks for problems that the campaign reports in one line."""
 
-Roster = dict[str, int]
+ThreadCounts = dict[str, int]
 """The number of threads of each Dask worker, by address."""
 
 
 class Answer(NamedTuple):
-    seat: str
+    key: str
+    """The key of the tokfuzz worker that answers."""
     body: bytes | str
-    """A pickled result, or why there is none."""
+    """A pickled result, or a message that says why there is no result."""
 
 
-class Link:
-    def __init__(self, address: str, campaign: str, parcel: bytes) -> None:
+class DaskConnection:
+    def __init__(self, address: str, campaign: str, assignment: bytes) -> None:
         try:
             import distributed
         except ImportError:
@@ -45,9 +46,9 @@ class Link:
         self.address = _scheduler_address(address)
         self._campaign = campaign
         self._remote = _remote_entry(metadata.version("tokfuzz"))
-        self._inbox: queue.SimpleQueue[Answer | Roster | TokfuzzError] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Answer | ThreadCounts | TokfuzzError] = queue.SimpleQueue()
         self._set_ups: dict[str, Any] = {}
-        """A seat lives as long as Dask holds its first task, so it ends even if this process is killed."""
+        """Each worker's first task. A worker ends once Dask drops that task, as it does if this process is killed."""
         self._waits: dict[str, asyncio.Task[None]] = {}
         self._log_levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
         for logger in self._log_levels:
@@ -57,32 +58,32 @@ class Link:
         self._thread = threading.Thread(target=self._loop.run_forever, name="tokfuzz-dask", daemon=True)
         self._thread.start()
         try:
-            # Dask warns of the parcel's size, and of differing packages that tokfuzz does not use.
+            # Dask warns of the assignment's size, and of differing packages that tokfuzz does not use.
             with warnings.catch_warnings(action="ignore"):
-                asyncio.run_coroutine_threadsafe(self._connect(distributed, parcel), self._loop).result()
+                asyncio.run_coroutine_threadsafe(self._connect(distributed, assignment), self._loop).result()
         except Exception as error:
             self.close(())
             raise TokfuzzError(_connection_problem(self.address, error)) from error
 
-    def send(self, address: str, seat: str, turn: int, body: bytes) -> None:
+    def send(self, address: str, key: str, turn: int, body: bytes) -> None:
         def start() -> None:
-            self._waits[seat] = self._loop.create_task(self._run(address, seat, turn, body))
+            self._waits[key] = self._loop.create_task(self._run(address, key, turn, body))
 
         self._loop.call_soon_threadsafe(start)
 
-    def release(self, seat: str) -> None:
-        """Withdraw its unit, if it has one, and let it end."""
+    def release(self, key: str) -> None:
+        """Cancel the worker's unit of work, if it has one, and let the worker end."""
 
         def drop() -> None:
-            if (set_up := self._set_ups.pop(seat, None)) is not None:
+            if (set_up := self._set_ups.pop(key, None)) is not None:
                 set_up.release()
-            if wait := self._waits.pop(seat, None):
+            if wait := self._waits.pop(key, None):
                 wait.cancel()
 
         self._loop.call_soon_threadsafe(drop)
 
-    def receive(self, timeout: float) -> list[Answer | Roster]:
-        messages: list[Answer | Roster] = []
+    def receive(self, timeout: float) -> list[Answer | ThreadCounts]:
+        messages: list[Answer | ThreadCounts] = []
         with suppress(queue.Empty):
             while True:
                 message = self._inbox.get(timeout=0 if messages else timeout)
@@ -92,7 +93,7 @@ class Link:
         return messages
 
     def close(self, addresses: Sequence[str]) -> None:
-        """End the campaign's seats on these Dask workers, and leave the cluster running."""
+        """End the campaign's worker processes on these Dask workers, and leave the cluster running."""
         with suppress(Exception):
             asyncio.run_coroutine_threadsafe(self._leave(addresses), self._loop).result(3 * _CLOSE_SECONDS)
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -102,13 +103,13 @@ class Link:
         for logger, level in self._log_levels.items():
             logger.setLevel(level)
 
-    async def _connect(self, distributed: Any, parcel: bytes) -> None:
+    async def _connect(self, distributed: Any, assignment: bytes) -> None:
         self._client = distributed.Client(
             self.address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS, name="tokfuzz"
         )
         await asyncio.wait_for(self._client, 2 * CONNECT_SECONDS)
-        # As a task, unlike scattered data, it outlives the Dask workers that hold it.
-        self._parcel = self._client.submit(bytes, parcel, key=f"{self._campaign}-parcel")
+        # The assignment is sent as a task, since scattered data is lost with the Dask workers that hold it.
+        self._assignment = self._client.submit(bytes, assignment, key=f"{self._campaign}-assignment")
         self._watcher = self._loop.create_task(self._watch())
 
     async def _watch(self) -> None:
@@ -117,27 +118,27 @@ class Link:
             with suppress(Exception):
                 self._inbox.put(await asyncio.wait_for(self._client.nthreads(), CONNECT_SECONDS))
                 heard = time.monotonic()
-            await asyncio.sleep(_ROSTER_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         self._inbox.put(
             TokfuzzError(f"lost the Dask scheduler at {self.address}; the same command resumes the campaign")
         )
 
-    async def _run(self, address: str, seat: str, turn: int, body: bytes) -> None:
-        """The task is tied to its Dask worker: if that dies, it waits until `release` withdraws it."""
-        key, future = f"{seat}-{turn}", None
-        arguments = ("serve", seat, turn, body) if turn else ("set_up", seat, key, body, self._parcel)
+    async def _run(self, address: str, key: str, turn: int, body: bytes) -> None:
+        """Run a unit on the Dask worker at `address`. If that dies, the task waits until `release` cancels it."""
+        task, future = f"{key}-{turn}", None
+        arguments = ("serve", key, turn, body) if turn else ("set_up", key, task, body, self._assignment)
         try:
-            future = self._client.submit(self._remote, *arguments, key=key, workers=[address])
+            future = self._client.submit(self._remote, *arguments, key=task, workers=[address])
             if not turn:
-                self._set_ups[seat] = future
-            self._inbox.put(Answer(seat, await future))
+                self._set_ups[key] = future
+            self._inbox.put(Answer(key, await future))
         except asyncio.CancelledError:
             if future is not None:
                 future.release()
-            self._inbox.put(Answer(seat, "its task was cancelled"))
+            self._inbox.put(Answer(key, "its task was cancelled"))
         except Exception as error:
-            if self._client.status == "running":  # otherwise `_watch` names the cause
-                self._inbox.put(Answer(seat, f"Dask could not run the task: {error!r}"))
+            if self._client.status == "running":  # Otherwise `_watch` reports the lost scheduler.
+                self._inbox.put(Answer(key, f"Dask could not run the task: {error!r}"))
 
     async def _leave(self, addresses: Sequence[str]) -> None:
         if addresses and self._client.status == "running":
@@ -155,7 +156,7 @@ class Link:
 
 
 def _remote_entry(version: str) -> Callable[..., Any]:
-    """A nested function travels as code, so it runs where tokfuzz is missing, and the scheduler needs none."""
+    """The function that Dask runs. A nested function is pickled as code, so it loads even without tokfuzz."""
 
     def tokfuzz(function: str, *arguments: Any) -> Any:
         import importlib

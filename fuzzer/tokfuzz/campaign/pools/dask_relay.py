@@ -1,6 +1,6 @@
-"""What runs inside a Dask worker: a seat relays units to one worker process, just like a local one.
+"""What runs inside a Dask worker: it relays units of work to worker processes, which are just like local ones.
 
-A process of its own gives each of Dask's threads a core, and keeps a crash away from the Dask worker.
+With a process for each of Dask's threads, every thread can use a core, and a crash cannot end the Dask worker.
 """
 
 import pickle
@@ -17,35 +17,29 @@ from tokfuzz.errors import TokfuzzError
 
 _WATCH_SECONDS = 0.25
 _HELD = ("executing", "long-running", "resumed", "memory")
-"""The states of a Dask task that somebody still wants."""
+"""The states of a Dask task that the coordinator has not released."""
 
-
-class _Seat:
-    def __init__(self, process: WorkerProcess) -> None:
-        self.process = process
-        self.turn = 0
-
-
-_seats: dict[str, _Seat] = {}
+_processes: dict[str, WorkerProcess] = {}
+_units_served: dict[str, int] = {}
 _scratch: dict[str, tempfile.TemporaryDirectory[str]] = {}
-"""By campaign, for as long as it has a seat here."""
+"""The temporary folder of each campaign that has a worker process here."""
 _changing = threading.Lock()
 
 
-def set_up(name: str, task: str, body: bytes, parcel: bytes) -> bytes:
-    """Start a seat that lives as long as Dask holds `task`, which is this call, and do its first unit."""
+def set_up(name: str, task: str, body: bytes, packed: bytes) -> bytes:
+    """Start a worker process and do its first unit. It lives as long as Dask holds `task`, the key of this call."""
     from distributed import get_worker
 
     campaign = _campaign(name)
     _end(name)
     try:
-        assignment = pickle.dumps(unpack(parcel))
+        assignment = pickle.dumps(unpack(packed))
         with _changing:
             if campaign not in _scratch:
                 _scratch[campaign] = tempfile.TemporaryDirectory(
                     prefix="tokfuzz-", ignore_cleanup_errors=True
                 )
-            _seats[name] = _Seat(WorkerProcess(assignment, _scratch[campaign].name))
+            _processes[name], _units_served[name] = WorkerProcess(assignment, _scratch[campaign].name), 0
     except (TokfuzzError, OSError) as error:
         return pickle.dumps(Failed(str(error), expected=True))
     threading.Thread(target=_end_when_released, args=(name, task, get_worker()), daemon=True).start()
@@ -53,18 +47,17 @@ def set_up(name: str, task: str, body: bytes, parcel: bytes) -> bytes:
 
 
 def serve(name: str, turn: int, body: bytes) -> bytes:
-    """A seat that has missed a turn has missed its news too, and must not go on."""
-    seat = _seats.get(name)
-    if seat is not None and seat.turn == turn:
-        seat.turn += 1
+    """Relay unit number `turn`. A worker that has missed a unit has missed its update too, so it counts as lost."""
+    if (process := _processes.get(name)) and _units_served.get(name) == turn:
+        _units_served[name] = turn + 1
         with suppress(EOFError, OSError):
-            seat.process.connection.send_bytes(body)
-            return bytes(seat.process.connection.recv_bytes())
+            process.connection.send_bytes(body)
+            return bytes(process.connection.recv_bytes())
     return pickle.dumps(Failed("a worker died", worker_lost=True))
 
 
 def end_campaign(campaign: str) -> None:
-    for name in list(_seats):
+    for name in list(_processes):
         if _campaign(name) == campaign:
             _end(name)
 
@@ -75,14 +68,15 @@ def _campaign(name: str) -> str:
 
 def _end(name: str) -> None:
     with _changing:
-        if seat := _seats.pop(name, None):
+        if process := _processes.pop(name, None):
             # Its connection is left to the garbage collector, since another thread may be reading it.
-            seat.process.kill()
-            if _campaign(name) not in map(_campaign, _seats):
+            process.kill()
+            del _units_served[name]
+            if _campaign(name) not in map(_campaign, _processes):
                 _scratch.pop(_campaign(name)).cleanup()
 
 
 def _end_when_released(name: str, task: str, dask_worker: Any) -> None:
-    while name in _seats and getattr(dask_worker.state.tasks.get(task), "state", None) in _HELD:
+    while name in _processes and getattr(dask_worker.state.tasks.get(task), "state", None) in _HELD:
         time.sleep(_WATCH_SECONDS)
     _end(name)

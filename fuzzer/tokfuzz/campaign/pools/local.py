@@ -1,34 +1,15 @@
-"""Where units of work run: the interface, and worker processes on this machine."""
+"""A pool of worker processes on this machine."""
 
 import pickle
 import tempfile
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Protocol
 
 from multiprocess.connection import wait
 
 from tokfuzz.campaign.pools.worker_process import WorkerProcess
-from tokfuzz.campaign.units import Assignment, Failed, News, Result, Unit
-
-
-class Pool(Protocol):
-    """Each worker holds a `Worker` and does one unit at a time. A name is never used for a second worker."""
-
-    def workers(self) -> Sequence[Hashable]:
-        """Those alive now. They may come and go."""
-
-    def submit(self, worker: Hashable, unit: Unit, news: News) -> None: ...
-
-    def results(self, timeout: float) -> list[tuple[Hashable, Result]]:
-        """Wait for at least one. A worker that died, busy or not, gives `Failed(worker_lost=True)`."""
-
-    def dismiss(self, worker: Hashable) -> None:
-        """Give this worker nothing more."""
-
-    def close(self) -> None:
-        """End every worker and its hosts, whatever they are doing."""
+from tokfuzz.campaign.units import Assignment, Failed, Result, Unit, Update
 
 
 class LocalPool:
@@ -52,10 +33,10 @@ class LocalPool:
     def workers(self) -> Sequence[Hashable]:
         return list(self._workers)
 
-    def submit(self, worker: Hashable, unit: Unit, news: News) -> None:
+    def submit(self, worker: Hashable, unit: Unit, update: Update) -> None:
         # The standard pickler is many times faster than the one that `send` uses.
-        with suppress(OSError):  # `results` reports the loss
-            self._workers[worker].connection.send_bytes(pickle.dumps((unit, news)))
+        with suppress(OSError):  # The worker has died, which `results` will report.
+            self._workers[worker].connection.send_bytes(pickle.dumps((unit, update)))
 
     def results(self, timeout: float) -> list[tuple[Hashable, Result]]:
         names = {worker.connection: name for name, worker in self._workers.items()}

@@ -1,4 +1,4 @@
-"""An assignment in a form that needs no shared disk: with its files, and free of this machine's paths."""
+"""Packs an assignment together with its files, so that a worker on another machine needs no shared disk."""
 
 import hashlib
 import io
@@ -15,7 +15,7 @@ from tokfuzz.campaign.units import Assignment
 from tokfuzz.tokenizer.files import Tokenizer
 
 Archives = dict[str, bytes]
-"""Zip files, by the path on the coordinator of the snapshot or user's file in each."""
+"""Zipped tokenizer folders and backend files, by the path that each has on the coordinator's machine."""
 
 
 def pack(assignment: Assignment) -> bytes:
@@ -30,9 +30,9 @@ def pack(assignment: Assignment) -> bytes:
     return pickle.dumps((assignment, archives))
 
 
-def unpack(parcel: bytes) -> Assignment:
-    """Puts the files in this machine's cache, and builds here what the backends need."""
-    contents: tuple[Assignment, Archives] = pickle.loads(parcel)
+def unpack(packed: bytes) -> Assignment:
+    """Put the files into this machine's cache, and install or build the backends on this machine."""
+    contents: tuple[Assignment, Archives] = pickle.loads(packed)
     assignment, archives = contents
     sent = assignment.lineup
     lineup = replace(
@@ -53,7 +53,7 @@ def unpack(parcel: bytes) -> Assignment:
 
 
 def _zipped(root: Path, files: list[Path]) -> bytes:
-    """Without dates, so that the same files give the same bytes and are unpacked once."""
+    """The archive holds no dates, so the same files give the same bytes and are unpacked only once."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for file in files:

@@ -22,23 +22,23 @@ _starting = threading.Lock()
 
 
 class WorkerProcess:
-    """Answers each pickled unit and news on `connection` with a pickled result. It dies when this process does.
+    """A child process that answers each pickled (unit, update) on `connection` with a pickled result.
 
-    The workers of a campaign share the folder `scratch`.
+    It ends when its parent does. The workers of a campaign share the temporary folder `scratch`.
     """
 
     def __init__(self, assignment: bytes, scratch: str) -> None:
         context = multiprocess.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        # As an argument, a large assignment would hold up `start` until the process has read it, or forever.
+        # The assignment goes through a file. As an argument it would block `start` until the child has read it.
         with tempfile.NamedTemporaryFile(prefix="assignment-", dir=scratch, delete=False) as file:
             file.write(assignment)
         self._process = context.Process(target=_serve, args=(theirs, Path(file.name), scratch))
         with _starting, theirs:
-            resource_tracker.ensure_running()  # or it would start below, and undo the signal mask
-            # A spawned process imports its parent's main module again, and a user's script may have no guard.
+            resource_tracker.ensure_running()  # Otherwise `start` launches it, which unblocks SIGINT again.
+            # A spawned process imports its parent's main module again, which could rerun a user's script. Hide it.
             main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
-            # Until it has left the process group, Ctrl-C would end it with a traceback.
+            # Block Ctrl-C, which would end the child with a traceback until it has left our process group.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
                 self._process.start()
@@ -53,7 +53,7 @@ class WorkerProcess:
                 hosts = psutil.Process(self._process.pid).children(recursive=True)
         self._process.kill()
         self._process.join()
-        # They would follow their worker within moments; this makes them gone by the time we return.
+        # The hosts would soon exit by themselves. Killing them makes sure that they are gone when we return.
         for host in hosts:
             with suppress(psutil.Error):
                 host.kill()
@@ -61,10 +61,12 @@ class WorkerProcess:
 
 def _serve(connection: Any, assignment: Path, scratch: str) -> None:
     os.setpgrp()  # Ctrl-C is for the coordinator, which stops workers once their results are saved
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # drops one that came meanwhile
+    handler = signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Discards a Ctrl-C that came while it was blocked.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGINT, handler)
-    os.dup2(2, 1)  # standard output may be a JSON document
+    os.dup2(2, 1)  # Print to stderr only, since the campaign's stdout may hold a JSON document.
     os.environ.update(TOKFUZZ_RUN_DIR=scratch, TMPDIR=scratch)
     threading.Thread(target=_exit_with_parent, args=(scratch,), daemon=True).start()
     with suppress(EOFError, OSError):
@@ -73,9 +75,9 @@ def _serve(connection: Any, assignment: Path, scratch: str) -> None:
 
 
 def _answer(connection: Any, assignment: Path) -> None:
-    # These imports are slow, and the process must follow its parent's death during them too.
+    # These imports are slow, so they come after the start of the thread that watches for the parent's death.
     from tokfuzz.campaign.units import Failed
-    from tokfuzz.campaign.worker import Worker
+    from tokfuzz.campaign.worker.worker import Worker
 
     worker: Worker | Failed
     try:
@@ -84,8 +86,8 @@ def _answer(connection: Any, assignment: Path) -> None:
     except (TokfuzzError, OSError) as error:
         worker = Failed(str(error), expected=True)
     while True:
-        unit, news = pickle.loads(connection.recv_bytes())
-        result = worker if isinstance(worker, Failed) else worker.handle(unit, news)
+        unit, update = pickle.loads(connection.recv_bytes())
+        result = worker if isinstance(worker, Failed) else worker.handle(unit, update)
         connection.send_bytes(pickle.dumps(result))
 
 

@@ -9,14 +9,14 @@ from tokfuzz.campaign.units import Searched
 from tokfuzz.model.report import Account, BackendReport
 
 LOST_SECONDS = 20.0
-"""A backend that gives no answer for this long is lost. A server that restarts within it goes on."""
+"""A backend that gives no answer for this long is given up as lost. A server has this long to restart."""
 
 
 class Accounts:
-    """The counters are by backend. Whatever is seen, and neither explained nor excused, is open."""
+    """Counts divergences by backend. A divergence that is seen, and neither explained nor excused, is open."""
 
-    def __init__(self) -> None:
-        self.seen: Counter[str] = Counter()
+    def __init__(self, already_seen: Counter[str]) -> None:
+        self.seen = already_seen
         self.explained: Counter[str] = Counter()
         self.excused: Counter[str] = Counter()
         self.away: dict[str, str] = {}

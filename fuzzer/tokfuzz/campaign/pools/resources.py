@@ -8,7 +8,7 @@ import psutil
 from tokfuzz.backends.process import usable_cpus
 
 WORKER_BYTES = 1 << 30
-"""A worker with the hosts of a few backends."""
+"""The memory to allow for one worker and the hosts of a few backends."""
 CGROUP = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -28,7 +28,7 @@ def default_workers(cgroup: Path = CGROUP) -> int:
 
 
 def _own_groups(root: Path) -> list[Path]:
-    """The root, as a container sees it, and this process's own group with its parents, as under SLURM.
+    """The cgroup folders that may limit us: the root (in a container), and our group and its parents (under SLURM).
 
     Version 1 of cgroups has a tree for each controller, and version 2 a single one without a name.
     """
@@ -47,5 +47,5 @@ def _read(path: Path) -> str:
 
 
 def _numbers(path: Path) -> list[int]:
-    """`max` and -1 mean no limit, and are left out."""
+    """The numbers in a cgroup file. `max` and -1 mean that there is no limit, and are left out."""
     return [int(word) for word in _read(path).split() if word.isdigit()]

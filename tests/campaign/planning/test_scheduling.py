@@ -1,19 +1,19 @@
 from collections import Counter
 
-from tokfuzz.campaign.scheduler import Scheduler
-from tokfuzz.campaign.sweep_progress import SweepProgress
-from tokfuzz.campaign.units import Arm
+from tokfuzz.campaign.planning.progress import SweepProgress
+from tokfuzz.campaign.planning.scheduler import Scheduler
+from tokfuzz.campaign.units import InputSource
 
-FRUITFUL, BARREN, COSTLY = (Arm("hypothesis", name) for name in "abc")
+FRUITFUL, BARREN, COSTLY = (InputSource("hypothesis", name) for name in "abc")
 
 
-def test_time_follows_novelty_and_every_arm_keeps_a_floor():
+def test_time_follows_novelty_and_every_source_keeps_a_floor():
     scheduler, spent = Scheduler({FRUITFUL: 1, BARREN: 1, COSTLY: 1}), Counter()
     for _ in range(2000):
-        arm, index = scheduler.take()
-        seconds = 2.0 if arm == COSTLY else 0.1
-        spent[arm] += seconds
-        scheduler.settle(arm, index, seconds, 5 * (arm == FRUITFUL))
+        source, index = scheduler.take()
+        seconds = 2.0 if source == COSTLY else 0.1
+        spent[source] += seconds
+        scheduler.record(source, index, seconds, 5 * (source == FRUITFUL))
     assert spent[FRUITFUL] > 1.5 * spent[BARREN]
     assert spent[BARREN] > 0.2 * spent.total()
     assert 0.9 < spent[COSTLY] / spent[BARREN] < 1.1

@@ -1,4 +1,4 @@
-"""Divergences that wait for triage. Each is on disk from the moment that it arrives."""
+"""The divergences that wait for triage. Each is stored as soon as it arrives, so a killed campaign loses none."""
 
 import uuid
 from collections import Counter
@@ -10,7 +10,7 @@ from tokfuzz.model.finding import Divergence
 from tokfuzz.store.findings import FindingStore
 
 GROUP_LIMIT = 3
-"""Workers keep further divergences of a group that has this many waiting."""
+"""Once this many divergences of one group wait in the backlog, workers hold back the others of that group."""
 Group = tuple[str, ...]
 
 
@@ -21,18 +21,22 @@ class Backlog:
         self._taken: dict[str, Divergence] = {}
         self._fruitless: Counter[Group] = Counter()
         """Milliseconds of triage that each group has had since it last gave a new finding."""
-        self.inherited: dict[str, Divergence] = {}
-        """Those that an earlier campaign left, by key."""
+        self.inherited: set[str] = set()
+        """The keys of the divergences that an earlier campaign left."""
         for key, divergence in store.pending(digest).items():
             if divergence.backend in backends:
                 # The backend may have been mended since, so what it answered then is no evidence now.
                 fresh = replace(divergence, expected=None, actual=None)
                 self._waiting.setdefault(divergence.group, {})[key] = fresh
-                self.inherited[key] = divergence
+                self.inherited.add(key)
 
     def __len__(self) -> int:
-        everything = (*self._taken.values(), *(d for group in self._waiting.values() for d in group.values()))
-        return sum(not divergence.counted for divergence in everything)
+        return self.uncounted().total()
+
+    def uncounted(self) -> Counter[str]:
+        """For each backend, how many of its divergences here are not yet counted as explained."""
+        groups = (self._taken, *self._waiting.values())
+        return Counter(d.backend for group in groups for d in group.values() if not d.counted)
 
     def full_groups(self) -> frozenset[Group]:
         return frozenset(
@@ -50,8 +54,9 @@ class Backlog:
             self._store.change_pending(self._digest, added)
 
     def take(self, fruitless_seconds: float, skipped: Collection[str] = ()) -> tuple[str, Divergence] | None:
-        """The smallest case of the most promising group that has been fruitless for no longer than this.
+        """The next divergence to triage, with its key, from the group that has wasted the least time so far.
 
+        Groups that have had more than `fruitless_seconds` of triage without a new finding are passed over.
         A backend has one divergence in triage at a time, or two workers would each report the same cause.
         """
         busy = {divergence.backend for divergence in self._taken.values()}.union(skipped)
@@ -67,7 +72,7 @@ class Backlog:
         self._taken[key] = group.pop(key)
         return key, self._taken[key]
 
-    def settle(self, key: str, seconds: float, *, fruitful: bool) -> None:
+    def finish(self, key: str, seconds: float, *, fruitful: bool) -> None:
         group = self._taken.pop(key).group
         self._fruitless[group] = 0 if fruitful else self._fruitless[group] + 1 + int(seconds * 1000)
         self._store.change_pending(self._digest, {}, [key])

@@ -20,7 +20,7 @@ from tokfuzz.store.findings import FindingStore
 pytestmark = pytest.mark.integration
 
 LIGHT = ("--workers", 1, "--family", "controls")
-"""No huge texts, on which the reference has a real bug of its own."""
+"""These arguments avoid huge texts, on which the reference has a real bug of its own."""
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_ctrl_c_while_workers_start_gives_no_traceback(folder, buggy):
 
 
 def test_a_killed_campaign_resumes_its_corpus_sweeps_and_totals(folder):
-    # A library, since finished sweeps start again on a file, whose code may have changed unseen.
+    # The backend is a library. For a file, whose code may have changed, finished sweeps would start again.
     arguments = ("-b", "tokenizers", "--workers", 1, "--engine", "sweep", "--time", "10m")
 
     def positions():

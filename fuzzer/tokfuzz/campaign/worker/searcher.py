@@ -1,12 +1,12 @@
-"""The probe that engines drive: it compares their cases and learns behaviours from them."""
+"""Compares the cases that engines generate, passes divergences on, and picks cases for the corpus."""
 
 import random
 import time
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tokfuzz.campaign.sorting import Sorter
 from tokfuzz.campaign.units import Searched
+from tokfuzz.campaign.worker.divergence_filter import DivergenceFilter
 from tokfuzz.compare.batch import Compared, Comparer, Mismatch
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
@@ -18,20 +18,20 @@ from tokfuzz.store.corpus import Entry
 
 MAX_ENTRY_SIZE = 1 << 14
 REVISIT_EVERY = 8
-"""One batch in this many is not steered away from known findings, since another bug may lie behind one."""
+"""Cases that set off a known crash or hang are left out, except in one batch in this many: they may hide a bug."""
 INVARIANTS_EVERY = 8
 BEHAVIOUR_SAMPLE = 256
-"""Behaviours are worked out for one case in this many, as that costs several calls' time."""
+"""Behaviours are computed for only one case in this many, since computing them takes as long as several calls."""
 
 
 class Searcher:
-    """One for each bench. `begin` and `finish` frame a unit of work."""
+    """The `Probe` that engines call. Each unit of work starts with `begin` and ends with `finish`."""
 
-    def __init__(self, bench: Bench, seen: set[int], sorter: Sorter) -> None:
+    def __init__(self, bench: Bench, seen: set[int], divergence_filter: DivergenceFilter) -> None:
         self.bench = bench
         self._comparer = Comparer(bench)
         self._behaviours = Behaviours(bench.tokens)
-        self._seen, self._sorter = seen, sorter
+        self._seen, self._filter = seen, divergence_filter
         self._random = random.Random(0)
         self._batches = self._mismatches = 0
         self.begin("", 0.0)
@@ -42,10 +42,10 @@ class Searcher:
         self._result = Searched()
         self._avoid = {}
         for spec, host in self.bench.hosts().items():
-            known = self._sorter.known(self.bench, spec)
+            known = self._filter.known(self.bench, spec)
             if avoided := known.avoidance():
                 self._avoid[spec] = avoided
-            # A known cache bug is recognised by the earlier call, so none may be older than the journal.
+            # A known cache bug is recognised by an earlier call, so restart a host whose journal has dropped calls.
             if known.has_history and host.forks and not host.journal.is_complete:
                 host.restart()
 
@@ -105,15 +105,15 @@ class Searcher:
 
     def report(self, mismatches: Sequence[Mismatch], private: bool = False) -> None:
         self._mismatches += len(mismatches)
-        self._sorter.sort(self.bench, mismatches, self._name, private or self._private)
+        self._filter.add(self.bench, mismatches, self._name, private or self._private)
 
     def _compare(self, cases: Sequence[Case], private: bool) -> list[Compared]:
         self._batches += 1
-        steered = self._random.randrange(REVISIT_EVERY) and not self._thorough
+        avoids_known = self._random.randrange(REVISIT_EVERY) and not self._thorough
         # A server's late answer to private text would be taken for an answer to the next, public batch.
         waits = private or self._private
         compared = self._comparer.compare(
-            cases, self._avoid if steered else {}, thorough=self._thorough, waits=waits
+            cases, self._avoid if avoids_known else {}, thorough=self._thorough, waits=waits
         )
         mismatches, self._comparer.mismatches = self._comparer.mismatches, []
         if self._batches % INVARIANTS_EVERY == 0:

@@ -13,8 +13,8 @@ from tokenizers import Tokenizer
 from live_campaign import LiveCampaign
 from running import findings_of, planted, tokfuzz, tokfuzz_json
 from tokfuzz import Settings, run_campaign
-from tokfuzz.campaign import accounts
-from tokfuzz.campaign.gaps import gaps_of
+from tokfuzz.campaign.results import accounts
+from tokfuzz.campaign.results.gaps import gaps_of
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Harm
 from tokfuzz.model.report import Account, BackendReport, Tally
@@ -29,7 +29,7 @@ def campaign(folder, backend, **settings):
 
 
 def pinned_and_changed(folder, first, second, **settings):
-    """Pins the bug `first`, and gives the path of its backend, which now has the bugs of `second`."""
+    """Find and pin the planted bug `first`, then overwrite its backend file with `second`. Returns the file's path."""
     spec = planted(folder, first)
     change_pins(folder / "tokfuzz.pins", findings_of(folder / "first", spec, **settings))
     Path(spec).write_bytes(Path(planted(folder, second)).read_bytes())

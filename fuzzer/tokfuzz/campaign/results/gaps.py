@@ -1,4 +1,4 @@
-"""The reasons why a campaign without a new finding is still no pass."""
+"""Finds a campaign's gaps: the reasons why it does not pass even if it has no new finding."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -8,8 +8,8 @@ LEAST_CALLS = 100
 """A backend that was compared on fewer calls has not been tested."""
 _MAIN_OPERATIONS = ("encode", "encode_ordinary")
 _MAIN_SHARE, _OTHER_SHARE = 0.5, 0.1
-"""Of the calls of an operation that a backend offers, this share must be compared. An honest backend may
-decline many calls of the other operations for their options, such as skipping special tokens, or tools."""
+"""The share of an operation's calls that must be compared, if the backend offers the operation. It is lower outside
+the main operations, where a sound backend may decline many calls for an option such as `skip_special_tokens`."""
 
 
 def gaps_of(backends: Sequence[BackendReport], named: Collection[str], away: Mapping[str, str]) -> list[str]:
@@ -47,6 +47,6 @@ def _tried(tally: Tally) -> int:
 
 
 def _is_mostly_declined(op: str, tally: Tally) -> bool:
-    lacks_it = tally.unsupported == _tried(tally)
+    lacks_operation = tally.unsupported == _tried(tally)
     share = _MAIN_SHARE if op in _MAIN_OPERATIONS else _OTHER_SHARE
-    return not lacks_it and _tried(tally) >= LEAST_CALLS and _compared(tally) < share * _tried(tally)
+    return not lacks_operation and _tried(tally) >= LEAST_CALLS and _compared(tally) < share * _tried(tally)

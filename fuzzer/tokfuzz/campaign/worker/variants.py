@@ -1,13 +1,13 @@
-"""A worker's dealings with variants of the tokenizer: searching one, and triaging what it shows."""
+"""Searches variants of the tokenizer, which have one setting changed, and triages on the right variant."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from tokfuzz.campaign.search import Searcher
-from tokfuzz.campaign.sorting import Sorter
 from tokfuzz.campaign.units import VARIANTS, Assignment, Searched, Triage
+from tokfuzz.campaign.worker.divergence_filter import DivergenceFilter
+from tokfuzz.campaign.worker.searcher import Searcher
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case
@@ -19,10 +19,10 @@ _LEAST_SECONDS = 0.7
 
 
 class Variants:
-    """Keeps the hosts of one variant at a time, beside those of the tokenizer as it is."""
+    """Keeps the hosts of one variant at a time, beside the hosts of the unchanged tokenizer."""
 
-    def __init__(self, assignment: Assignment, stock: Bench) -> None:
-        self._assignment, self._stock = assignment, stock
+    def __init__(self, assignment: Assignment, unchanged: Bench) -> None:
+        self._assignment, self._unchanged = assignment, unchanged
         self._bench: Bench | None = None
 
     def close(self) -> None:
@@ -31,17 +31,17 @@ class Variants:
 
     def bench_for(self, mutation: Mutation | None) -> Bench:
         if mutation is None:
-            return self._stock
+            return self._unchanged
         if self._bench is None or self._bench.tokenizer.mutation != mutation:
             self.close()
             lineup = self._assignment.lineup
-            sound = tuple(b for b in lineup.backends if b.spec in self._stock.candidates)
-            self._bench = Bench.of_variant(replace(lineup, backends=sound), mutation).ready()
-            self._bench.follow(self._stock)
+            running = tuple(b for b in lineup.backends if b.spec in self._unchanged.candidates)
+            self._bench = Bench.of_variant(replace(lineup, backends=running), mutation).ready()
+            self._bench.follow(self._unchanged)
         return self._bench
 
-    def search(self, index: int, sorter: Sorter) -> Searched:
-        from tokfuzz.campaign.engine_set import EngineSet
+    def search(self, index: int, divergence_filter: DivergenceFilter) -> Searched:
+        from tokfuzz.campaign.worker.engine_set import EngineSet
 
         assignment, began = self._assignment, time.monotonic()
         mutation = assignment.lineup.tokenizer.own_padding
@@ -50,9 +50,9 @@ class Variants:
         bench = self.bench_for(mutation)
         if mutation is None or not bench.operations():
             return Searched()
-        searcher = Searcher(bench, set(), sorter)
+        searcher = Searcher(bench, set(), divergence_filter)
         if mutation.kind == "padding":
-            # A backend that obeys the block pads every text, so one text says all there is to know.
+            # A backend that obeys the padding setting pads every text, so one text is enough to find out.
             searcher.begin(VARIANTS.name, _LEAST_SECONDS, thorough=True)
             searcher.compare([(Call("encode", "a"),)])
             return searcher.finish()
@@ -61,8 +61,8 @@ class Variants:
         )
         seconds = max(_LEAST_SECONDS, (time.monotonic() - began) / 3)
         searcher.begin(VARIANTS.name, seconds)
-        arms = engines.arms()
-        order = sorted(arms, key=lambda arm: -arms[arm])
+        sources = engines.sources()
+        order = sorted(sources, key=lambda source: -sources[source])
         for turn in count():
             engines.run(order[turn % len(order)], turn // len(order), searcher)
             if searcher.expired():
@@ -71,22 +71,26 @@ class Variants:
         return searcher.finish()
 
     def triage(self, unit: Triage, findings: Sequence[Finding]) -> Triaged:
-        """A mutation is dropped, before shrinking or after, if the case diverges without it."""
+        """A case that also diverges on the unchanged tokenizer, before or after shrinking, is reported for that."""
         divergence, limits = unit.divergence, (unit.seconds, unit.background)
-        on_stock = replace(divergence, mutation=None, expected=None, actual=None)
-        if divergence.mutation and self._diverges_on_stock(divergence, divergence.case):
-            divergence = on_stock
+        on_unchanged = replace(divergence, mutation=None, expected=None, actual=None)
+        if divergence.mutation and self._diverges_on_unchanged(divergence, divergence.case):
+            divergence = on_unchanged
         bench = self.bench_for(divergence.mutation)
         if divergence.backend not in bench.hosts():
             return Triaged(None)
         triaged = triage(bench, divergence, findings, *limits)
         found = triaged.result
-        if isinstance(found, Finding) and found.mutation and self._diverges_on_stock(divergence, found.case):
-            return triage(self._stock, replace(on_stock, case=found.case), findings, *limits)
-        # A changed setting is the cause of whatever it changes, so nothing that it changes is a stray.
+        if (
+            isinstance(found, Finding)
+            and found.mutation
+            and self._diverges_on_unchanged(divergence, found.case)
+        ):
+            return triage(self._unchanged, replace(on_unchanged, case=found.case), findings, *limits)
+        # Other divergences that triage met on the variant come from the same setting, so they are dropped.
         return replace(triaged, strays=()) if divergence.mutation else triaged
 
-    def _diverges_on_stock(self, divergence: Divergence, case: Case) -> bool:
-        if divergence.backend not in self._stock.hosts():
+    def _diverges_on_unchanged(self, divergence: Divergence, case: Case) -> bool:
+        if divergence.backend not in self._unchanged.hosts():
             return False
-        return Judge(self._stock, divergence.backend, divergence.check).verdict(case).diverged
+        return Judge(self._unchanged, divergence.backend, divergence.check).verdict(case).diverged

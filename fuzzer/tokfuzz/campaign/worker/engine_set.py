@@ -1,8 +1,8 @@
-"""A worker's engines, set up for its bench."""
+"""Creates a worker's engines for the backends that it has loaded, and gives each input family its share of time."""
 
 from collections.abc import Callable, Sequence
 
-from tokfuzz.campaign.units import Arm, Assignment
+from tokfuzz.campaign.units import Assignment, InputSource
 from tokfuzz.compare.bench import Bench
 from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.engine import Context, Engine, Probe, Subject
@@ -18,26 +18,21 @@ _ENGINES: dict[str, Callable[[Context], Engine]] = {
 }
 _SHARES = {"hypothesis": 0.62, "sweep": 0.28, "atheris": 0.07}
 _ATHERIS_WITH_COVERAGE = 0.3
-"""Its share when it can see inside a backend."""
+"""The share of search time that atheris gets when it can measure coverage inside a backend."""
 _REMOTE_MAX_SIZE = 600_000
-"""Servers refuse requests of a few megabytes."""
+"""The longest text if all candidates are servers, since servers refuse requests of a few megabytes."""
 
 
 class EngineSet:
     def __init__(self, bench: Bench, assignment: Assignment, corpus: Sequence[Case]) -> None:
-        native = assignment.native_paths
+        native, files = assignment.native_paths, assignment.lineup.own_files
         subjects = tuple(
-            Subject(
-                b.adapter,
-                assignment.lineup.own_files.get(spec, bench.tokenizer).for_host(),
-                b.options,
-                native.get(spec),
-            )
+            Subject(b.adapter, files.get(spec, bench.tokenizer).for_host(), b.options, native.get(spec))
             for spec, host in bench.hosts().items()
             if (b := host.backend).source_file or spec in native
         )
         only_remote = all(host.backend.remote for host in bench.candidates.values())
-        own_files = [files for spec, files in bench.lineup.own_files.items() if spec in bench.hosts()]
+        own_files = [own for spec, own in bench.lineup.own_files.items() if spec in bench.hosts()]
         context = Context(
             describe_together(bench.tokenizer, own_files),
             bench.operations(),
@@ -50,15 +45,14 @@ class EngineSet:
         self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if subjects else {})
         self._engines: dict[str, Engine] = {name: _ENGINES[name](context) for name in assignment.engines}
 
-    def arms(self) -> dict[Arm, float]:
-        arms: dict[Arm, float] = {}
+    def sources(self) -> dict[InputSource, float]:
+        sources: dict[InputSource, float] = {}
         for name, engine in self._engines.items():
             families = engine.families()
             total = sum(families.values())
-            arms |= {
-                Arm(name, family): self._shares[name] * weight / total for family, weight in families.items()
-            }
-        return arms
+            for family, weight in families.items():
+                sources[InputSource(name, family)] = self._shares[name] * weight / total
+        return sources
 
     def sweeps(self) -> dict[str, tuple[int, str]]:
         engine = self._engines.get("sweep")
@@ -66,8 +60,8 @@ class EngineSet:
             return {}
         return {family: (engine.units(family), engine.claim(family)) for family in engine.families()}
 
-    def run(self, arm: Arm, index: int, probe: Probe) -> None:
-        self._engines[arm.engine].run(arm.family, index, probe)
+    def run(self, source: InputSource, index: int, probe: Probe) -> None:
+        self._engines[source.engine].run(source.family, index, probe)
 
     def close(self) -> None:
         for engine in self._engines.values():

@@ -1,7 +1,7 @@
-"""Sorts a worker's divergences: each is explained by a finding, handed to triage, or held until it can be.
+"""Filters out the divergences that known findings explain, and holds the rest until triage has room for them.
 
 Triage takes a second or more for one divergence, and a common bug gives thousands in that time. So only a few of
-each group go to triage. The rest wait here for the finding that comes of those.
+each group go to triage. The others wait here, and are tested against the findings that triage makes.
 """
 
 import heapq
@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from tokfuzz.campaign.backlog import GROUP_LIMIT, Group
-from tokfuzz.campaign.units import Sorted
+from tokfuzz.campaign.results.backlog import GROUP_LIMIT, Group
+from tokfuzz.campaign.units import Filtered
 from tokfuzz.compare.batch import Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
@@ -24,10 +24,10 @@ from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import symptom
 
 MAX_HELD_BYTES = 128 << 20
-"""Divergences that do not fit stay open. Each counts as its text and ids, and a fixed overhead."""
+"""The memory for held divergences, as `_Held.weight` estimates it. Those that do not fit stay open."""
 _OVERHEAD_BYTES, _BYTES_PER_BYTE = 1500, 6
 _HISTORY_SECONDS = 30.0
-"""After this long, a held divergence lets go of all but its latest earlier calls."""
+"""To save memory, a divergence that is held for this long keeps only the last few of the calls before it."""
 _RECENT_CALLS, _RECENT_BYTES = 16, 1 << 17
 _CHUNK = 512
 
@@ -44,9 +44,9 @@ class _Held:
         return _OVERHEAD_BYTES + self.size * _BYTES_PER_BYTE
 
 
-class Sorter:
-    def __init__(self, stock: Bench) -> None:
-        self._stock = stock
+class DivergenceFilter:
+    def __init__(self, unchanged: Bench) -> None:
+        self._unchanged = unchanged
         self._findings: dict[str, Finding] = {}
         self._known: dict[tuple[str, str], Known] = {}
         self._waiting: defaultdict[Group, list[_Held]] = defaultdict(list)
@@ -54,13 +54,13 @@ class Sorter:
         self._to_revisit: deque[_Held] = deque()
         self._held_bytes = 0
         self._trimmed = time.monotonic()
-        self._result = Sorted()
+        self._result = Filtered()
 
     def known(self, bench: Bench, spec: str) -> Known:
         mutation = bench.tokenizer.mutation
         key = (spec, str(mutation))
         if key not in self._known:
-            # A variant is seldom met twice, so only what is known of the latest one is kept.
+            # A variant of the tokenizer is seldom met twice, so the cache keeps only the latest variant.
             self._known = {k: known for k, known in self._known.items() if k[1] in ("None", key[1])}
             own = (finding for finding in self._findings.values() if finding.backend == spec)
             self._known[key] = Known(own, bench.tokens, mutation)
@@ -74,19 +74,17 @@ class Sorter:
         for group, heap in self._waiting.items():
             if heap and group[0] in backends:
                 own = (finding for finding in changed.values() if finding.backend == group[0])
-                news = Known(own, self._stock.tokens, heap[0].divergence.mutation)
-                nominated = [news.may_explain(held.seen) for held in heap]
+                latest = Known(own, self._unchanged.tokens, heap[0].divergence.mutation)
+                nominated = [latest.may_explain(held.seen) for held in heap]
                 self._to_revisit.extend(held for held, may in zip(heap, nominated, strict=True) if may)
                 heap[:] = sorted(held for held, may in zip(heap, nominated, strict=True) if not may)
 
-    def sort(self, bench: Bench, mismatches: Sequence[Mismatch], found_by: str, private: bool) -> None:
+    def add(self, bench: Bench, mismatches: Sequence[Mismatch], found_by: str, private: bool) -> None:
         self._result.seen.update(mismatch.backend for mismatch in mismatches)
-        shares: defaultdict[tuple[str, Check], list[Observation]] = defaultdict(list)
-        for mismatch in mismatches:
-            shares[mismatch.backend, mismatch.check].append(
-                Observation(mismatch.case, mismatch.verdict, mismatch.earlier)
-            )
-        for (spec, check), observations in shares.items():
+        by_check: defaultdict[tuple[str, Check], list[Observation]] = defaultdict(list)
+        for each in mismatches:
+            by_check[each.backend, each.check].append(Observation(each.case, each.verdict, each.earlier))
+        for (spec, check), observations in by_check.items():
             origin = Divergence(spec, check, "", (), found_by=found_by, private=private)
             rests = self._unexplained(bench, origin, observations)
             if mutation := bench.tokenizer.mutation:
@@ -95,7 +93,7 @@ class Sorter:
                 self._hold(origin, rest)
 
     def revisit(self, seconds: float) -> None:
-        """Put held divergences to the findings that have come since."""
+        """Retest the held divergences that a finding which arrived later may explain."""
         deadline = time.monotonic() + seconds
         while self._to_revisit and time.monotonic() < deadline:
             chunk: list[_Held] = []
@@ -104,18 +102,18 @@ class Sorter:
             ):
                 chunk.append(self._to_revisit.popleft())
             self._held_bytes -= sum(held.weight for held in chunk)
-            for origin, share in groupby(chunk, _origin_of):
-                observations = [held.seen for held in share]
+            for origin, alike in groupby(chunk, _origin_of):
+                observations = [held.seen for held in alike]
                 if origin.mutation:
                     rests = self._unless_the_setting_is_known(origin, observations)
                 else:
-                    rests = self._unexplained(self._stock, origin, observations)
+                    rests = self._unexplained(self._unchanged, origin, observations)
                 for rest in rests:
                     self._hold(origin, rest)
 
-    def take(self, full_groups: Collection[Group]) -> Sorted:
-        """What has been sorted since the last call, with the smallest cases of each group that triage has room for."""
-        result, self._result = self._result, Sorted()
+    def take(self, full_groups: Collection[Group]) -> Filtered:
+        """The counts since the last call, and the smallest held divergences of each group that is not full."""
+        result, self._result = self._result, Filtered()
         for group, heap in self._waiting.items():
             for _ in range(0 if group in full_groups else min(GROUP_LIMIT, len(heap))):
                 held = heapq.heappop(heap)
@@ -130,9 +128,9 @@ class Sorter:
     def _unexplained(
         self, bench: Bench, origin: Divergence, seen: Sequence[Observation]
     ) -> list[Observation]:
-        """What is left of the divergences that no known finding explains."""
+        """Take the triggers of known findings out of the cases, and return the cases that still diverge."""
         if origin.backend not in bench.hosts():
-            return []  # it was set aside, and what it left stays open
+            return []  # The backend was set aside, so its divergences stay open.
         known = self.known(bench, origin.backend)
         retest = Retester(Judge(bench, origin.backend, origin.check), distrusts_state=known.has_history)
         attributions = known.attribute(origin.check, seen, retest)
@@ -142,62 +140,53 @@ class Sorter:
     def _without_the_setting(
         self, origin: Divergence, mutation: Mutation, seen: Sequence[Observation]
     ) -> list[Observation]:
-        """The changed setting is a trigger too. Returns what is unexplained on the tokenizer as it is."""
-        again = Retester(Judge(self._stock, origin.backend, origin.check), distrusts_state=False)
-        on_stock = again([each.case for each in seen])
+        """Rerun a variant's divergences on the unchanged tokenizer, and return those still unexplained there.
+
+        A case that agrees there was set off by the variant's changed setting, and is counted or held as such.
+        """
+        retest = Retester(Judge(self._unchanged, origin.backend, origin.check), distrusts_state=False)
+        reruns = retest([each.case for each in seen])
         changed = replace(origin, mutation=mutation)
-        only_changed = [
-            each for each, stock in zip(seen, on_stock, strict=True) if not stock.verdict.diverged
-        ]
+        only_changed = [each for each, rerun in zip(seen, reruns, strict=True) if not rerun.verdict.diverged]
         for rest in self._unless_the_setting_is_known(changed, only_changed):
             self._hold(changed, rest)
-        return self._unexplained(self._stock, origin, [each for each in on_stock if each.verdict.diverged])
+        return self._unexplained(self._unchanged, origin, [each for each in reruns if each.verdict.diverged])
 
     def _unless_the_setting_is_known(
         self, origin: Divergence, seen: Sequence[Observation]
     ) -> list[Observation]:
         own = (f for f in self._findings.values() if f.backend == origin.backend and f.mutation)
-        known = Known(own, self._stock.tokens, origin.mutation)
+        known = Known(own, self._unchanged.tokens, origin.mutation)
         findings = [known.of_the_setting(origin.check, each.verdict.kind) for each in seen]
         self._result.hits.update(finding.id for finding in findings if finding)
         return [each for each, finding in zip(seen, findings, strict=True) if not finding]
 
     def _hold(self, origin: Divergence, seen: Observation) -> None:
         verdict = seen.verdict
-        how = symptom(seen.call, verdict, self._stock.tokens)
         divergence = replace(
-            origin,
-            kind=verdict.kind,
-            case=seen.case,
-            expected=verdict.expected,
-            actual=verdict.actual,
-            symptom=how,
+            origin, case=seen.case, symptom=symptom(seen.call, verdict, self._unchanged.tokens)
         )
-        held, heap = (
-            _Held(case_size(seen.case), time.monotonic(), divergence, seen),
-            self._waiting[divergence.group],
-        )
-        # A rare group must find room even when a common one has filled it.
+        divergence = replace(divergence, kind=verdict.kind, expected=verdict.expected, actual=verdict.actual)
+        held = _Held(case_size(seen.case), time.monotonic(), divergence, seen)
+        heap = self._waiting[divergence.group]
+        # The first few of a group are always held, or a common bug that fills the memory would hide a rare one.
         if self._held_bytes < MAX_HELD_BYTES or len(heap) < GROUP_LIMIT:
             self._held_bytes += held.weight
             heapq.heappush(heap, held)
 
     def _history(self, held: _Held) -> Case:
-        """As much of it as the divergence may need."""
+        """The earlier calls to send to triage with a divergence: none, the last few, or all that it may depend on."""
         divergence, seen = held.divergence, held.seen
         recent = _recent(seen)
-        if not seen.earlier or divergence.mutation or divergence.backend not in self._stock.hosts():
+        if not seen.earlier or divergence.mutation or divergence.backend not in self._unchanged.hosts():
             return recent
         if divergence.kind == "timeout":
-            return seen.history()  # finding out would take seconds
-        judge = Judge(self._stock, divergence.backend, divergence.check)
+            return seen.history()  # Testing whether a hang needs its history would take seconds.
+        judge = Judge(self._unchanged, divergence.backend, divergence.check)
         if not judge.host.forks:
-            # A cold host would take a reload, so some history goes along in any case.
-            return (
-                recent
-                if judge.host.backend.remote or judge.verdict(seen.case[-1:]).diverged
-                else seen.history()
-            )
+            # Testing in a fresh host would reload this library, so the last few calls are always sent.
+            is_enough = judge.host.backend.remote or judge.verdict(seen.case[-1:]).diverged
+            return recent if is_enough else seen.history()
         if judge.verdict(seen.case, cold=True).diverged:
             return ()
         return recent if judge.verdict((*recent, *seen.case), cold=True).diverged else seen.history()
@@ -209,17 +198,19 @@ class Sorter:
             for held in (held for heap in self._waiting.values() for held in heap):
                 if now - held.since > _HISTORY_SECONDS and len(held.seen.earlier) > 1:
                     held.seen = held.seen._replace(earlier=(_recent(held.seen),))
-                    # If it does not show again now, that is no sign of chance.
+                    # Without its history it may not reproduce. Dropping the outcomes stops triage from
+                    # reporting it as a bug that shows only by chance.
                     held.divergence = replace(held.divergence, expected=None, actual=None)
 
 
 def _origin_of(held: _Held) -> Divergence:
+    """A divergence without its case: only which backend, check and input source it came from."""
     d = held.divergence
     return Divergence(d.backend, d.check, "", (), mutation=d.mutation, found_by=d.found_by, private=d.private)
 
 
 def _recent(seen: Observation) -> Case:
-    """The last few calls, within a size that is cheap to store."""
+    """The last few calls before a divergence, up to a size that is cheap to store."""
     calls = seen.recent(_RECENT_CALLS)
     while len(calls) > 1 and case_size(calls) > _RECENT_BYTES:
         calls = calls[1:]

@@ -1,20 +1,20 @@
-"""Which units of each sweep are done, and what can therefore be said to agree."""
+"""How far campaigns have come through the sweeps and the imported cases, so that the next one goes on from there."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tokfuzz.store.campaigns import SweepPosition
+from tokfuzz.store.corpus import Entry
+
+_IMPORTS = "imported cases"
+"""The position in the imported cases is stored among the positions of the sweeps, under this name."""
 
 
 class SweepProgress:
     def __init__(
-        self,
-        sweeps: Mapping[str, tuple[int, str]],
-        stored: Mapping[str, SweepPosition],
-        *,
-        repeat: bool = False,
+        self, sweeps: Mapping[str, tuple[int, str]], stored: Mapping[str, SweepPosition], repeat: bool = False
     ) -> None:
         self._sweeps = sweeps
-        # A sweep's claim is part of its stored name, so one that was redefined starts again.
+        # The stored name says what the sweep covers, so a sweep whose definition has changed starts again.
         self._names = {family: f"{family}: {claim} ({units})" for family, (units, claim) in sweeps.items()}
         starts = {family: stored.get(name, SweepPosition()) for family, name in self._names.items()}
         if repeat:
@@ -34,6 +34,7 @@ class SweepProgress:
         return self._next[family] - 1
 
     def done(self, family: str, index: int, unclean: Collection[str]) -> None:
+        """`unclean` are the backends that missed a case of this unit, or did not agree on one."""
         self._under_way[family].discard(index)
         self._unclean[family].update(unclean)
 
@@ -41,7 +42,7 @@ class SweepProgress:
         self._again[family].append(index)
 
     def leftover(self) -> tuple[str, int] | None:
-        """A unit whose worker was lost."""
+        """The family and index of a unit of work that failed and must be done again, if there is one."""
         return next(((family, units.pop()) for family, units in self._again.items() if units), None)
 
     def all_done(self) -> bool:
@@ -65,3 +66,28 @@ class SweepProgress:
 
     def _position(self, family: str) -> int:
         return min(self._under_way[family], default=self._next[family])
+
+
+class ImportProgress:
+    def __init__(self, imported: Sequence[Entry], stored: Mapping[str, SweepPosition]) -> None:
+        """Once every case has been tried, the next campaign starts at the first one again."""
+        self._imported = imported
+        reached = stored.get(_IMPORTS, SweepPosition()).position
+        self._reached = reached if reached < len(imported) else 0
+        self._done: set[int] = set()
+
+    @property
+    def left(self) -> int:
+        return len(self._imported) - self._reached
+
+    def waiting(self) -> Sequence[Entry]:
+        """All the imported cases, beginning with those that no campaign has reached."""
+        return (*self._imported[self._reached :], *self._imported[: self._reached])
+
+    def done(self, entries: Iterable[Entry]) -> None:
+        self._done.update(map(id, entries))
+        while self.left and id(self._imported[self._reached]) in self._done:
+            self._reached += 1
+
+    def position(self) -> dict[str, SweepPosition]:
+        return {_IMPORTS: SweepPosition(self._reached)} if self._imported else {}

@@ -4,53 +4,51 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
-from tokfuzz.campaign.pools.local import Pool
-from tokfuzz.campaign.units import Failed, News, Ready, Result, Searched, Settle, SetUp, Sorted, Unit
+from tokfuzz.campaign.pools.base import Pool
+from tokfuzz.campaign.units import Failed, Filtered, Ready, Result, Searched, Settle, SetUp, Unit, Update
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Listener, Notice
 
 _MAX_LOST_IN_SET_UP = 12
-"""In a row, beyond one for each worker: a machine that leaves a cluster takes many along."""
-Cursor = tuple[int, int]
-"""How many findings and corpus entries a worker has been sent."""
+"""A campaign gives up once this many workers in a row die while they start. The size of the pool is added, since
+a machine that leaves a cluster takes all of its workers with it."""
 
 
 @dataclass
-class _Member:
-    cursor: Cursor = (0, 0)
+class _State:
+    findings_sent: int = 0
+    entries_sent: int = 0
     unit: Unit | None = None
     since: float = 0.0
     is_ready: bool = False
     holds: int = 0
-    """Divergences that it has neither explained nor handed to triage."""
+    """How many divergences the worker has neither explained nor handed to triage."""
     settled_at: Hashable = None
-    """The state of the campaign in which its last `Settle` unit got nowhere."""
+    """The campaign's state and `holds` at the worker's last `Settle` unit. Another is useless until they change."""
 
 
 class WorkerStates:
-    def __init__(
-        self, pool: Pool, news_since: Callable[[Cursor], tuple[News, Cursor]], listener: Listener
-    ) -> None:
-        self._pool, self._news_since, self._emit = pool, news_since, listener
-        self._members: dict[Hashable, _Member] = {}
+    def __init__(self, pool: Pool, update_since: Callable[[int, int], Update], listener: Listener) -> None:
+        self._pool, self._update_since, self._emit = pool, update_since, listener
+        self._states: dict[Hashable, _State] = {}
         self._refused: set[Hashable] = set()
         self._refusals: dict[str, bool] = {}
-        """Each notice, and whether it has been given."""
+        """The warnings about refused workers, each with whether it has been emitted yet."""
         self._lost_in_set_up = self._largest = 0
         self.ready: Ready | None = None
-        """The first worker's answer, which every other one must match."""
+        """The first answer to `SetUp`. A worker whose answer has other backends or versions is refused."""
 
     @property
     def size(self) -> int:
-        return len(self._members)
+        return len(self._states)
 
     def expects_workers(self) -> bool:
-        """Whether the pool has any that have not been refused."""
+        """Whether the pool has any worker that has not been refused."""
         return not self._refused.issuperset(self._pool.workers())
 
     def units(self) -> list[Unit]:
-        """Those under way, set-up aside."""
-        return [m.unit for m in self._members.values() if m.unit is not None and m.is_ready]
+        """The units of work that are under way, not counting `SetUp`."""
+        return [w.unit for w in self._states.values() if w.unit is not None and w.is_ready]
 
     def assign(self, next_unit: Callable[[], Unit | None]) -> None:
         alive = self._pool.workers()
@@ -58,48 +56,52 @@ class WorkerStates:
         for name in alive:
             if name in self._refused:
                 continue
-            member = self._members.setdefault(name, _Member())
-            if member.unit is None and (unit := next_unit() if member.is_ready else SetUp()):
-                self._submit(name, member, unit)
+            worker = self._states.setdefault(name, _State())
+            if worker.unit is None and (unit := next_unit() if worker.is_ready else SetUp()):
+                self._submit(name, worker, unit)
 
     def assign_settling(self, unit: Settle, state: Hashable) -> None:
-        """To each idle worker that holds divergences, unless it has already tried in vain in this `state`."""
+        """Give `unit` to each idle worker that holds divergences, unless nothing has changed since its last try."""
         for name in self._pool.workers():
-            member = self._members.get(name)
-            if member and member.unit is None and member.holds and member.settled_at != (state, member.holds):
-                member.settled_at = (state, member.holds)
-                self._submit(name, member, unit)
+            worker = self._states.get(name)
+            if worker and worker.unit is None and worker.holds and worker.settled_at != (state, worker.holds):
+                worker.settled_at = (state, worker.holds)
+                self._submit(name, worker, unit)
 
-    def _submit(self, name: Hashable, member: _Member, unit: Unit) -> None:
-        news, member.cursor = self._news_since(member.cursor) if member.is_ready else (News(), (0, 0))
-        member.unit, member.since = unit, time.monotonic()
-        self._pool.submit(name, unit, news)
+    def _submit(self, name: Hashable, worker: _State, unit: Unit) -> None:
+        update = (
+            self._update_since(worker.findings_sent, worker.entries_sent) if worker.is_ready else Update()
+        )
+        worker.findings_sent += len(update.findings)
+        worker.entries_sent += len(update.entries)
+        worker.unit, worker.since = unit, time.monotonic()
+        self._pool.submit(name, unit, update)
 
     def results(self, timeout: float) -> Iterator[tuple[Unit, Result, float]]:
         """Finished units, each with the seconds that it took."""
         results = self._pool.results(timeout)
-        # The seats of one Dask worker go together, with the same message.
+        # All our workers on one Dask worker are lost together, with the same message. It is shown once.
         for loss in dict.fromkeys(r.message for _, r in results if isinstance(r, Failed) and r.worker_lost):
             self._emit(Notice(loss, "warning"))
         for name, result in results:
-            member = self._members.get(name)
-            if member is None:
+            worker = self._states.get(name)
+            if worker is None:
                 continue
-            unit, member.unit = member.unit, None
+            unit, worker.unit = worker.unit, None
             if isinstance(result, Failed) and result.worker_lost:
-                del self._members[name]
-            if isinstance(result, Searched | Sorted):
-                member.holds = (result.sorted if isinstance(result, Searched) else result).held
+                del self._states[name]
+            if isinstance(result, Searched | Filtered):
+                worker.holds = (result.divergences if isinstance(result, Searched) else result).held
             if isinstance(unit, SetUp):
-                self._set_up(name, member, result)
+                self._set_up(name, worker, result)
             elif unit is not None:
-                yield unit, result, time.monotonic() - member.since
+                yield unit, result, time.monotonic() - worker.since
 
-    def _set_up(self, name: Hashable, member: _Member, result: Result) -> None:
+    def _set_up(self, name: Hashable, worker: _State, result: Result) -> None:
         if isinstance(result, Ready):
             self.ready = self.ready or result
             problem = _mismatch(self.ready, result)
-            member.is_ready, self._lost_in_set_up = not problem, 0
+            worker.is_ready, self._lost_in_set_up = not problem, 0
         elif isinstance(result, Failed) and result.worker_lost:
             self._lost_in_set_up += 1
             if self._lost_in_set_up > _MAX_LOST_IN_SET_UP + self._largest:
@@ -108,14 +110,14 @@ class WorkerStates:
         else:
             assert isinstance(result, Failed)
             problem = result.message
-            if self.ready is None and len(self._members) == 1:
+            if self.ready is None and len(self._states) == 1:
                 raise TokfuzzError(problem)
         if problem:
             self._refusals.setdefault(f"worker {name} is refused: {problem}", False)
             self._refused.add(name)
-            del self._members[name]
+            del self._states[name]
             self._pool.dismiss(name)
-        # While no worker is ready, the fault may be the campaign's, which is said once, as an error.
+        # Until some worker is ready, the settings may be at fault, which is raised above as one error instead.
         if self.ready is not None:
             for notice in [notice for notice, given in self._refusals.items() if not given]:
                 self._refusals[notice] = True
@@ -123,7 +125,7 @@ class WorkerStates:
 
 
 def _mismatch(first: Ready, other: Ready) -> str:
-    """Outcomes from different releases must not be mixed in one campaign."""
+    """How a worker differs from the first one, if it does. One campaign must not mix releases of a backend."""
     theirs = {(b.spec, b.is_reference): b for b in other.backends}
     for ours in first.backends:
         backend = theirs.get((ours.spec, ours.is_reference))

@@ -1,4 +1,4 @@
-"""What a candidate's own files add to the tokenizer is generated too."""
+"""Inputs are also generated from the tokens that only a candidate's own tokenizer files (`files=`) have."""
 
 import pytest
 import tokenizers

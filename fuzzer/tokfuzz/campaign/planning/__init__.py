@@ -1,0 +1,1 @@
+"""Decides what the workers search next, and remembers how far earlier campaigns have come."""

@@ -1,0 +1,116 @@
+"""Makes the next unit of search: stored cases, a part of a sweep, or a round of an input family."""
+
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+
+from tokfuzz.campaign.planning.progress import ImportProgress, SweepProgress
+from tokfuzz.campaign.planning.scheduler import Scheduler
+from tokfuzz.campaign.settings import Settings
+from tokfuzz.campaign.units import SEEDS, VARIANTS, InputSource, Ready, Search, Searched
+from tokfuzz.engines.seeds import load_seeds
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import case_size
+from tokfuzz.store.campaigns import SweepPosition
+from tokfuzz.store.corpus import Entry
+
+UNIT_SECONDS = 0.6
+"""A unit of search is cut short after this long. Only slow backends take that long."""
+SWEEP_UNIT_SECONDS = 10.0
+"""Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
+_FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch")
+"""These families are searched first, so that even a short campaign reaches every operation."""
+_RETRIES = 3
+_SEEDS_SHARE = 0.5
+_SEEDS_PER_UNIT, _SEED_BYTES_PER_UNIT = 500, 1 << 18
+
+
+class SearchPlan:
+    def __init__(
+        self,
+        ready: Ready,
+        settings: Settings,
+        stored: Mapping[str, SweepPosition],
+        corpus: Sequence[Entry],
+        repeat: bool,
+    ) -> None:
+        """With `repeat`, sweeps that an earlier run has finished start again."""
+        sources = _chosen(ready.sources, settings.families)
+        sweeps = {
+            family: sweep for family, sweep in ready.sweeps.items() if InputSource("sweep", family) in sources
+        }
+        self.sweeps = SweepProgress(sweeps, stored, repeat=repeat)
+        self._backends = [backend.spec for backend in ready.backends]
+        self._losses: Counter[tuple[InputSource, int]] = Counter()
+        self._only_sweeps = all(source.is_sweep for source in sources)
+        if self._only_sweeps and self.sweeps.all_done():
+            self.sweeps = SweepProgress(sweeps, {})
+        imported = [] if settings.families else [entry for entry in corpus if entry.origin == "import"]
+        self.imports = ImportProgress(imported, stored)
+        others = (entry for entry in corpus if entry.origin != "import")
+        seeds = [*(Entry(case) for case in load_seeds()), *self.imports.waiting(), *others]
+        self._seeds = deque(() if settings.families else seeds)
+        self._scheduler = Scheduler(
+            sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
+            first=[source for source in sources if source.family in _FIRST_FAMILIES],
+        )
+        self._mutates = settings.mutate_tokenizer
+        self._turns: dict[tuple[InputSource, int], int] = {}
+
+    def is_exhausted(self) -> bool:
+        return self._only_sweeps and self.sweeps.all_done() and not self._seeds
+
+    def take(self, seconds_left: float) -> Search | None:
+        if leftover := self.sweeps.leftover():
+            return Search(InputSource("sweep", leftover[0]), leftover[1], SWEEP_UNIT_SECONDS)
+        while self._scheduler:
+            source, turn = self._scheduler.take()
+            if source == SEEDS:
+                if self._seeds:
+                    return Search(source, turn, UNIT_SECONDS, self._next_seeds())
+            elif not source.is_sweep:
+                if source == VARIANTS and not self._mutates:
+                    # There is only one variant to try: the tokenizer with the padding that its file asks for.
+                    self._scheduler.retire(source)
+                return Search(source, turn, min(UNIT_SECONDS, seconds_left))
+            elif (index := self.sweeps.take(source.family)) is not None:
+                self._turns[source, index] = turn
+                return Search(source, index, SWEEP_UNIT_SECONDS)
+            self._scheduler.retire(source)
+        return None
+
+    def done(self, unit: Search, result: Searched, seconds: float, novelty: int) -> None:
+        self._record_time(unit, seconds, novelty)
+        self.imports.done(unit.entries)
+        if unit.source.is_sweep:
+            self.sweeps.done(unit.source.family, unit.index, result.incomplete)
+
+    def lost(self, unit: Search, seconds: float) -> None:
+        self._record_time(unit, seconds, 0)
+        key = (unit.source, unit.index if unit.source.is_sweep else 0)
+        self._losses[key] += 1
+        again = self._losses[key] <= _RETRIES
+        self._seeds.extend(unit.entries if again else ())
+        if unit.source.is_sweep and again:
+            self.sweeps.give_back(unit.source.family, unit.index)
+        elif unit.source.is_sweep:
+            self.sweeps.done(unit.source.family, unit.index, self._backends)
+
+    def _record_time(self, unit: Search, seconds: float, novelty: int) -> None:
+        turn = self._turns.pop((unit.source, unit.index), -1) if unit.source.is_sweep else unit.index
+        self._scheduler.record(unit.source, turn, seconds, novelty)
+
+    def _next_seeds(self) -> tuple[Entry, ...]:
+        entries: list[Entry] = []
+        size = 0
+        while self._seeds and len(entries) < _SEEDS_PER_UNIT and size < _SEED_BYTES_PER_UNIT:
+            entries.append(self._seeds.popleft())
+            size += case_size(entries[-1].case)
+        return tuple(entries)
+
+
+def _chosen(sources: dict[InputSource, float], families: Sequence[str]) -> dict[InputSource, float]:
+    offered = sorted({source.family for source in sources})
+    for family in families:
+        if family not in offered:
+            raise TokfuzzError(f"this campaign has no family {family!r}; it has {', '.join(offered)}")
+    return {source: share for source, share in sources.items() if not families or source.family in families}

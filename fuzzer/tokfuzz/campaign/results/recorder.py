@@ -1,0 +1,137 @@
+"""Turns the results of workers into findings, a backlog for triage, and the counts of a report.
+
+It does not know where the cases came from, so it serves any run that compares cases and triages divergences.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from tokfuzz.campaign.results.accounts import Accounts
+from tokfuzz.campaign.results.backlog import Backlog
+from tokfuzz.campaign.results.findings import CampaignFindings
+from tokfuzz.campaign.results.gaps import gaps_of
+from tokfuzz.campaign.results.totals import Totals
+from tokfuzz.campaign.units import Assignment, Filtered, Searched, Triage
+from tokfuzz.events import InternalListener, Notice
+from tokfuzz.model.case import case_size
+from tokfuzz.model.excuses import GONE
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.report import BackendReport, Report
+from tokfuzz.store.findings import FindingStore
+from tokfuzz.triage.triage import MAX_ATTEMPTS, Background, Excused, Explained, Triaged, Unfinished
+
+TRIAGE_SECONDS = 5.0
+"""The time that the first attempt at shrinking a divergence may take."""
+_MAX_NEW_FINDINGS = 60
+"""Once a backend has this many new findings in one campaign, its other divergences stay open."""
+_RECHECK_SIZE = 1 << 15
+
+
+class Recorder:
+    def __init__(
+        self,
+        assignment: Assignment,
+        backends: Sequence[BackendReport],
+        store: FindingStore,
+        emit: InternalListener,
+    ) -> None:
+        self._tokenizer, self._seed = assignment.lineup.tokenizer.ref, assignment.seed
+        self._backends, self._emit = backends, emit
+        versions = {b.spec: b.version for b in backends if b.operations}
+        self.findings = CampaignFindings(store, self._tokenizer.digest, self._seed, versions, emit)
+        self.backlog = Backlog(store, self._tokenizer.digest, versions)
+        self.totals = Totals()
+        self.set_aside: dict[str, str] = {}
+        """The backends that get no more calls, each with the reason."""
+        self._accounts = Accounts(self.backlog.uncounted())
+        self._new_findings: Counter[str] = Counter()
+        self._delays: Counter[str] = Counter()
+        self._unreproduced = 0
+
+    def add_compared(self, result: Searched, elapsed: float, *, short_texts: bool = False) -> None:
+        self.totals.add(result, short_texts=short_texts)
+        self._accounts.add(result)
+        self.add_divergences(result.divergences, elapsed)
+        for spec in self.totals.nearly_always_wrong():
+            if spec not in self.set_aside and self.findings.has_new(spec):
+                self._set_aside(spec, "set aside: it fails on nearly everything")
+                self.backlog.drop(spec)
+        for spec, reason in self._accounts.lost().items():
+            if spec not in self.set_aside:
+                self._set_aside(spec, f"lost: {reason}")
+
+    def _set_aside(self, spec: str, reason: str) -> None:
+        self.set_aside[spec] = reason
+        self._emit(Notice(f"{spec}: {reason}", "warning"))
+
+    def add_divergences(self, result: Filtered, elapsed: float) -> None:
+        self._accounts.seen += result.seen
+        self.backlog.add(
+            replace(d, seen_s=elapsed) for d in result.for_triage if d.backend not in self.set_aside
+        )
+        for finding_id, hits in result.hits.items():
+            self._accounts.explained[self.findings.count_hits(finding_id, hits).backend] += hits
+
+    def next_triage(self, fruitless_seconds: float, *, last: bool = False) -> Triage | None:
+        """With `last`, there is no time for a further attempt, so a case is reported as small as it gets."""
+        at_limit = [spec for spec, count in self._new_findings.items() if count >= _MAX_NEW_FINDINGS]
+        if (taken := self.backlog.take(fruitless_seconds, at_limit)) is None:
+            return None
+        key, divergence = taken
+        background = Background(self.totals.calls(divergence.backend), self._delays[divergence.backend])
+        if last:
+            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, background)
+        # Every attempt starts its search for a run length again, so each gets more time than the one before.
+        seconds = TRIAGE_SECONDS * (1 + min(divergence.attempts, MAX_ATTEMPTS) / 2)
+        return Triage(key, divergence, seconds, background)
+
+    def add_triaged(self, unit: Triage, triaged: Triaged, seconds: float) -> None:
+        result, divergence = triaged.result, unit.divergence
+        spec, count, is_new = divergence.backend, int(not divergence.counted), False
+        if unit.key in self.backlog.inherited and result is None:
+            result = Excused(GONE)
+        if isinstance(result, Finding):
+            is_new = self.findings.add(result)
+            self._new_findings[spec] += is_new
+            is_cheap = case_size(divergence.case) < _RECHECK_SIZE and result.kind not in ("timeout", "slow")
+            if is_new and is_cheap and count:
+                # Shrinking follows one bug. The original case is triaged again, since it may hold another.
+                self.backlog.add([replace(divergence, counted=True, attempts=0)])
+        elif isinstance(result, Explained):
+            self.findings.count_hits(result.finding_id, count, result.cause)
+        elif isinstance(result, Excused):
+            self._accounts.excused[spec] += count
+            self.totals.policies[result.policy] += count
+            self._delays[spec] += divergence.kind == "timeout"
+        elif isinstance(result, Unfinished):
+            self.backlog.add([result.divergence])
+        else:
+            self._unreproduced += count
+        self._accounts.explained[spec] += count * isinstance(result, Finding | Explained)
+        self.backlog.add(triaged.strays if is_new else ())
+        self.backlog.finish(unit.key, seconds, fruitful=is_new or isinstance(result, Unfinished))
+
+    def retry_triage(self, unit: Triage, seconds: float, *, worker_lost: bool) -> None:
+        """Put the divergence of a failed unit back into the backlog. After too many failures it stays open."""
+        if unit.divergence.attempts < (4 * MAX_ATTEMPTS if worker_lost else 2):
+            self.backlog.add([replace(unit.divergence, attempts=unit.divergence.attempts + 1)])
+        self.backlog.finish(unit.key, seconds, fruitful=False)
+
+    def report(self, named_backends: Collection[str]) -> Report:
+        """The report so far, without the fields that describe the search."""
+        backends = [replace(b, problem=self.set_aside.get(b.spec, b.problem)) for b in self._backends]
+        counted = self._accounts.with_accounts(self.totals.with_tallies(backends))
+        return Report(
+            tokenizer=self._tokenizer,
+            seed=self._seed,
+            cases=self.totals.cases,
+            backends=counted,
+            findings=self.findings.listed(),
+            policies=dict(self.totals.policies),
+            timeline=tuple(self.totals.timeline),
+            edges=self.totals.edges,
+            pending=len(self.backlog),
+            unreproduced=self._unreproduced,
+            gaps=tuple(gaps_of(counted, named_backends, self._accounts.away)),
+        )
