@@ -5,8 +5,9 @@ import pytest
 
 from running import tokfuzz
 from tokfuzz.output.repro.script import build_script, problem_with
-from tokfuzz.workflows.replay import Consent
-from tokfuzz.workflows.repro_evidence import prepare
+from tokfuzz.workflows.repro_confirm import confirm
+from tokfuzz.workflows.repro_shrink import shrink
+from tokfuzz.workflows.stored import Consent
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def script_here(tmp_path):
     """Builds a finding's script without shrinking, and requires it to show the bug in this environment."""
 
     def run(finding):
-        evidence = prepare(finding, Consent(trust_stored=True), tmp_path / "small", seconds=0)
+        evidence = shrink(confirm(finding, Consent(trust_stored=True)), tmp_path / "small", seconds=0)
         script = build_script(evidence, lambda pins: True)
         (tmp_path / "repro.py").write_text(script.source)
         command = [sys.executable, tmp_path / "repro.py", *script.arguments.values()]

@@ -5,10 +5,9 @@ import pytest
 from running import planted, tokfuzz, tokfuzz_json
 from stored_case import store_case
 from tokfuzz.model.case import Call
-from tokfuzz.output.repro.releases import release_facts
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.load import load_tokenizer
-from tokfuzz.workflows.bisect import edge
+from tokfuzz.workflows.bisect import edge, release_results
 
 STATES = {"b": "bad", "g": "good", "s": "skipped"}
 
@@ -78,10 +77,10 @@ def test_the_report_lists_only_releases_of_the_findings_own_library(tmp_path, bu
         ("tiktoken", "0.7.0", "agrees"),
     ]
     with FindingStore(tmp_path, write=True) as store:
-        assert release_facts(finding, store.sightings(finding.id)) == {}
         for sighting in recorded:
             store.note_replay(finding.id, *sighting)
-        assert release_facts(finding, store.sightings(finding.id)) == {
-            "Releases with the bug": finding.versions[finding.backend],
-            "Releases without it": "0.9.0, 0.10.0",
-        }
+        assert list(release_results(store, finding).items()) == [
+            (finding.versions[finding.backend], "reproduced"),
+            ("0.9.0", "agrees"),
+            ("0.10.0", "agrees"),
+        ]

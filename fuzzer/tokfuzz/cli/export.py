@@ -57,7 +57,7 @@ def export(
     """Write the findings and the pruned corpus as a test suite, with the reference's outcomes."""
     from tokfuzz.output.suites import llamacpp, parity, smg, vllm
     from tokfuzz.workflows.export import open_suites, select
-    from tokfuzz.workflows.replay import Consent
+    from tokfuzz.workflows.stored import Consent
 
     if extend and suite_format != "vllm":
         raise TokfuzzError("--extend needs --format vllm")

@@ -33,23 +33,19 @@ def replay(
     from tokfuzz.output.documents import replay_document
     from tokfuzz.output.finding_text import with_version
     from tokfuzz.output.junit import reporting_errors, write_replays
-    from tokfuzz.workflows.replay import Consent, fails, replay_stored
+    from tokfuzz.workflows.replay import fails, replay_stored
+    from tokfuzz.workflows.stored import Consent
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     results = []
     with reporting_errors(junit, "replay"), open_store(folder, pins, write=True) as store:
-        if not store.pins and not store.database.path.exists():
-            raise TokfuzzError(
-                f"nothing to replay: there is neither {store.database.path} nor {store.pins_file}"
-            )
         for result in replay_stored(store, finding_ids or (), consent, options.progress):
             results.append(result)
-            words = (_PINNED if result.finding.status == "pinned" else _UNPINNED).get(
-                result.result, result.result
-            )
+            words = (_PINNED if result.finding.status == "pinned" else _UNPINNED).get(result.result)
             if not as_json:
                 on = with_version(result.backend, result.version)
-                print(printable(f"{result.finding.id}  {on}: {words}  ({result.finding.title})"), flush=True)
+                line = f"{result.finding.id}  {on}: {words or result.result}  ({result.finding.title})"
+                print(printable(line), flush=True)
     if junit:
         write_replays(junit, [(result, fails(result)) for result in results])
     if as_json:

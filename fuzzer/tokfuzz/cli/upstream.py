@@ -1,6 +1,5 @@
 """Commands for reporting a bug upstream: `repro` and `bisect`."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,52 +26,20 @@ def repro(
 
     Runs the script, and fails if it does not show the bug. Nothing is posted anywhere.
     """
-    from tokfuzz.output.repro.markdown import report
-    from tokfuzz.output.repro.public import fixture
-    from tokfuzz.output.repro.releases import release_facts
-    from tokfuzz.output.repro.script import build_script, problem_with
-    from tokfuzz.workflows.replay import Consent, with_files_found
-    from tokfuzz.workflows.repro_evidence import prepare
-    from tokfuzz.workflows.script_run import fit_together, run_script
+    from tokfuzz.workflows.repro import write_repro
+    from tokfuzz.workflows.stored import Consent
 
-    with open_store(folder) as store:
-        finding = with_files_found(store.get(finding_id), store)
-        releases = release_facts(finding, store.sightings(finding.id))
-    if any(path.is_file() for path in (out, *out.parents)):
-        raise TokfuzzError(f"--out must name a folder, and {out} cannot be one")
-    if finding.private:
-        options.progress(
-            f"warning: {finding.id} may derive from your own prompts. "
-            "Its text goes into these files: read them before you share them."
-        )
     consent = Consent(backends or (), trust_stored, trust_remote_code)
-    with tempfile.TemporaryDirectory(prefix="tokfuzz-shrink-") as scratch:
-        evidence = prepare(finding, consent, Path(scratch), options.progress)
-        script = build_script(evidence, fit_together)
-        files = {
-            "repro.py": script.source,
-            **script.beside,
-            "fixture.json": fixture(evidence, script.example),
-        }
-        # It runs on a copy, so that what it builds or installs stays out of the user's folder.
-        for place in (out, Path(scratch)):
-            place.mkdir(parents=True, exist_ok=True)
-            for name, text in files.items():
-                (place / name).write_text(text, encoding="utf-8")
-        options.progress("Running repro.py" + ("" if script.python else " in an empty environment"))
-        done = run_script(Path(scratch, "repro.py"), list(script.arguments.values()), script.python)
-        problem = problem_with(script, evidence, done.returncode, done.stdout)
-        (out / "report.md").write_text(report(evidence, script, problem, releases), encoding="utf-8")
-    print(printable(f"Wrote {', '.join(files)} and report.md in {out}."))
-    if problem:
-        said = "\n".join(line[:300] for line in (done.stdout + done.stderr).splitlines()[-8:])
-        raise TokfuzzError(f"repro.py did NOT reproduce {finding.id}: {problem}. It printed:\n{said}")
-    needs = f"It takes {' and '.join(script.arguments)}." if script.arguments else "It needs no argument."
+    with open_store(folder) as store:
+        written = write_repro(store, finding_id, out, consent, options.progress)
+    print(printable(f"Wrote {', '.join(written.files)} and report.md in {out}."))
+    if written.failure:
+        raise TokfuzzError(written.failure)
+    needs = f"It takes {' and '.join(written.arguments)}." if written.arguments else "It needs no argument."
     print(f"repro.py ran and showed the bug (exit status 1). {needs}")
 
 
 def _summary(found: "Bisection") -> list[str]:
-    states = {trial.version: trial.state for trial in found.releases}
     before = f"{found.last_good} is good" if found.last_good else "no older release was seen to be good"
     if found.first_fixed:
         fixed = f"{found.first_fixed} ({found.last_bad} is bad)"
@@ -80,7 +47,7 @@ def _summary(found: "Bisection") -> list[str]:
         fixed = f"none; the newest release, {found.newest}, has the bug"
     else:
         fixed = f"unknown; nothing after {found.last_bad} could be tested"
-    skipped = [version for version, state in states.items() if state == "skipped"]
+    skipped = [trial.version for trial in found.releases if trial.state == "skipped"]
     return [
         f"{found.id} in {found.library}" + (f", against {found.reference}" if found.reference else ""),
         f"  first bad    {found.first_bad} ({before})",
@@ -103,7 +70,7 @@ def bisect(
     """
     from tokfuzz.model.serialize import to_data
     from tokfuzz.workflows.bisect import bisect_finding
-    from tokfuzz.workflows.replay import Consent
+    from tokfuzz.workflows.stored import Consent
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     with open_store(folder, write=True) as store:

@@ -1,6 +1,7 @@
-"""Finds the releases of a library that brought a finding's bug and fixed it."""
+"""Finds the release of a library that introduced a finding's bug, and the release that fixed it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,12 +13,17 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import Finding, kind_family
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.triage.replay import Replayed, replay
-from tokfuzz.workflows.replay import Consent, bench_for, with_files_found
-from tokfuzz.workflows.repro_evidence import pinned_specs
+from tokfuzz.workflows.stored import (
+    Consent,
+    bench_for,
+    recorded_reference,
+    recorded_release,
+    with_files_found,
+)
 
 State = Literal["bad", "good", "skipped"]
 MAX_SKIPS = 8
-"""In one direction. Each may be an install, and releases that do not load come in long rows."""
+"""The search in one direction gives up after skipping so many releases, since each try may be an install."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,14 @@ class Bisection:
     first_fixed: str | None
     newest: str
     releases: tuple[Trial, ...]
-    """Those that were tried, oldest first."""
+    """The releases that were tried, oldest first."""
 
 
 def edge(outward: Sequence[str], state_of: Callable[[str], State]) -> tuple[str | None, str | None]:
-    """The farthest bad release and the nearest good one beyond it, given those that follow a bad one.
+    """The last bad release in `outward`, and the first good one after it.
 
-    Steps double until one is good, and then halve. A bug that went and came back between two steps is missed.
+    `outward` lists releases in order of their distance from a release that is known to be bad. The step
+    doubles until a release is good, and bisection follows. A bug that went and came back within a step is missed.
     """
     bad, good = -1, len(outward)
     skipped: set[int] = set()
@@ -68,9 +75,9 @@ def edge(outward: Sequence[str], state_of: Callable[[str], State]) -> tuple[str 
         untried = [index for index in range(bad + 1, good) if index not in skipped]
         if not untried:
             break
-        # With no good release in sight, the skipped ones are probably all that lie beyond some point.
-        wall = min((index for index in skipped if index > bad), default=good)
-        nearer = [index for index in untried if index < wall]
+        # Releases beyond a skipped one often cannot be tested either, so those before it are tried first.
+        first_skipped = min((index for index in skipped if index > bad), default=good)
+        nearer = [index for index in untried if index < first_skipped]
         attempt(
             nearer[len(nearer) // 2] if nearer else untried[0 if good == len(outward) else len(untried) // 2]
         )
@@ -81,8 +88,7 @@ def bisect_finding(
     store: FindingStore, finding: Finding, consent: Consent, progress: Progress = silent
 ) -> Bisection:
     finding = with_files_found(finding, store)
-    spec, reference = pinned_specs(finding, Consent())
-    reference = reference and consent.respelled(reference)
+    spec, reference = recorded_release(finding, finding.backend), recorded_reference(finding, consent)
     releases = registry.releases_of(spec)
     known = finding.versions.get(finding.backend, "")
     try:
@@ -122,6 +128,18 @@ def bisect_finding(
         [known, *newer][-1],
         tuple(trials[version] for version in sorted(trials, key=Version)),
     )
+
+
+def release_results(store: FindingStore, finding: Finding) -> dict[str, str]:
+    """The latest result that `bisect` or `replay` recorded for each release of the library, oldest first."""
+    library = registry.implementation_of(finding.backend)
+    results: dict[Version, str] = {}
+    for sighting in store.sightings(finding.id):
+        result = sighting["result"]
+        if result != "not tested" and registry.is_release_of(sighting["backend"], library):
+            with suppress(InvalidVersion):
+                results[Version(sighting["version"])] = "reproduced" if result == "found" else result
+    return {str(version): results[version] for version in sorted(results)}
 
 
 def _trial(finding: Finding, version: str, replayed: Replayed) -> Trial:

@@ -27,7 +27,7 @@ from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
 from tokfuzz.tokenizer.moved import located
 from tokfuzz.tokenizer.variants.mutations import apply_mutation
 from tokfuzz.workflows.export_pins import with_pins
-from tokfuzz.workflows.replay import Consent
+from tokfuzz.workflows.stored import Consent
 
 
 @dataclass(frozen=True)

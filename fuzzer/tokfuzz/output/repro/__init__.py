@@ -1,1 +1,1 @@
-"""Writes what a maintainer gets: a script that stands alone, a report to paste, and the fixture."""
+"""Writes the files of a bug report: a script that needs no tokfuzz, the text of an issue, and a fixture."""

@@ -9,25 +9,21 @@ from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import diff_rows
 from tokfuzz.output.repro import tokenizer_code
 from tokfuzz.output.repro.evidence import Evidence
-from tokfuzz.output.repro.public import name_of, public_finding
 from tokfuzz.output.repro.script import Script
 from tokfuzz.tokenizer.load import BUILTIN
 
 MAX_INLINE = 12_000
-"""Characters of a file that are quoted in the report. GitHub takes 65,536 for a whole issue."""
-_LANGUAGES = {
-    "py": "python",
-    "rs": "rust",
-    "cjs": "js",
-    "model": "text",
-    "sh": "sh",
-    "toml": "toml",
-    "json": "json",
-}
+"""A file with more characters is not quoted in the report, because a GitHub issue holds only 65,536."""
+_LANGUAGES = {"py": "python", "rs": "rust", "cjs": "js", "sh": "sh", "toml": "toml", "json": "json"}
 _QUOTED = re.compile(r'((?:"(?:[^"\\]|\\.)*"(?: \* (?:\d+|N\b))?)+)')
-# Libraries split long texts among threads, so the number of CPUs may matter.
+# Libraries split texts of more bytes than this among threads, so the report then gives the number of CPUs.
 _THREADED_FROM = 4096
-_PROMISES = {
+_RELEASE_LABELS = {
+    "reproduced": "Releases with the bug",
+    "changed": "Releases with another wrong outcome",
+    "agrees": "Releases without it",
+}
+_EXPECTATIONS = {
     "itself": "Expected: the ids of single `encode` calls.",
     "survives": "Expected: a result, since the input is valid.",
     "cold": "Expected: what the last call gives alone, in a fresh process.",
@@ -52,7 +48,7 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Quoted inputs become code. In the rest, nothing can format, link or mention."""
+    """Shows quoted inputs as code, and escapes the rest so that it forms no markup, link or @mention."""
     pieces = _QUOTED.split(printable(text))
     escaped = (
         code(piece)
@@ -63,21 +59,17 @@ def prose(text: str) -> str:
     return "".join(escaped)
 
 
-def _model(evidence: Evidence) -> str:
+def _tokenizer(evidence: Evidence) -> str:
     ref, mutation = evidence.finding.tokenizer, evidence.finding.mutation
     if ref.source == BUILTIN:
         name = "tokfuzz's small built-in tokenizer"
     elif ref.revision:
         name = f"{code(ref.source)} at revision {code(ref.revision[:12])}"
     else:
-        files = [
-            name
-            for name in ref.hashes
-            if name.endswith((".model", ".tiktoken", "tokenizer.json", "tekken.json"))
-        ]
-        name = code(ref.name) + "".join(
-            f" ({code(f)}, SHA-256 {code(ref.hashes[f][:12])})" for f in files[:1]
-        )
+        vocabularies = (".model", ".tiktoken", "tokenizer.json", "tekken.json")
+        name = code(ref.name)
+        if file := next((file for file in ref.hashes if file.endswith(vocabularies)), None):
+            name += f" ({code(file)}, SHA-256 {code(ref.hashes[file][:12])})"
     return name + (f", changed to have {prose(mutation.description)}" if mutation else "")
 
 
@@ -94,6 +86,7 @@ def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
         "TOKENIZER": "`TOKENIZER` is the tokenizer's folder or file.",
         "BACKEND": "`BACKEND` is the backend's Python file; run it where that file's imports are installed.",
         "URL": "`URL` is the server's address; set `TOKFUZZ_API_KEY` if it needs a key.",
+        "COMMAND": "`COMMAND` is the command that starts the backend, quoted as one argument.",
         "MODEL": "`MODEL` is the model's name on the server.",
     }
     notes += [meanings[name] for name in script.arguments]
@@ -102,26 +95,30 @@ def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
             "If it has no `tokenizer.json`, make one with `tokfuzz convert TOKENIZER --out TOKENIZER/json`."
         )
     if evidence.reference and not script.calls_reference:
-        notes.append(f"The expected outcome in it was recorded from {prose(name_of(evidence.reference))}.")
+        notes.append(f"The expected outcome in it was recorded from {prose(evidence.reference_name)}.")
     if script.beside:
         notes.append(
             f"It drives {code(next(iter(script.beside)))}, which also runs alone, as its first lines say."
         )
     parts = [block(command, "sh"), " ".join(notes)]
     for name, text in {**script.beside, "repro.py": script.source}.items():
-        quoted = block(text, _LANGUAGES[name.rpartition(".")[2]]) if len(text) <= MAX_INLINE else "Attached."
+        language = _LANGUAGES.get(name.rpartition(".")[2], "text")
+        quoted = block(text, language) if len(text) <= MAX_INLINE else "Attached."
         parts.append(f"<details><summary>{name}</summary>\n\n{quoted}\n\n</details>")
     return parts
 
 
 def report(evidence: Evidence, script: Script, problem: str | None, releases: Mapping[str, str]) -> str:
-    """`problem` says why the script did not show the bug when it was run. `releases` are `release_facts`."""
-    finding = public_finding(evidence)
-    about = finding.explanation
-    facts = {"Version": prose(name_of(evidence.subject)), **releases}
+    """`problem` says why the script did not show the bug. `releases` maps versions to results of replays."""
+    finding, about = evidence.public, evidence.public.explanation
+    facts = {"Version": prose(evidence.subject_name)}
+    for result, label in _RELEASE_LABELS.items():
+        versions = [version for version in releases if releases[version] == result]
+        if versions and len(releases) > 1:
+            facts[label] = ", ".join(versions)
     if evidence.reference:
-        facts["Compared with"] = prose(name_of(evidence.reference))
-    facts |= {"Tokenizer": _model(evidence), "Harm": about.harm.label}
+        facts["Compared with"] = prose(evidence.reference_name)
+    facts |= {"Tokenizer": _tokenizer(evidence), "Harm": about.harm.label}
     rows = diff_rows(finding.case[-1], finding.expected, finding.actual, finding.tokens.get)
     details = [
         ("Boundary", about.boundary),
@@ -139,7 +136,7 @@ def report(evidence: Evidence, script: Script, problem: str | None, releases: Ma
         "These calls, in order, on one instance; the last one shows the bug." * (len(finding.case) > 1),
         block("\n".join(case_source(finding.case, 2000)), "python"),
         "## Expected and actual",
-        " ".join(filter(None, [_PROMISES.get(finding.check), prose(about.symptom)])),
+        " ".join(filter(None, [_EXPECTATIONS.get(finding.check), prose(about.symptom)])),
         block("\n".join(f"{label:<11}{printable(text)}" for label, text in rows)),
         "\n".join(f"- **{label}:** {prose(text)}" for label, text in details if text),
         "## To reproduce",
