@@ -11,6 +11,7 @@ from made_up import FINDING, HOSTILE, RAW, REPORT, SPELLED, fill, hostile_findin
 from running import tokfuzz
 from tokfuzz.cli import report as commands
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.excuses import GONE
 from tokfuzz.model.report import BackendReport
 from tokfuzz.output.html.page import render
 from tokfuzz.store.campaigns import CampaignStatus
@@ -82,6 +83,12 @@ def test_no_text_hides_text_and_ids():
     assert "encode of size 8" in shown.text
     assert "secret" not in shown.source
     assert "7001" not in shown.source
+
+
+def test_excuses_that_are_no_policy_are_listed_apart():
+    shown = page([], replace(REPORT, policies={"unknown ids": 3, GONE: 2}))
+    assert "Differences of policy (findings with --strict): unknown ids 3." in shown.text
+    assert f"Also excused: {GONE} 2." in shown.text
 
 
 def test_pinned_and_fixed_findings_are_not_open():

@@ -20,7 +20,7 @@ from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, finding_rows, heading, with_version
 from tokfuzz.output.html import plot
 from tokfuzz.output.html.alignment import Alignment, align
-from tokfuzz.output.wording import account_of, counted, duration, not_compared_of
+from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 from tokfuzz.store.campaigns import CampaignStatus
 
 _OPEN_FINDINGS, _OPEN_CAMPAIGNS = 12, 2
@@ -54,7 +54,11 @@ def render(
     )
     environment.filters |= {"counted": counted, "duration": duration, "number": "{:,}".format, "date": _date}
     environment.globals |= {"with_version": with_version, "matrix": _matrix, "plots": _plots, "frame": plot}
-    environment.globals |= {"account_of": account_of, "not_compared_of": not_compared_of}
+    environment.globals |= {
+        "account_of": account_of,
+        "excuse_lines": excuse_lines,
+        "not_compared_of": not_compared_of,
+    }
     cards = [_card(finding, rank < _OPEN_FINDINGS, show_text) for rank, finding in enumerate(findings)]
     names = [f.tokenizer.name for f in findings] + [c.report.tokenizer.name for c in campaigns]
     return environment.from_string(files.joinpath("report.html.jinja").read_text(encoding="utf-8")).render(
