@@ -21,11 +21,11 @@ from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.finding import Cause, Finding
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure, unpack
-from tokfuzz.output.suites.seeds import read_seeds
 from tokfuzz.store.corpus import ANY_TOKENIZER, Corpus, Entry
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.variants.mutations import draw_mutation
+from tokfuzz.workflows.readers.seeds import read_seeds
 
 HI = [{"role": "user", "content": "Hi"}]
 SECRET = (Call("encode", "my secret"),)

@@ -8,8 +8,8 @@ import pytest
 from running import tokfuzz
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.output.suites.seeds import read_seeds
 from tokfuzz.store.corpus import Corpus
+from tokfuzz.workflows.readers.seeds import read_seeds
 
 HI = [{"role": "user", "content": "Hi"}]
 RECORDS = [

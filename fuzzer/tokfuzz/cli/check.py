@@ -24,21 +24,20 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Compare the backends on one text or case."""
-    from tokfuzz.compare.bench import Bench
     from tokfuzz.compare.lineup import make_lineup
-    from tokfuzz.compare.one_case import compare_case
-    from tokfuzz.compare.preflight import compared_with_itself
     from tokfuzz.model.case import Call
     from tokfuzz.model.case_json import case_from_json
     from tokfuzz.output.check_view import check_document, print_check
     from tokfuzz.output.terminal import make_console
-    from tokfuzz.tokenizer.hazards import hazards
     from tokfuzz.tokenizer.load import load_tokenizer
     from tokfuzz.user_files import read_json
+    from tokfuzz.workflows.check import check_case
 
     if (text is None) == (case_file is None):
         raise TokfuzzError("give either --text or --case")
-    case = case_from_json(read_json(case_file), str(case_file)) if case_file else (Call("encode", text),)
+    case = (
+        case_from_json(read_json(case_file), str(case_file)) if case_file else (Call("encode", text or ""),)
+    )
     files = load_tokenizer(tokenizer, pattern=pattern, progress=options.progress)
     lineup = make_lineup(
         files,
@@ -48,17 +47,12 @@ def check(
         trust_remote_code=trust_remote_code,
         progress=options.progress,
     )
-    with Bench(lineup) as bench:
-        compared = compare_case(bench, case)
-        problems = (f"{spec}: {problem}" for spec, problem in bench.problems.items())
-        for warning in (*hazards(files), *problems, *compared_with_itself(bench)):
-            options.progress(f"warning: {warning}")
-        if as_json:
-            options.print_json(check_document(compared))
-        else:
-            print_check(make_console(), compared, bench.tokens, show_text=not no_text)
-    left_out = bench.problems | compared.left_out
-    if compared.agree and (named := [spec for spec in backends or () if spec in left_out]):
-        reasons = "; ".join(dict.fromkeys(left_out[spec] for spec in named))
-        raise TokfuzzError(f"{', '.join(named)} could not be compared ({reasons})")
-    raise typer.Exit(0 if compared.agree else 1)
+    checked = check_case(lineup, case, backends or (), options.progress)
+    if as_json:
+        options.print_json(check_document(checked.compared))
+    else:
+        print_check(make_console(), checked, show_text=not no_text)
+    if checked.compared.agree and checked.missing:
+        reasons = "; ".join(dict.fromkeys(checked.missing.values()))
+        raise TokfuzzError(f"{', '.join(checked.missing)} could not be compared ({reasons})")
+    raise typer.Exit(0 if checked.compared.agree else 1)

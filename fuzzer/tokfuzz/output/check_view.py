@@ -1,6 +1,6 @@
 """Shows how the backends did on one case."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.text import Text
@@ -12,8 +12,15 @@ from tokfuzz.model.outcome import outcome_to_json
 from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import diff_rows, textless_rows, with_version
 from tokfuzz.output.terminal import print_rows
-from tokfuzz.triage.explain import describe_chat
-from tokfuzz.triage.symptom import id_lists
+
+
+class Checked(NamedTuple):
+    compared: CaseCompared
+    tokens: TokenTable
+    symptoms: dict[tuple[str, int], str]
+    """A sentence on how a chat prompt differs, by the backend's spec and the index of the call."""
+    missing: dict[str, str]
+    """The backends that the user named but that could not be compared, each with the reason."""
 
 
 def check_document(compared: CaseCompared) -> dict[str, Any]:
@@ -32,7 +39,8 @@ def check_document(compared: CaseCompared) -> dict[str, Any]:
     }
 
 
-def print_check(console: Console, compared: CaseCompared, tokens: TokenTable, *, show_text: bool) -> None:
+def print_check(console: Console, checked: Checked, *, show_text: bool) -> None:
+    compared = checked.compared
     for i, call in enumerate(compared.case):
         console.print(call_source(call) if show_text else call.op, style="bold")
         for spec, outcomes in compared.outcomes.items():
@@ -48,7 +56,7 @@ def print_check(console: Console, compared: CaseCompared, tokens: TokenTable, *,
             if not show_text:
                 print_rows(console, textless_rows((call,), verdict.expected, verdict.actual))
                 continue
-            rows = diff_rows(call, verdict.expected, verdict.actual, tokens.text_of)
-            if call.op == "chat" and (lists := id_lists(call, verdict)):
-                rows.append(("symptom", describe_chat(*lists, tokens)))
+            rows = diff_rows(call, verdict.expected, verdict.actual, checked.tokens.text_of)
+            if symptom := checked.symptoms.get((spec, i)):
+                rows.append(("symptom", symptom))
             print_rows(console, rows)

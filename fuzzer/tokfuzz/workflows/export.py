@@ -1,24 +1,19 @@
-"""Gathers a folder's findings, pins and corpus into suites, with the references' answers."""
+"""Exports a folder's findings, pins and corpus as test suites: select the cases, get answers, write files."""
 
 import re
-from collections import Counter, defaultdict
+import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from tokfuzz.backends import registry
-from tokfuzz.backends.backend import Backend
-from tokfuzz.backends.client import Host
 from tokfuzz.cache import Progress, silent
-from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import baseline
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Call
 from tokfuzz.model.case_json import case_key
 from tokfuzz.model.finding import Finding, TokenizerRef
-from tokfuzz.model.outcome import Failure
-from tokfuzz.output.suites.answers import answer_with_leeway
-from tokfuzz.output.suites.suite import Answer, Fixture, Suite, public_name
+from tokfuzz.output.suites import parity
+from tokfuzz.output.suites.suite import Export, Fixture, Suite
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.corpus import Corpus, pruned
 from tokfuzz.store.findings import FindingStore
@@ -26,27 +21,31 @@ from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
 from tokfuzz.tokenizer.moved import located
 from tokfuzz.tokenizer.variants.mutations import apply_mutation
+from tokfuzz.workflows.export_foreign import for_llamacpp, for_smg, for_vllm
 from tokfuzz.workflows.export_pins import with_pins
+from tokfuzz.workflows.export_references import References, default_reference, name_in_suite
 from tokfuzz.workflows.stored import Consent
+
+LEFT_OUT_FILE = "left-out.txt"
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What to export of one tokenizer."""
+    """What is to be exported for one tokenizer."""
 
     ref: TokenizerRef
     references: tuple[str, ...]
-    """Those of its latest campaign, or else of its findings."""
+    """The specs of the references that the latest campaign used, or else those that the findings name."""
     fixtures: tuple[Fixture, ...]
     pinned: tuple[Finding, ...]
-    """The pins, and the stored findings that they cover, whose triggers may have widened since."""
+    """The pins, and the stored findings that the pins cover. A stored finding may have broader triggers."""
 
     def without_private(self) -> "Selection":
         return replace(self, fixtures=tuple(fixture for fixture in self.fixtures if not fixture.private))
 
 
 def select(store: FindingStore, source: str | None = None, progress: Progress = silent) -> list[Selection]:
-    """Every tokenizer that the folder knows, or only `source`."""
+    """A selection for every tokenizer that the folder knows, or only for the tokenizer `source`."""
     reports = [status.report for status in CampaignLog(store.database).latest()]
     refs = {item.tokenizer.digest: item.tokenizer for item in [*store.pins, *store.findings()]}
     refs |= {report.tokenizer.digest: report.tokenizer for report in reversed(reports)}
@@ -64,14 +63,14 @@ def select(store: FindingStore, source: str | None = None, progress: Progress = 
         pins = [pin for pin in store.pins if pin.tokenizer.digest == ref.digest]
         covered = {finding.id for finding in stored if finding.status == "pinned"}
         pinned = (*pins, *(f for f in stored if f.id in covered or f.merged_into in covered))
-        # A pin stands in for its finding, since it holds the behaviour that was accepted.
+        # A pin replaces the stored finding of the same id, because the pin holds the accepted behaviour.
         findings = sorted({f.id: f for f in (*stored, *pins)}.values(), key=lambda f: f.id)
         latest = next((r.backends for r in reports if r.tokenizer.digest == ref.digest), ())
         references = [b.spec for b in latest if b.is_reference and not b.problem]
         references = references or [
             f.reference for f in findings if f.check == "reference" and not f.mutation
         ]
-        fixtures = [Fixture(f"finding_{_slug(f.id)}", f.case, f.private, f) for f in findings]
+        fixtures = [Fixture(f"finding_{_slug(f.id)}", f.case, f.private, _without_paths(f)) for f in findings]
         shown = {case_key(f.case) for f in findings if f.mutation is None}
         with Corpus(store.folder) as corpus:
             entries = pruned(corpus.entries(ref.digest))
@@ -86,108 +85,83 @@ def select(store: FindingStore, source: str | None = None, progress: Progress = 
     return selections
 
 
-class References:
-    """Puts each call to the first reference that has its operation. A host starts when it is first needed."""
-
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        specs: Sequence[str],
-        consent: Consent,
-        stack: ExitStack,
-        progress: Progress,
-    ) -> None:
-        self.tokenizer, self.tokens = tokenizer, TokenTable(tokenizer)
-        self.versions: dict[str, str] = {}
-        self._specs, self._consent, self._stack, self._progress = specs, consent, stack, progress
-        self._hosts: dict[tuple[str, bool], Host] = {}
-
-    def host(self, spec: str, *, as_reference: bool = True) -> Host:
-        key = spec, as_reference
-        if key not in self._hosts:
-            self._consent.require(spec)
-            trust = self._consent.trust_remote_code
-            backend = registry.resolve_backend(spec, trust_remote_code=trust, progress=self._progress)
-            files = self.tokenizer
-            if backend.files:
-                files = load_tokenizer(backend.files, pattern=files.ref.pattern, progress=self._progress)
-            host = Host(registry.as_reference(backend) if as_reference else backend, files)
-            self._stack.callback(host.close)
-            self.versions.setdefault(public_name(backend.implementation), host.ready().version)
-            self._hosts[key] = host
-        return self._hosts[key]
-
-    def ask(self, calls: Sequence[Call], preferred: str | None = None) -> list[Answer]:
-        by_host: dict[Host | None, list[int]] = defaultdict(list)
-        routes: dict[str, Host | None] = {}
-        for i, call in enumerate(calls):
-            needed = "add_special_tokens" if call.options.get("add_special_tokens") else baseline(call).op
-            if needed not in routes:
-                routes[needed] = self._route(needed, preferred)
-            by_host[routes[needed]].append(i)
-        answers = [Answer(Failure("unsupported", ""))] * len(calls)
-        for host, indexes in by_host.items():
-            if host is not None:
-                for i, outcome in zip(indexes, host.run([baseline(calls[i]) for i in indexes]), strict=True):
-                    answers[i] = answer_with_leeway(calls[i], outcome, host, self.tokens)
-        return answers
-
-    def _route(self, needed: str, preferred: str | None) -> Host | None:
-        default = _default_reference(self.tokenizer, needed)
-        for spec in filter(None, (preferred, *self._specs, default)):
-            suits = needed == "chat" or not registry.is_chat_only(spec)
-            if suits and needed in self.host(spec).operations:
-                return self.host(spec)
-        return None
+def _without_paths(finding: Finding) -> Finding:
+    library = name_in_suite(finding.library)
+    title = finding.title.replace(finding.backend, library).replace(finding.library, library)
+    return replace(finding, library=library, title=title)
 
 
-def _default_reference(tokenizer: Tokenizer, op: str, *, pipeline: bool = False) -> str | None:
-    return registry.default_reference(tokenizer, Backend("", "", "", pipeline=pipeline), op)
-
-
-@contextmanager
-def open_suites(
+def export(
     selections: Sequence[Selection],
+    suite_format: str,
+    out: Path,
     consent: Consent,
     progress: Progress = silent,
     *,
     reference: str | None = None,
-    pins: bool = False,
-    pipeline: bool = False,
-) -> Iterator[list[Suite]]:
-    """`pins` also runs the pinned backends. `pipeline` asks for the model's own behaviour, not a library's."""
+    extend: Path | None = None,
+    with_tokenizers: bool = True,
+) -> Export:
+    """Writes the suite into `out`. `extend` applies to vllm only, and `with_tokenizers` to parity only."""
+    # vLLM is held to all that the model's own tokenizer does, which can be more than its library does.
+    pipeline = suite_format == "vllm"
     suites = []
-    names = Counter(_slug(selection.ref.name) for selection in selections)
     with ExitStack() as stack:
-        for selection in selections:
+        for key, selection in zip(_keys(selections), selections, strict=True):
             original = reload_tokenizer(selection.ref, progress)
-            key = _slug(selection.ref.name)
-            if names[key] > 1 or key == "corpus":
-                key += f"-{selection.ref.digest[:8]}"
-            default = _default_reference(original, "encode")
-            specs = sorted(selection.references, key=lambda spec: spec != default)
-            if pipeline and (own := _default_reference(original, "encode", pipeline=True)) and own != default:
-                specs = [own if spec == default else spec for spec in specs] or [own]
-            variants: dict[str, list[Fixture]] = {"": []}
-            for fixture in selection.fixtures:
-                mutation = fixture.finding and fixture.finding.mutation
-                variants.setdefault(str(mutation or ""), []).append(fixture)
-            for variant, fixtures in variants.items():
-                first = fixtures[0].finding if variant else None
-                tokenizer = apply_mutation(original, first.mutation) if first and first.mutation else original
-                # A variant may be in another format, which only its finding's reference is known to read.
-                chosen = [] if variant else [reference] if reference else specs
-                references = References(tokenizer, chosen, consent, stack, progress)
-                own_references = bool(variant) or not (reference or pipeline)
-                answered = _answered(fixtures, references, own_references=own_references)
-                if pins:
-                    answered = with_pins(answered, selection.pinned, references, progress)
-                name = f"{key}-variant-{_slug(first.id)}" if first else key
-                suites.append(Suite(name, tokenizer, answered, references.ask, references.versions))
-        yield suites
+            specs = [reference] if reference else _reference_specs(selection, original, pipeline)
+            for name, tokenizer, fixtures in _by_variant(key, original, selection.fixtures):
+                # A variant may be in another file format, which only its finding's reference is known to read.
+                is_variant = name != key
+                references = References(tokenizer, [] if is_variant else specs, consent, progress)
+                stack.enter_context(references)
+                fixtures = _answered(fixtures, references, is_variant or not (reference or pipeline))
+                if suite_format == "parity":
+                    fixtures = with_pins(fixtures, selection.pinned, references, progress)
+                suites.append((Suite(name, tokenizer, fixtures, versions=references.versions), references))
+        if suite_format == "parity":
+            result = parity.write([suite for suite, _ in suites], with_tokenizers=with_tokenizers)
+        elif suite_format == "vllm":
+            result = for_vllm(suites, extend)
+        else:
+            result = {"llamacpp": for_llamacpp, "smg": for_smg}[suite_format](suites)
+    _save(result, out)
+    return result
 
 
-def _answered(fixtures: Sequence[Fixture], references: References, *, own_references: bool) -> list[Fixture]:
+def _keys(selections: Sequence[Selection]) -> Iterator[str]:
+    # The key "corpus" is taken too, because vLLM's format has `corpus.json` beside each `KEY.json`.
+    uses = Counter(["corpus", *(_slug(selection.ref.name) for selection in selections)])
+    for selection in selections:
+        key = _slug(selection.ref.name)
+        yield f"{key}-{selection.ref.digest[:8]}" if uses[key] > 1 else key
+
+
+def _reference_specs(selection: Selection, tokenizer: Tokenizer, pipeline: bool) -> list[str]:
+    """In order of preference. With `pipeline`, the reference for whole pipelines replaces the default one."""
+    default = default_reference(tokenizer, "encode")
+    specs = sorted(selection.references, key=lambda spec: spec != default)
+    if pipeline and (own := default_reference(tokenizer, "encode", pipeline=True)) and own != default:
+        return [own if spec == default else spec for spec in specs] or [own]
+    return specs
+
+
+def _by_variant(
+    key: str, original: Tokenizer, fixtures: Sequence[Fixture]
+) -> Iterator[tuple[str, Tokenizer, list[Fixture]]]:
+    """The key, tokenizer and fixtures of each suite: the original first, then each variant that a finding needs."""
+    groups: dict[str, list[Fixture]] = {"": []}
+    for fixture in fixtures:
+        groups.setdefault(str((fixture.finding and fixture.finding.mutation) or ""), []).append(fixture)
+    yield key, original, groups.pop("")
+    for group in groups.values():
+        first = group[0].finding
+        assert first and first.mutation
+        yield f"{key}-variant-{_slug(first.id)}", apply_mutation(original, first.mutation), group
+
+
+def _answered(fixtures: Sequence[Fixture], references: References, own_references: bool) -> list[Fixture]:
+    """With `own_references`, a finding's case goes first to the reference that the finding names."""
     corpus = iter(references.ask([call for f in fixtures if not f.finding for call in f.case]))
     answered = []
     for fixture in fixtures:
@@ -198,6 +172,22 @@ def _answered(fixtures: Sequence[Fixture], references: References, *, own_refere
             answers = [next(corpus) for _ in fixture.case]
         answered.append(replace(fixture, answers=tuple(answers)))
     return answered
+
+
+def _save(result: Export, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / LEFT_OUT_FILE).unlink(missing_ok=True)
+    listing = "".join(f"{name}\t{reason}\n" for name, reason in result.left_out).encode()
+    for name, content in (result.files | ({LEFT_OUT_FILE: listing} if listing else {})).items():
+        path = out / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The file may be the user's corpus that is being extended, so a failed write must leave it intact.
+        draft = path.with_name(f".{path.name}.draft")
+        if isinstance(content, Path):
+            shutil.copyfile(content, draft)
+        else:
+            draft.write_bytes(content)
+        draft.replace(path)
 
 
 def _slug(name: str) -> str:

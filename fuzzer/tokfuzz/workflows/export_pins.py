@@ -1,32 +1,29 @@
-"""Extends each pin to the other cases of a suite that its cause explains, by running the pinned backend."""
+"""Runs each pinned backend on a suite's cases, and marks the calls that fail because of a pinned bug."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import implementation_of
 from tokfuzz.cache import Progress
 from tokfuzz.compare.verdict import verdicts_by_experiment
 from tokfuzz.errors import LoadError
-from tokfuzz.model.case import Call, Case
+from tokfuzz.model.case import Case
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.outcome import Failure, Outcome, behaviour_of
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.output.suites.suite import Fixture, Pin, public_name
+from tokfuzz.output.suites.suite import Fixture, Pin
 from tokfuzz.triage.attribution import Known
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal
-
-if TYPE_CHECKING:
-    from tokfuzz.workflows.export import References
+from tokfuzz.workflows.export_references import References, name_in_suite
 
 _ABOUT_LAST_OUTCOME = ("reference", "itself", "cold", "survives", "control")
-"""The checks whose pinned behaviour is what the last call returns."""
+"""For these checks, the behaviour that a pin records is the outcome of the case's last call."""
 
 
 def with_pins(
-    fixtures: Sequence[Fixture], pinned: Sequence[Finding], references: "References", progress: Progress
+    fixtures: Sequence[Fixture], pinned: Sequence[Finding], references: References, progress: Progress
 ) -> list[Fixture]:
     mutation = references.tokenizer.mutation
     pins: list[list[Pin]] = [[] for _ in fixtures]
@@ -55,7 +52,7 @@ def with_pins(
 
 
 class _PinnedBackend:
-    def __init__(self, host: Host | None, known: Known, references: "References") -> None:
+    def __init__(self, host: Host | None, known: Known, references: References) -> None:
         self._host, self._known, self._references = host, known, references
         self.unexplained: list[str] = []
 
@@ -66,7 +63,7 @@ class _PinnedBackend:
         )
         for i, verdict in enumerate(verdicts):
             if own and i == len(verdicts) - 1 and own.check in _ABOUT_LAST_OUTCOME:
-                # From the pin and not from this run, or exporting again would accept any change.
+                # The behaviour is taken from the pin. Taking it from this run would accept any change in it.
                 yield _pin(i, own, behaviour_of(own.actual) if own.rate == 1 else None)
             elif not verdict.diverged:
                 continue
@@ -77,16 +74,16 @@ class _PinnedBackend:
                 self.unexplained.append(fixture.name)
 
     def _verdicts(self, case: Case, expected: Sequence[Outcome], *, cold: bool = False) -> list[Verdict]:
-        """A case is run cold when it matters, because that is how the suite will run it."""
+        """If earlier calls could affect the verdict, the case is run in a fresh host, as the suite runs it."""
         if self._host is None:
             return [Verdict("not_tested")] * len(case)
         answered = [not isinstance(o, Failure) or o.kind == "error" for o in expected]
         calls = [call for call, has_answer in zip(case, answered, strict=True) if has_answer]
         cold = cold or (self._known.has_history and self._host.forks)
         outcomes = iter(self._host.run_cold(calls) if cold else self._host.run(calls))
-        ask, tokens = (self._host.run, self._ask_references), self._references.tokens
+        ask, tokens = (self._host.run, self._references.outcomes), self._references.tokens
         verdicts = [
-            # A pin holds the call's own outcome, even where an experiment on a policy showed the divergence.
+            # Testing a policy may give the verdict of a changed call, but a pin needs this call's outcome.
             verdicts_by_experiment([call], [want], [got := next(outcomes)], *ask, tokens)[0]._replace(
                 actual=got
             )
@@ -99,18 +96,17 @@ class _PinnedBackend:
             return self._verdicts(case, expected, cold=True)
         return verdicts
 
-    def _ask_references(self, calls: Sequence[Call]) -> list[Outcome]:
-        return [answer.outcome for answer in self._references.ask(calls)]
-
     def _cause(self, case: Case, verdict: Verdict) -> Finding | None:
         if setting := self._known.of_the_setting("reference", verdict.kind):
             return setting
         return self._known.attribute("reference", [Observation(case, verdict)], self._retest)[0].finding
 
     def _retest(self, cases: Sequence[Case], _removal: Removal) -> list[Observation]:
-        return [Observation(case, self._verdicts(case, self._ask_references(case))[-1]) for case in cases]
+        return [
+            Observation(case, self._verdicts(case, self._references.outcomes(case))[-1]) for case in cases
+        ]
 
 
 def _pin(call: int, finding: Finding, behaviour: str | None) -> Pin:
-    # A suite's runner knows libraries by their own names, not by what `name=` calls them.
-    return Pin(call, public_name(implementation_of(finding.backend)), finding.id, behaviour, finding.note)
+    # The exported test runner knows a library by its real name, not by a name given with `name=`.
+    return Pin(call, name_in_suite(implementation_of(finding.backend)), finding.id, behaviour, finding.note)

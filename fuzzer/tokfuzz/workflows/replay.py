@@ -6,10 +6,11 @@ from itertools import groupby
 
 from tokfuzz.backends import registry
 from tokfuzz.cache import Progress, silent
-from tokfuzz.campaign.life_cycle import record_replay
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import Finding
+from tokfuzz.output.folder import folder_writer
 from tokfuzz.store.findings import FindingStore
+from tokfuzz.store.life_cycle import record_replay
 from tokfuzz.triage.replay import Replayed, replay
 from tokfuzz.workflows.stored import Consent, bench_for, with_files_found
 
@@ -58,7 +59,7 @@ def replay_stored(
             results = [Replayed(finding, spec, "", "not tested", str(error)) for finding, spec in alike]
         for result in results:
             if own_finding := stored.get(result.finding.id):
-                record_replay(store, own_finding, result)
+                record_replay(store, own_finding, result, folder_writer(store.folder))
             yield result
 
 

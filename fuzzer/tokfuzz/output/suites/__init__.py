@@ -1,1 +1,1 @@
-"""Test suites in other projects' formats and in ours: one module for each, reading and writing."""
+"""The file layout of each format of test suite: ours (`parity`), and those of other projects."""

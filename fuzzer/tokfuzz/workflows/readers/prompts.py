@@ -1,4 +1,4 @@
-"""A user's own prompts: plain text, and JSON Lines as request logs and data sets write them."""
+"""Reads a user's own prompts from plain text, or from the JSON records of request logs and data sets."""
 
 import re
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Case
 from tokfuzz.model.case_json import case_from_json
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.output.suites.fields import expect
 from tokfuzz.user_files import parse_json
+from tokfuzz.workflows.readers.fields import expect
 
 FIELDS = ("calls", "op", "messages", "prompt", "text")
 
@@ -20,7 +20,7 @@ def read_whole(text: str, where: str) -> Iterator[Case]:
 
 
 def _lines(content: str, path: Path) -> Iterator[tuple[str, str]]:
-    # Not `splitlines`, which also cuts at characters that a JSON string may hold raw.
+    # `splitlines` would also cut at characters such as U+2028, which a JSON string may hold unescaped.
     for number, line in enumerate(re.split(r"\r\n|\r|\n", content), 1):
         if line.strip():
             yield line, f"{path}, line {number}"
@@ -34,7 +34,7 @@ def read_lines(content: str, path: Path) -> Iterator[Case]:
 def read_json_lines(content: str, path: Path) -> Iterator[Case]:
     for line, where in _lines(content, path):
         try:
-            # Files that were joined with `cat` keep a byte order mark each.
+            # If several files were joined with `cat`, a byte order mark can open any line.
             record = parse_json(line.removeprefix("\ufeff"), where)
         except TokfuzzError as error:
             raise TokfuzzError(str(error).replace(" at line 1, column ", " at column ")) from None

@@ -1,4 +1,4 @@
-"""Tells which format a file is in, and reads it as seeds."""
+"""Recognises the format of a file, and reads its cases as seeds."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Case, case_size
-from tokfuzz.output.suites import llamacpp, parity, prompts, smg, vllm
+from tokfuzz.output.suites import parity, smg, vllm
 from tokfuzz.output.suites.parity_schema import FORMAT
 from tokfuzz.user_files import parse_json, read_text
+from tokfuzz.workflows.readers import prompts, suites
 
 MAX_SEEDS = 1_000_000
 MAX_BYTES = 512 * 2**20
-"""Of text in one import, once runs are expanded."""
+"""The most text that one import may hold, counted after [unit, count] parts have been expanded."""
 
 _BY_SUFFIX = {".inp": "llamacpp", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
 _EXPORTED = (parity.FILE_NAME, vllm.FILE_NAME, "*.inp", f"*{smg.SUFFIX}")
@@ -26,7 +27,7 @@ class Seed(NamedTuple):
 
 
 def read_seeds(paths: Sequence[Path], format_name: str | None = None) -> list[Seed]:
-    """A folder stands for the suites that were exported to it."""
+    """If a path is a folder, the suites that were exported to that folder are read."""
     seeds: list[Seed] = []
     size = 0
     for path in paths:
@@ -65,19 +66,19 @@ def _read(path: Path, format_name: str | None) -> Iterator[Seed]:
     elif format_name in _TEXT_READERS:
         yield from (Seed(case, True) for case in _TEXT_READERS[format_name](content, path))
     elif format_name == "llamacpp":
-        yield from (Seed(case, False) for case in llamacpp.read(content, path))
+        yield from (Seed(case, False) for case in suites.read_llamacpp(content, path))
     else:
         data = parse_json(content, str(path))
-        yield from _read_document(
-            data, path, _recognise(data, path) if format_name == "json" else format_name
-        )
+        format_name = _recognise(data, path) if format_name == "json" else format_name
+        yield from _read_document(data, path, format_name)
 
 
 def _read_document(data: Any, path: Path, format_name: str | None) -> Iterator[Seed]:
     if format_name == "parity":
-        yield from (Seed(*pair) for pair in parity.read(data, path))
+        yield from (Seed(*pair) for pair in suites.read_parity(data, path))
     elif format_name in ("vllm", "smg"):
-        yield from (Seed(case, False) for case in (vllm if format_name == "vllm" else smg).read(data, path))
+        read = suites.read_vllm if format_name == "vllm" else suites.read_smg
+        yield from (Seed(case, False) for case in read(data, path))
     elif isinstance(data, list):
         for i, record in enumerate(data):
             yield from (Seed(case, True) for case in prompts.read_record(record, f"{path}, item {i + 1}"))
@@ -86,7 +87,7 @@ def _read_document(data: Any, path: Path, format_name: str | None) -> Iterator[S
 
 
 def _recognise(data: Any, path: Path) -> str:
-    if vllm.is_snapshot(data):
+    if suites.is_vllm_snapshot(data):
         raise TokfuzzError(f"{path} is a vLLM snapshot, which holds only ids; import its {vllm.FILE_NAME}")
     if not isinstance(data, dict):
         return "prompts"
