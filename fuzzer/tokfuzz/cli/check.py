@@ -1,4 +1,4 @@
-"""`tokfuzz check`."""
+"""`tokfuzz check`, which compares the backends on one text or case."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`tokfuzz export`."""
+"""`tokfuzz export`, which writes the findings and the corpus as a test suite."""
 
 import sys
 from collections import defaultdict
@@ -13,14 +13,13 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
 
+_Format = Literal["parity", "vllm", "llamacpp", "smg"]
 _CASES_NAMED = 5
 """How many corpus cases are named in the terminal for each reason to leave one out. Findings always are."""
 
 
 def export(
-    suite_format: Annotated[
-        Literal["parity", "vllm", "llamacpp", "smg"], typer.Option("--format", help="The suite's format.")
-    ],
+    suite_format: Annotated[_Format, typer.Option("--format", help="The suite's format.")],
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write it.")],
     folder: options.Dir = None,
     pins: options.Pins = None,

@@ -1,4 +1,4 @@
-"""Finds the folder and pins that a command works on: those that the flags name, or else `./tokfuzz.toml`."""
+"""Finds the folder and pins that a command works on: from the flags, or else from `./tokfuzz.toml`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ def locate(folder: Path | None, pins: Path | None = None) -> tuple[Path, Path | 
 
 
 def open_store(folder: Path | None, pins: Path | None = None, *, write: bool = False) -> "FindingStore":
-    """Only a campaign creates the database, so `write` holds only where there is one."""
+    """`write` is ignored if the folder has no database yet, because only a campaign may create one."""
     from tokfuzz.store.findings import FindingStore
 
     root, pins = locate(folder, pins)

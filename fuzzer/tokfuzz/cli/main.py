@@ -64,7 +64,7 @@ def main() -> None:
     try:
         app(prog_name="tokfuzz")
     except SystemExit as done:
-        # Typer answers Ctrl-C with 130, and the contract has only three statuses.
+        # Typer exits with 130 on Ctrl-C, but tokfuzz promises to exit only with 0, 1 or 2.
         if done.code != 130:
             raise
         _fail("interrupted")

@@ -1,4 +1,4 @@
-"""Options that several commands share, and the small things that every command prints."""
+"""Options that several commands share, and the helpers that print progress and JSON."""
 
 import json
 import sys

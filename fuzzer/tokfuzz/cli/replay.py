@@ -1,4 +1,4 @@
-"""`tokfuzz replay`."""
+"""`tokfuzz replay`, which runs stored findings and pins again."""
 
 from typing import Annotated
 

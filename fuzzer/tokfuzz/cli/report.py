@@ -1,4 +1,4 @@
-"""Commands that give an account of a folder: `report` and `status`."""
+"""Commands that summarize a folder's findings and campaigns: `report` and `status`."""
 
 from datetime import UTC, datetime
 from pathlib import Path

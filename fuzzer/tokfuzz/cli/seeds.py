@@ -1,4 +1,4 @@
-"""`tokfuzz import`."""
+"""`tokfuzz import`, which adds the user's files to the corpus."""
 
 from pathlib import Path
 from typing import Annotated, Literal

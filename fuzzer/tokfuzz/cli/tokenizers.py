@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tokfuzz.cli import options
-from tokfuzz.errors import LoadError, TokfuzzError
+from tokfuzz.errors import LoadError
 from tokfuzz.model.text import printable
 
 _Optional = Annotated[str | None, typer.Argument(metavar="[TOKENIZER]", help=options.TOKENIZER_HELP)]
@@ -48,9 +48,8 @@ def backends(tokenizer: _Optional = None, pattern: options.Pattern = None) -> No
                     about += "\n" + ", ".join(op for op in OPERATIONS if op in host.operations)
             except LoadError as error:
                 about += "\n" + printable(f"cannot load {files.ref.name}: {error}")
-        table.add_row(
-            entry.name, entry.version or ("on first use" if entry.has_tools else "needs its toolchain"), about
-        )
+        installed = entry.version or ("on first use" if entry.has_tools else "needs its toolchain")
+        table.add_row(entry.name, installed, about)
     make_console().print(table, soft_wrap=False)
 
 
@@ -62,29 +61,16 @@ def conform(
     trust_remote_code: options.TrustRemoteCode = False,
 ) -> None:
     """Run the conformance suite that every backend passes."""
-    from tokfuzz.backends.conformance import check_conformance
-    from tokfuzz.compare.bench import Bench
-    from tokfuzz.compare.lineup import main_operation, make_lineup
-    from tokfuzz.compare.preflight import require_comparison
+    from tokfuzz.compare.lineup import make_lineup
     from tokfuzz.tokenizer.load import load_tokenizer
+    from tokfuzz.workflows.conform import run_conformance
 
     files = load_tokenizer(tokenizer, pattern=pattern, progress=options.progress)
     lineup = make_lineup(
         files, [backend], reference, trust_remote_code=trust_remote_code, progress=options.progress
     )
-    with Bench(lineup) as bench:
-        require_comparison(bench)
-        oracle = bench.oracle(backend, main_operation(lineup.backends[0]))
-        if oracle is None:
-            raise TokfuzzError(f"{backend} has no reference on {files.ref.name}")
-        results = check_conformance(bench.host(backend), oracle, files)
-        if (renderer := bench.oracle(backend, "chat")) not in (None, oracle) and renderer:
-            chat = {
-                r.name: r for r in check_conformance(bench.host(backend), renderer, files) if r.name == "chat"
-            }
-            results = [chat.get(result.name, result) for result in results]
+    results = run_conformance(lineup)
     for result in results:
-        print(
-            printable(f"{result.status:<12}{result.name}" + (f": {result.detail}" if result.detail else ""))
-        )
+        detail = f": {result.detail}" if result.detail else ""
+        print(printable(f"{result.status:<12}{result.name}{detail}"))
     raise typer.Exit(int(any(result.status == "failed" for result in results)))

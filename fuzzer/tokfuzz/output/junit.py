@@ -1,4 +1,4 @@
-"""JUnit XML for CI systems. Only a comparison that agreed is written as a pass."""
+"""JUnit XML for CI systems. A test passes only if something was compared and agreed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ def write_campaigns(
 
 @contextmanager
 def reporting_errors(path: Path | None, command: str) -> Iterator[None]:
-    """A command that fails before it has written its report leaves one with the error, never an old or no report."""
+    """If the command fails before writing its report, the error is written, so CI never reads an old report."""
     if path is not None and path.is_file():
         path.unlink()
     try:
@@ -56,12 +56,12 @@ def reporting_errors(path: Path | None, command: str) -> Iterator[None]:
 
 
 def write_replays(path: Path, results: Sequence[tuple[Replayed, bool]]) -> None:
-    """A test for each replay. The flag beside a result says that it fails."""
+    """A test for each replay. Each result comes with whether it counts as a failure."""
     root = Element("testsuites", name="tokfuzz replay")
     suite = SubElement(root, "testsuite", name="replay")
     for result, fails in results:
         finding = result.finding
-        # `replay` has no --no-text, and CI results are read more widely than the user's own prompts.
+        # CI results have many readers, so text that may come from the user's prompts is always left out.
         show_text = not finding.private
         place = (suite, result.backend, f"{finding.id} {heading(finding, show_text=show_text)}")
         on = with_version(result.backend, result.version)
@@ -69,11 +69,11 @@ def write_replays(path: Path, results: Sequence[tuple[Replayed, bool]]) -> None:
             _test(*place, "error", f"not tested: {result.detail}")
         elif fails:
             broken = BROKEN_PIN.get(result.result) if finding.status == "pinned" else None
-            _test(*place, "failure", f"{on}: {broken or 'still diverges'}", _account(finding, show_text))
+            _test(*place, "failure", f"{on}: {broken or 'still diverges'}", _description(finding, show_text))
         elif result.result == "agrees":
             _test(*place)
         else:
-            _test(*place, "skipped", _pinned(finding), _account(finding, show_text))
+            _test(*place, "skipped", _pinned(finding), _description(finding, show_text))
     _write(path, root)
 
 
@@ -87,14 +87,14 @@ def _properties(report: Report) -> dict[str, str]:
 def _finding(suite: Element, finding: Finding, show_text: bool) -> None:
     title = heading(finding, show_text=show_text)
     tag, message = ("skipped", _pinned(finding)) if finding.status == "pinned" else ("failure", title)
-    _test(suite, finding.backend, f"{finding.id} {title}", tag, message, _account(finding, show_text))
+    _test(suite, finding.backend, f"{finding.id} {title}", tag, message, _description(finding, show_text))
 
 
 def _backend(suite: Element, backend: BackendReport) -> None:
     if backend.problem:
         _test(suite, backend.spec, "loads and runs", "skipped", f"not tested: {backend.problem}")
     if backend.account.divergences:
-        # With a finding, that carries the verdict; without one, the gap does.
+        # Open divergences already fail the suite, through a finding or the test "the campaign is complete".
         tag = "skipped" if backend.account.open else ""
         test = _test(
             suite, backend.spec, "every divergence is accounted for", tag, account_of(backend.account)
@@ -107,7 +107,7 @@ def _backend(suite: Element, backend: BackendReport) -> None:
     for op in dict.fromkeys((*backend.operations, *backend.tallies)):
         tally = backend.tallies.get(op, Tally())
         if tally.diverged:
-            # The findings carry the verdict, so that one cause fails one test.
+            # Each finding has a failing test of its own. This test is skipped, so that a bug fails only once.
             message = f"{tally.diverged:,} calls diverged and {tally.agreed:,} agreed; see the findings"
             _test(suite, backend.spec, op, "skipped", message)
         elif tally.agreed:
@@ -120,7 +120,7 @@ def _pinned(finding: Finding) -> str:
     return f"pinned: {finding.note}" if finding.note else "pinned"
 
 
-def _account(finding: Finding, show_text: bool) -> list[str]:
+def _description(finding: Finding, show_text: bool) -> list[str]:
     return plain_lines(finding_rows(finding, show_text=show_text))
 
 
@@ -134,7 +134,7 @@ def _test(
 
 
 def _element(parent: Element, tag: str, **attributes: str) -> Element:
-    """XML has no way to write most control characters or a surrogate, so they are spelled out."""
+    """XML cannot hold surrogates or most control characters, so they are written as escapes."""
     return SubElement(parent, tag, {key: printable(value) for key, value in attributes.items()})
 
 

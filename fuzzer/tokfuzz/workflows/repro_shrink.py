@@ -37,7 +37,7 @@ def shrink(confirmed: Confirmed, folder: Path, progress: Progress = silent, seco
 def _with_reference(stand_in: str, evidence: Evidence, lineup: Lineup) -> Evidence:
     """Makes `stand_in` the reference, provided that it gives the same outcome as the real reference."""
     call, subject = evidence.whole.case[-1], evidence.subject.backend
-    if stand_in == subject.implementation or call.op == "chat":
+    if stand_in == subject.implementation or call.operation.uses_template:
         return evidence
     backend = registry.resolve_backend(stand_in)
     with Bench(replace(lineup, tokenizer=evidence.whole.tokenizer, reference=backend)) as bench:

@@ -1,7 +1,7 @@
-"""Lays two outcomes over one another around their first difference.
+"""Aligns the expected and the actual outcome in a table, around their first difference.
 
-The columns are the stretches between the token edges of both sides, so tokens that start at the same byte
-start in the same column. Where one side has fewer bytes, a gap keeps what follows in step.
+A new column begins wherever a token of either side begins, so tokens that start at the same byte start in the
+same column. If one side has fewer bytes, a gap is inserted so that the tokens after it line up again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,10 @@ from typing import Literal, NamedTuple
 
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import END_OF_TEXT, unpack
+from tokfuzz.model.results import END_OF_TEXT, OFFSETS, unpack
 from tokfuzz.output.html.glyphs import Glyphs, glyphs
 
-_CONTEXT, _DIFFERING = 3, 10
+_CONTEXT_TOKENS, _DIFFERING_TOKENS = 3, 10
 _CONTEXT_CHARACTERS = 16
 
 Role = Literal["same", "differs", "gap", "more"]
@@ -25,15 +24,15 @@ class Cell(NamedTuple):
     glyphs: tuple[Glyphs, ...]
     caption: str
     width: int
-    """In the ruler's unit while the rows are laid out, and then in columns."""
+    """Counted in bytes, characters or tokens until `_in_columns` turns it into a number of columns."""
 
 
 class Alignment(NamedTuple):
     unit: str
     ruler: list[str]
-    """Where each column starts; empty for a column that stands for what was left out."""
+    """The position at which each column starts. It is empty for a column that holds an ellipsis."""
     rows: dict[str, list[Cell]]
-    """By `expected` and `actual`. A side that is a failure or a bare count has no row."""
+    """The keys are `expected` and `actual`. An outcome that is a failure or only a count has no row."""
 
 
 def align(finding: Finding) -> Alignment | None:
@@ -43,14 +42,14 @@ def align(finding: Finding) -> Alignment | None:
     values = {side: unpack(packed) for side, packed in outcomes.items() if isinstance(packed, bytes)}
     if not values:
         return None
-    if OPERATIONS[finding.case[-1].op].result == "offsets":
+    if finding.case[-1].operation.result_type is OFFSETS:
         spans = {side: list(zip(v[::2], v[1::2], strict=False)) for side, v in values.items()}
         return _align_items(spans, None)
     return _align_items(values, finding.tokens)
 
 
-def _bounds(sides: Sequence[Sequence[object]]) -> tuple[int, int]:
-    """The lengths of the common start and end. A side that stands alone has neither."""
+def _common_ends(sides: Sequence[Sequence[object]]) -> tuple[int, int]:
+    """The lengths of the sides' common prefix and suffix, or zeros if there is only one side."""
     if len(sides) == 1:
         return 0, 0
     start, removed, _ = difference(*sides)
@@ -58,7 +57,7 @@ def _bounds(sides: Sequence[Sequence[object]]) -> tuple[int, int]:
 
 
 def _align_texts(texts: Mapping[str, str]) -> Alignment:
-    start, tail = _bounds(list(texts.values()))
+    start, tail = _common_ends(list(texts.values()))
     text = next(iter(texts.values()))
     first, end = max(0, start - _CONTEXT_CHARACTERS), len(text) - tail
 
@@ -75,17 +74,19 @@ def _align_texts(texts: Mapping[str, str]) -> Alignment:
 def _align_items(
     sides: Mapping[str, Sequence[int] | Sequence[tuple[int, int]]], tokens: Mapping[int, str] | None
 ) -> Alignment:
-    """Ids with their texts, or else spans."""
-    start, tail = _bounds(list(sides.values()))
+    """Aligns token ids, whose texts are in `tokens`. If `tokens` is None, the items are offset spans."""
+    start, tail = _common_ends(list(sides.values()))
     items = next(iter(sides.values()))
-    first, end = max(0, start - _CONTEXT), len(items) - tail
+    first, end = max(0, start - _CONTEXT_TOKENS), len(items) - tail
     known = tokens or {}
     role: Role = "differs" if len(sides) > 1 else "same"
     middles = {
-        side: [_cell(role, item, known) for item in own[start : min(len(own) - tail, start + _DIFFERING)]]
+        side: [
+            _cell(role, item, known) for item in own[start : min(len(own) - tail, start + _DIFFERING_TOKENS)]
+        ]
         for side, own in sides.items()
     }
-    cut = [side for side, own in sides.items() if len(own) - tail - start > _DIFFERING]
+    cut = [side for side, own in sides.items() if len(own) - tail - start > _DIFFERING_TOKENS]
     if cut:
         limit = min(_edges(middles[side])[-1] for side in cut)
         middles = {
@@ -94,15 +95,15 @@ def _align_items(
         }
         cut = [side for side, own in sides.items() if len(middles[side]) < len(own) - tail - start]
     before = [_cell("same", item, known) for item in items[first:start]]
-    after = [] if cut else [_cell("same", item, known) for item in items[end : end + _CONTEXT]]
+    after = [] if cut else [_cell("same", item, known) for item in items[end : end + _CONTEXT_TOKENS]]
     rows = {side: before + row + after for side, row in _with_gaps(_matched(middles), cut).items()}
-    more = (first > 0, bool(cut) or tail > _CONTEXT)
+    more = (first > 0, bool(cut) or tail > _CONTEXT_TOKENS)
     if tokens is None:
         return _in_columns("token", rows, first, "", more)
     if all(item in known for item in set(items[:start])):
         skipped = sum(_size(known[item]) for item in items[:first] if isinstance(item, int))
         return _in_columns("byte", rows, skipped, "", more)
-    # A finding keeps only the tokens near its difference, so bytes are counted from there.
+    # A finding stores the texts of nearby tokens only, so the ruler counts bytes from the difference.
     return _in_columns("byte", rows, -_edges(before)[-1], "+", more)
 
 
@@ -125,7 +126,7 @@ def _edges(row: Sequence[Cell]) -> list[int]:
 
 
 def _matched(rows: dict[str, list[Cell]]) -> dict[str, list[Cell]]:
-    """Between two differences, a token that both sides have at the same place is no difference."""
+    """Marks a token inside the differing stretch as `same` if both sides have it at the same position."""
     placed = {side: list(zip(_edges(row), row, strict=False)) for side, row in rows.items()}
     shared = set.intersection(*map(set, placed.values()))
     return {

@@ -1,4 +1,4 @@
-"""Splits text into stretches that a page can style, with every hidden character spelled out."""
+"""Splits text into pieces that the page styles differently, and makes invisible characters visible."""
 
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ class Glyphs(NamedTuple):
 
 
 def glyphs(text: str, *, is_token: bool = False) -> tuple[Glyphs, ...]:
-    """In a token, a surrogate stands for a byte that is not UTF-8. Long text loses its end."""
+    """Long text is truncated. In a token's text, a lone surrogate stands for a byte that is not UTF-8."""
     shown: list[Glyphs] = []
     room = _MAX_CHARACTERS
     for unit, count in to_parts(text):

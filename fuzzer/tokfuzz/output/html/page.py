@@ -1,4 +1,4 @@
-"""Gathers what the page shows, and renders it. Its policy allows one style sheet and nothing else."""
+"""Renders the HTML report. Its Content-Security-Policy allows the embedded style sheet and nothing else."""
 
 import base64
 import hashlib
@@ -23,7 +23,7 @@ from tokfuzz.output.html.alignment import Alignment, align
 from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 from tokfuzz.store.campaigns import CampaignStatus
 
-_OPEN_FINDINGS, _OPEN_CAMPAIGNS = 12, 2
+_UNFOLDED_FINDINGS, _UNFOLDED_CAMPAIGNS = 12, 2
 _MAX_MESSAGE = 2000
 
 
@@ -35,14 +35,14 @@ class _Card:
     calls: list[Row]
     alignment: Alignment | None
     other_outcomes: list[Row]
-    """The sides that the alignment cannot show."""
+    """The outcomes that cannot be aligned, because they are failures or only counts."""
     facts: list[Row]
 
 
 def render(
     findings: Sequence[Finding], campaigns: Sequence[CampaignStatus], *, show_text: bool, now: datetime
 ) -> str:
-    """`findings` come ranked, and `campaigns` newest first."""
+    """`findings` must be sorted worst first, and `campaigns` newest first."""
     files = resources.files(__package__)
     style = files.joinpath("report.css").read_text(encoding="utf-8")
     environment = jinja2.Environment(
@@ -59,7 +59,7 @@ def render(
         "excuse_lines": excuse_lines,
         "not_compared_of": not_compared_of,
     }
-    cards = [_card(finding, rank < _OPEN_FINDINGS, show_text) for rank, finding in enumerate(findings)]
+    cards = [_card(finding, rank < _UNFOLDED_FINDINGS, show_text) for rank, finding in enumerate(findings)]
     names = [f.tokenizer.name for f in findings] + [c.report.tokenizer.name for c in campaigns]
     return environment.from_string(files.joinpath("report.html.jinja").read_text(encoding="utf-8")).render(
         style=Markup(style),
@@ -68,7 +68,7 @@ def render(
         findings=findings,
         groups=[(label, list(group)) for label, group in groupby(cards, key=_group)],
         campaigns=campaigns,
-        open_campaigns=_OPEN_CAMPAIGNS,
+        open_campaigns=_UNFOLDED_CAMPAIGNS,
         show_text=show_text,
         written=now.timestamp(),
         version=metadata.version("tokfuzz"),
@@ -76,7 +76,7 @@ def render(
 
 
 def _spelled_out(value: object) -> object:
-    """Escaping for HTML leaves controls, overrides of direction and surrogates as they are."""
+    """Spells out control characters, bidi overrides and surrogates, which HTML escaping does not touch."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -94,10 +94,10 @@ def _card(finding: Finding, is_open: bool, show_text: bool) -> _Card:
     drawn = {"input", "then", "harm", *(("expected", "actual") if show_text else ())}
     if not finding.note:
         drawn.add("status")
-    facts, under = [], ""
+    facts, last_label = [], ""
     for label, text in rows:
-        under = label or under
-        if under not in drawn:
+        last_label = label or last_label
+        if last_label not in drawn:
             facts.append((label, text))
     if not show_text:
         return _Card(finding, title, is_open, calls, None, [], facts)
@@ -110,7 +110,7 @@ def _card(finding: Finding, is_open: bool, show_text: bool) -> _Card:
 
 
 def _matrix(report: Report) -> tuple[list[str], list[BackendReport]]:
-    """The operations that any backend has, and the backends, each once."""
+    """The operations and backends of a campaign's table. A reference that was also tested is listed once."""
     tested = {backend.spec for backend in report.backends if not backend.is_reference}
     backends = [b for b in report.backends if not (b.is_reference and b.spec in tested)]
     return [op for op in OPERATIONS if any(op in b.operations or op in b.tallies for b in backends)], backends

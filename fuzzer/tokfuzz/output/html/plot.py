@@ -1,4 +1,4 @@
-"""The geometry of a step plot of one count over a campaign's time."""
+"""Computes the SVG coordinates for plotting a count, such as findings, against a campaign's time."""
 
 import math
 from collections.abc import Sequence

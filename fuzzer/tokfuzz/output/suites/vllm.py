@@ -12,7 +12,7 @@ from tokfuzz.output.suites.suite import Suite
 
 FILE_NAME = "corpus.json"
 _NO_PREFIX = {"text": "", "repeat": 0}
-EMPTY_CORPUS = {
+EMPTY_CORPUS: dict[str, Any] = {
     "special_token_placeholder": "{special}",
     "tokenizer_json_overrides": {
         "truncation": {"direction": "Right", "max_length": 16, "strategy": "LongestFirst", "stride": 0},
