@@ -56,7 +56,7 @@ class References(ExitStack):
         for i, call in enumerate(calls):
             needed = "add_special_tokens" if call.options.get("add_special_tokens") else baseline(call).op
             if needed not in routes:
-                routes[needed] = self._route(needed, preferred, call.operation.uses_template)
+                routes[needed] = self._route(call, needed, preferred)
             by_host[routes[needed]].append(i)
         answers = [Answer(Failure("unsupported", ""))] * len(calls)
         for host, indexes in by_host.items():
@@ -68,9 +68,10 @@ class References(ExitStack):
     def outcomes(self, calls: Sequence[Call]) -> list[Outcome]:
         return [answer.outcome for answer in self.ask(calls)]
 
-    def _route(self, needed: str, preferred: str | None, is_chat: bool) -> Host | None:
-        for spec in filter(None, (preferred, *self._specs, default_reference(self.tokenizer, needed))):
-            if (is_chat or not registry.is_chat_only(spec)) and needed in self.host(spec).operations:
+    def _route(self, call: Call, needed: str, preferred: str | None) -> Host | None:
+        for spec in filter(None, (preferred, *self._specs, default_reference(self.tokenizer, call.op))):
+            suits = call.operation.uses_template or not registry.is_chat_only(spec)
+            if suits and needed in self.host(spec).operations:
                 return self.host(spec)
         return None
 

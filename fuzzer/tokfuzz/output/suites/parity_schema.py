@@ -38,7 +38,7 @@ def _leeway() -> Schema:
 
 
 def schema() -> Schema:
-    pin = {
+    pin: dict[str, Schema] = {
         "call": NATURAL,
         "library": STRING,
         "finding": STRING,
