@@ -31,7 +31,7 @@ def script_here(tmp_path):
 
     def run(finding):
         evidence = shrink(confirm(finding, Consent(trust_stored=True)), tmp_path / "small", seconds=0)
-        script = build_script(evidence, lambda pins: True)
+        script = build_script(evidence)
         (tmp_path / "repro.py").write_text(script.source)
         command = [sys.executable, tmp_path / "repro.py", *script.arguments.values()]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tokfuzz.backends.uv import run_script
 from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.output.repro.fixture import fixture
@@ -14,7 +15,6 @@ from tokfuzz.store.findings import FindingStore
 from tokfuzz.workflows.bisect import release_results
 from tokfuzz.workflows.repro_confirm import confirm
 from tokfuzz.workflows.repro_shrink import shrink
-from tokfuzz.workflows.script_run import fit_together, run_script
 from tokfuzz.workflows.stored import Consent, with_files_found
 
 
@@ -43,7 +43,7 @@ def write_repro(
     with tempfile.TemporaryDirectory(prefix="tokfuzz-shrink-") as scratch:
         evidence = shrink(confirmed, Path(scratch), progress)
 
-        script = build_script(evidence, fit_together)
+        script = build_script(evidence)
         files = {"repro.py": script.source, **script.beside}
         files["fixture.json"] = fixture(evidence, script.example)
         _save(files, out)

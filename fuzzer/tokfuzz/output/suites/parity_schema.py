@@ -38,7 +38,7 @@ def _leeway() -> Schema:
 
 
 def schema() -> Schema:
-    pin: dict[str, Schema] = {
+    pin = {
         "call": NATURAL,
         "library": STRING,
         "finding": STRING,
@@ -69,7 +69,7 @@ def schema() -> Schema:
         "tokenizer": record(tokenizer),
         "cases": list_of({"$ref": "#/$defs/case"}),
     }
-    top = {
+    top: dict[str, Schema] = {
         "format": {"const": FORMAT},
         "version": {"const": FORMAT_VERSION},
         "suites": list_of(record(suite)),
