@@ -16,7 +16,8 @@ from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.formats.document import document_of, merges_of, vocab_of
 from tokfuzz.tokenizer.formats.families import FAMILIES, LLAMA3_PATTERN, QWEN_PATTERN
 from tokfuzz.tokenizer.formats.patterns import pattern_in_modules
-from tokfuzz.tokenizer.load import load_tokenizer, open_snapshot, reload_tokenizer
+from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
+from tokfuzz.tokenizer.snapshot import open_snapshot
 from tokfuzz.tokenizer.tokens import token_bytes
 
 

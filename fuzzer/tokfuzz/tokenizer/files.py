@@ -1,11 +1,17 @@
 """The tokenizer under test, as a value."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tokfuzz.model.finding import Mutation, TokenizerRef
 from tokfuzz.model.serialize import to_data
+
+MAX_ID = 2**22
+"""Ids must be below this, because tables indexed by an absurd id would exhaust memory."""
+_PLACEHOLDER = re.compile(r"(reserved|unused|extra|SPECIAL|placeholder|control)\D*\d+\W*$")
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,23 @@ class Marker:
     """A slot that the model's files leave unnamed."""
 
 
+def make_marker(text: Any, number: Any, special: Any) -> Marker:
+    if not (isinstance(text, str) and text and type(number) is int and 0 <= number < MAX_ID):
+        raise ValueError(f"an added token needs a text and an id below {MAX_ID:,}")
+    return Marker(text, number, bool(special), reserved=bool(_PLACEHOLDER.search(text[-80:])))
+
+
+def distinct_markers(markers: Iterable[Marker]) -> tuple[Marker, ...]:
+    """Sorted by id. Of two markers with the same id or the same text, the first is kept."""
+    by_id: dict[int, Marker] = {}
+    texts = set()
+    for marker in markers:
+        if marker.id not in by_id and marker.text not in texts:
+            by_id[marker.id] = marker
+            texts.add(marker.text)
+    return tuple(by_id[number] for number in sorted(by_id))
+
+
 @dataclass(frozen=True)
 class Tokenizer:
     """A snapshot of the files in the cache, so that they cannot change under a campaign.
@@ -27,7 +50,8 @@ class Tokenizer:
 
     ref: TokenizerRef
     folder: Path
-    format: Literal["ranks", "json", "sentencepiece", "tekken"]
+    format: str
+    """Which kind of file it was read from: `ranks`, `json`, `sentencepiece` or `tekken`."""
     size: int
     """One more than the highest id."""
     markers: tuple[Marker, ...] = ()

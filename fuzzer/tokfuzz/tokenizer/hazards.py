@@ -3,19 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tokfuzz.tokenizer.convert import CONVERTED_JSON
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.configs import read_configs
-from tokfuzz.tokenizer.formats.document import (
-    STRIPPING_FLAGS,
-    Document,
-    added_tokens,
-    document_of,
-    inserted_tokens,
-    markers_of,
-    step_types,
-)
+from tokfuzz.tokenizer.formats.document import Document
 from tokfuzz.tokenizer.formats.patterns import covers_all_text
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
 from tokfuzz.tokenizer.tokens import read_table
 
 _EXAMPLES = 4
@@ -25,7 +18,7 @@ def hazards(tokenizer: Tokenizer) -> list[str]:
     """One sentence for each. Text from the files is quoted and escaped."""
     warnings = list(_in_vocabulary(tokenizer))
     if tokenizer.json_file not in (None, CONVERTED_JSON):
-        document = document_of(tokenizer)
+        document = doc.document_of(tokenizer)
         warnings += [*_in_settings(tokenizer, document), *_between_files(tokenizer, document)]
     return warnings
 
@@ -60,13 +53,15 @@ def _in_settings(tokenizer: Tokenizer, document: Document) -> Iterator[str]:
         yield "tokenizer.json has a padding block: the reference ignores it, as transformers does"
     if document["model"].get("dropout"):
         yield "tokenizer.json sets BPE dropout, so the ids of a text are random"
-    for flag in STRIPPING_FLAGS:
+    for flag in doc.STRIPPING_FLAGS:
         # A mask token strips by convention, and no prompt holds one.
-        flagged = [t["content"] for t in added_tokens(document) if t.get(flag) and t["content"] != "<mask>"]
+        flagged = [
+            t["content"] for t in doc.added_tokens(document) if t.get(flag) and t["content"] != "<mask>"
+        ]
         if flagged:
             yield f"{flag} is set on {_some(list(map(repr, flagged)))}: not every library honours it"
     bos, template = (tokenizer.named_tokens or {}).get("bos_token"), tokenizer.chat_template or ""
-    if bos in inserted_tokens(document) and ("bos_token" in template or str(bos) in template):
+    if bos in doc.inserted_tokens(document) and ("bos_token" in template or str(bos) in template):
         yield (
             f"the chat template writes {bos!r} and the post-processor adds it too: "
             "a rendered prompt gets two unless it is encoded with add_special_tokens off"
@@ -74,11 +69,11 @@ def _in_settings(tokenizer: Tokenizer, document: Document) -> Iterator[str]:
 
 
 def _between_files(tokenizer: Tokenizer, document: Document) -> Iterator[str]:
-    normalizers = step_types(document, "normalizer")
+    normalizers = doc.step_types(document, "normalizer")
     if normalizers and (tokenizer.rank_file or "tekken.json" in tokenizer.ref.hashes):
         yield f"tokenizer.json normalizes text ({_some(list(map(repr, normalizers)))}) and the ranks do not"
     names = ("tokenizer_config.json", "added_tokens.json")
     configs = read_configs({name: path for name in names if (path := tokenizer.folder / name).exists()})
-    in_json = {marker.text: marker.id for marker in markers_of(document)}
+    in_json = {marker.text: marker.id for marker in doc.markers_of(document)}
     if differing := [repr(m.text) for m in configs.markers if in_json.get(m.text) != m.id]:
         yield f"tokenizer.json lacks, or has another id for, the configured token {_some(differing)}"

@@ -9,14 +9,11 @@ from pathlib import Path
 from tokfuzz.cache import Progress, cache_root, cached, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import TokenizerRef
-from tokfuzz.tokenizer.build import build_snapshot
+from tokfuzz.tokenizer import snapshot
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.hub import HUB_ID, download
-from tokfuzz.tokenizer.snapshot import BUILD_VERSION, MANIFEST_FILE, SNAPSHOT_VERSION, open_snapshot
 from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files, hashes_of
-
-__all__ = ["BUILTIN", "load_tokenizer", "open_snapshot", "reload_tokenizer"]
 
 BUILTIN = "builtin"
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt")
@@ -42,13 +39,13 @@ def load_tokenizer(
 
 def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenizer:
     """The tokenizer of a stored finding, exactly as it was."""
-    if tokenizer := _from_cache(ref, BUILD_VERSION):
+    if tokenizer := _from_cache(ref, snapshot.BUILD_VERSION):
         return tokenizer
     try:
         return _from_source(ref, progress)
     except TokfuzzError:
         # A snapshot that an earlier release built may be all that is left of these files.
-        for version in reversed(range(SNAPSHOT_VERSION, BUILD_VERSION)):
+        for version in reversed(range(snapshot.SNAPSHOT_VERSION, snapshot.BUILD_VERSION)):
             if tokenizer := _from_cache(ref, version):
                 return tokenizer
         raise
@@ -56,8 +53,8 @@ def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenize
 
 def _from_cache(ref: TokenizerRef, version: int) -> Tokenizer | None:
     folder = cache_root() / "tokenizers" / _key(ref.digest, version)
-    held = ref.digest.isalnum() and (folder / MANIFEST_FILE).exists()
-    return replace(open_snapshot(folder), ref=ref) if held else None
+    held = ref.digest.isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
+    return replace(snapshot.open_snapshot(folder), ref=ref) if held else None
 
 
 def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
@@ -95,7 +92,7 @@ def _load_path(path: Path, pattern: str | None, progress: Progress) -> Tokenizer
     return replace(tokenizer, origin=path if unchanged else None)
 
 
-def _key(digest: str, version: int = BUILD_VERSION) -> str:
+def _key(digest: str, version: int = snapshot.BUILD_VERSION) -> str:
     return f"{digest[:24]}-v{version}"
 
 
@@ -108,10 +105,10 @@ def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:
     def build(folder: Path) -> None:
         progress(f"Reading the tokenizer {ref.name}")
         try:
-            build_snapshot(folder, files, ref)
+            snapshot.build_snapshot(folder, files, ref)
         except TokfuzzError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    tokenizer = open_snapshot(cached("tokenizers", _key(digest), build))
+    tokenizer = snapshot.open_snapshot(cached("tokenizers", _key(digest), build))
     return replace(tokenizer, ref=replace(ref, format=tokenizer.format))

@@ -1,19 +1,54 @@
 """The manifest that makes a folder of tokenizer files a snapshot."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.tokenizer.files import Tokenizer
-from tokfuzz.user_files import read_json
+from tokfuzz.tokenizer.formats.base import Files
+from tokfuzz.tokenizer.formats.configs import read_configs
+from tokfuzz.tokenizer.formats.families import family_of_config
+from tokfuzz.tokenizer.sources import FORMATS
+from tokfuzz.user_files import read_json, read_text
 
 MANIFEST_FILE = "tokfuzz-snapshot.json"
 SNAPSHOT_VERSION = 2
 """Of the manifest's format."""
 BUILD_VERSION = 3
 """Part of every cache key. Raise it when the same files would give another snapshot."""
+
+
+def build_snapshot(folder: Path, files: Files, ref: TokenizerRef) -> None:
+    """Copy the user's files into `folder`, and read them as the first format that applies."""
+    configs = read_configs(files)
+    for name, path in files.items():
+        if name.endswith(".py") or any(format_.binary and name in format_.names for format_ in FORMATS):
+            shutil.copyfile(path, folder / name)
+        else:
+            (folder / name).write_bytes(read_text(path).encode())  # Libraries refuse a byte order mark.
+    family = family_of_config(configs.model, configs.settings)
+    draft = Tokenizer(
+        ref,
+        folder,
+        "json",
+        size=0,
+        family=family.name if family else None,
+        chat_template=configs.chat_template,
+        named_tokens=configs.named_tokens,
+    )
+    for format_ in FORMATS:
+        if files.keys() & format_.names:
+            if ref.pattern is not None and not format_.takes_pattern:
+                raise TokfuzzError(
+                    f"--pattern is for rank files; the files of {ref.name} say how text is split"
+                )
+            if tokenizer := format_.read(draft, files, configs):
+                write_manifest(replace(tokenizer, ref=replace(ref, format=tokenizer.format)))
+                return
 
 
 def write_manifest(tokenizer: Tokenizer) -> None:

@@ -7,19 +7,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.tokenizer.formats import ranks, sentencepiece, tekken, tokenizer_json, vocab_merges
+from tokfuzz.tokenizer.formats.base import Files
 from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
-from tokfuzz.user_files import MAX_FILE_BYTES, read_text
+from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES as SENTENCEPIECE_FILES
+from tokfuzz.tokenizer.formats.vocab_merges import MERGES_FILE, VOCAB_FILE
+from tokfuzz.user_files import MAX_FILE_BYTES
 
-RANK_FILE, JSON_FILE, TEKKEN_FILE = "tiktoken.model", "tokenizer.json", "tekken.json"
-VOCAB_FILE, MERGES_FILE = "vocab.json", "merges.txt"
-SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model")
-VOCABULARY_FILES = (RANK_FILE, JSON_FILE, TEKKEN_FILE, VOCAB_FILE, MERGES_FILE, *SENTENCEPIECE_FILES)
+FORMATS = (
+    ranks.FORMAT,
+    tokenizer_json.FORMAT,
+    tekken.FORMAT,
+    sentencepiece.FORMAT,
+    vocab_merges.FORMAT,
+)
+"""Every file format. A folder that holds several is read as the first of them."""
+VOCABULARY_FILES = tuple(name for format_ in FORMATS for name in format_.names)
 _WORDPIECE_FILE = "vocab.txt"
 _MODULE_GLOBS = ("tokenization*.py", "tokenizer.py", "configuration*.py")
-
-Files = dict[str, Path]
-"""Where each file is, by its name in the snapshot."""
 
 
 def is_tokenizer_file(name: str) -> bool:
@@ -35,9 +41,9 @@ def find_files(path: Path) -> Files:
     for config in configs.values():
         _head(config)
     modules = _modules(folder, configs)
-    ranks = vocabularies.get(RANK_FILE)
-    if ranks and modules and ranks.suffix == ".tiktoken":
-        vocabularies[ranks.name] = ranks  # The model's own code opens it by this name.
+    rank_file = vocabularies.get(ranks.RANK_FILE)
+    if rank_file and modules and rank_file.suffix == ".tiktoken":
+        vocabularies[rank_file.name] = rank_file  # The model's own code opens it by this name.
     return vocabularies | configs | modules
 
 
@@ -59,16 +65,12 @@ def _canonical_name(path: Path) -> str:
     head = _head(path)
     if not head:
         raise TokfuzzError(f"{path} is empty")
-    if path.name in (RANK_FILE, JSON_FILE, TEKKEN_FILE, VOCAB_FILE, MERGES_FILE):
+    # The name settles the format, except that Llama's rank file has the name of a SentencePiece model.
+    if path.name in VOCABULARY_FILES and path.name not in SENTENCEPIECE_FILES:
         return path.name
-    if path.suffix == ".tiktoken" or re.match(rb"(\xef\xbb\xbf)?\s*[\w+/]+=* \d+\s", head):
-        return RANK_FILE
-    if path.suffix == ".json" or head.lstrip().startswith(b"{"):
-        return TEKKEN_FILE if '"default_num_special_tokens"' in read_text(path) else JSON_FILE
-    if path.name in SENTENCEPIECE_FILES:
-        return path.name
-    if head.startswith(b"\n") and ".model" in path.suffixes:
-        return SENTENCEPIECE_FILES[0]
+    for format_ in FORMATS:
+        if format_.recognizes(path, head):
+            return path.name if path.name in format_.names else format_.names[0]
     raise TokfuzzError(f"{path} is not a tokenizer.json, a rank file, a SentencePiece model or a Tekken file")
 
 

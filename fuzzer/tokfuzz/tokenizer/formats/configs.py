@@ -1,14 +1,13 @@
 """The files beside a vocabulary: `tokenizer_config.json`, `config.json` and chat templates."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.files import Marker
-from tokfuzz.tokenizer.formats.ranks import MAX_ID
+from tokfuzz.tokenizer.files import MAX_ID, Marker, make_marker
 from tokfuzz.user_files import read_json, read_text
 
 CONFIG_FILES = (
@@ -20,7 +19,6 @@ CONFIG_FILES = (
     "chat_template.json",
 )
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
-_PLACEHOLDER = re.compile(r"(reserved|unused|extra|SPECIAL|placeholder|control)\D*\d+\W*$")
 
 
 @dataclass(frozen=True)
@@ -32,12 +30,6 @@ class Configs:
     markers: tuple[Marker, ...]
     named_tokens: dict[str, str]
     chat_template: str | None
-
-
-def make_marker(text: Any, number: Any, special: Any) -> Marker:
-    if not (isinstance(text, str) and text and type(number) is int and 0 <= number < MAX_ID):
-        raise ValueError(f"an added token needs a text and an id below {MAX_ID:,}")
-    return Marker(text, number, bool(special), reserved=bool(_PLACEHOLDER.search(text[-80:])))
 
 
 def read_object(path: Path | None) -> dict[str, Any]:
@@ -87,3 +79,9 @@ def _template(files: Mapping[str, Path], settings: dict[str, Any]) -> str | None
         by_name = {str(t.get("name")): t.get("template") for t in template if isinstance(t, dict)}
         template = by_name.get("default")
     return template if isinstance(template, str) else None
+
+
+def with_usual_roles(configs: Configs, markers: Iterable[Marker]) -> dict[str, str]:
+    """The configured named tokens. A role that the configs leave out goes to the marker of the usual spelling."""
+    roles = {"<s>": "bos_token", "</s>": "eos_token", "<unk>": "unk_token", "<pad>": "pad_token"}
+    return {roles[m.text]: m.text for m in markers if m.text in roles} | configs.named_tokens

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.files import MAX_ID, Marker, Tokenizer, make_marker
 from tokfuzz.tokenizer.formats.byte_level import unspell
-from tokfuzz.tokenizer.formats.configs import make_marker, read_object
+from tokfuzz.tokenizer.formats.configs import read_object
 from tokfuzz.tokenizer.formats.families import GPT2_PATTERN
-from tokfuzz.tokenizer.formats.ranks import MAX_ID
 
 Document = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tokfuzz.tokenizer.formats import sentencepiece_model as spm
+from tokfuzz.tokenizer.formats import sentencepiece_proto as spm
 from tokfuzz.tokenizer.formats.configs import Configs
 
 RENUMBERED_MODEL = "converted/sentencepiece.model"

@@ -1,8 +1,10 @@
 """What the makers of well-known rank files keep in their code: the split pattern and the markers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
+
+from tokfuzz.errors import TokfuzzError
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -38,9 +40,8 @@ class Family:
     name: str
     pattern: str
     rank_count: int
-    sha256: str
     slots: Slots
-    named_tokens: dict[str, str] = field(default_factory=dict)
+    named_tokens: dict[str, str]
 
 
 def _tags(names: str) -> list[str]:
@@ -80,84 +81,41 @@ def _qwen(first: int) -> dict[int, str]:
     return dict(enumerate(_tags("endoftext im_start im_end") + [f"<|extra_{i}|>" for i in range(205)], first))
 
 
-def _openai(name: str, pattern: str, rank_count: int, sha256: str, **ids: int) -> Family:
+def _openai(name: str, pattern: str, rank_count: int, **ids: int) -> Family:
     slots = {number: f"<|{tag}|>" for tag, number in ids.items()}
-    return Family(name, pattern, rank_count, sha256, lambda _: slots, {"eos_token": "<|endoftext|>"})
+    return Family(name, pattern, rank_count, lambda _: slots, _END_OF_TEXT)
 
 
+_KIMI_NAMES = {"bos_token": "[BOS]", "eos_token": "[EOS]"}
 _LLAMA_NAMES = {"bos_token": "<|begin_of_text|>", "eos_token": "<|end_of_text|>"}
-_KIMI = Family(
-    "kimi_k2",
-    KIMI_PATTERN,
-    163_584,
-    "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103",
-    _kimi,
-    {"bos_token": "[BOS]", "eos_token": "[EOS]"},
-)
+_END_OF_TEXT = {"eos_token": "<|endoftext|>"}
+_CL100K_FIM = {"fim_prefix": 100_258, "fim_middle": 100_259, "fim_suffix": 100_260}
 FAMILIES = {
     family.name: family
     for family in (
-        _KIMI,
-        replace(_KIMI, name="kimi_k25"),
-        replace(_KIMI, name="kimi_k3"),
-        Family(
-            "llama3",
-            LLAMA3_PATTERN,
-            128_000,
-            "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55",
-            _llama3,
-            _LLAMA_NAMES,
-        ),
-        Family(
-            "llama4",
-            O200K_PATTERN,
-            200_000,
-            "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed",
-            _llama4,
-            _LLAMA_NAMES,
-        ),
-        Family(
-            "qwen",
-            QWEN_PATTERN,
-            151_643,
-            "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186",
-            _qwen,
-            {"eos_token": "<|endoftext|>"},
-        ),
+        Family("kimi_k2", KIMI_PATTERN, 163_584, _kimi, _KIMI_NAMES),
+        Family("kimi_k25", KIMI_PATTERN, 163_584, _kimi, _KIMI_NAMES),
+        Family("kimi_k3", KIMI_PATTERN, 163_584, _kimi, _KIMI_NAMES),
+        Family("llama3", LLAMA3_PATTERN, 128_000, _llama3, _LLAMA_NAMES),
+        Family("llama4", O200K_PATTERN, 200_000, _llama4, _LLAMA_NAMES),
+        Family("qwen", QWEN_PATTERN, 151_643, _qwen, _END_OF_TEXT),
+        _openai("r50k_base", R50K_PATTERN, 50_256, endoftext=50_256),
+        _openai("p50k_base", R50K_PATTERN, 50_280, endoftext=50_256),
         _openai(
-            "r50k_base",
-            R50K_PATTERN,
-            50_256,
-            "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930",
-            endoftext=50_256,
+            "cl100k_base", CL100K_PATTERN, 100_256, endoftext=100_257, **_CL100K_FIM, endofprompt=100_276
         ),
-        _openai(
-            "p50k_base",
-            R50K_PATTERN,
-            50_280,
-            "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069",
-            endoftext=50_256,
-        ),
-        _openai(
-            "cl100k_base",
-            CL100K_PATTERN,
-            100_256,
-            "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
-            endoftext=100_257,
-            fim_prefix=100_258,
-            fim_middle=100_259,
-            fim_suffix=100_260,
-            endofprompt=100_276,
-        ),
-        _openai(
-            "o200k_base",
-            O200K_PATTERN,
-            199_998,
-            "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
-            endoftext=199_999,
-            endofprompt=200_018,
-        ),
+        _openai("o200k_base", O200K_PATTERN, 199_998, endoftext=199_999, endofprompt=200_018),
     )
+}
+_NAME_BY_SHA256 = {
+    "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103": "kimi_k2",
+    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": "llama3",
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": "llama4",
+    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": "qwen",
+    "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930": "r50k_base",
+    "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069": "p50k_base",
+    "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7": "cl100k_base",
+    "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": "o200k_base",
 }
 _ALIASES = {"kimi": "kimi_k2", "gpt2": "r50k_base"}
 
@@ -167,8 +125,19 @@ def family_named(name: str) -> Family | None:
     return FAMILIES.get(_ALIASES.get(name, name)) or FAMILIES.get(f"{name}_base")
 
 
+def given_pattern(option: str | None) -> str | None:
+    """The regex that the value of `--pattern` stands for: a family's pattern, or the value itself."""
+    if option is None:
+        return None
+    if family := family_named(option):
+        return family.pattern
+    if not option or option.replace("-", "_").replace(".", "_").isidentifier():
+        raise TokfuzzError(f"--pattern {option!r} is neither a regex nor one of {', '.join(FAMILIES)}")
+    return option
+
+
 def family_of_hash(sha256: str) -> Family | None:
-    return next((family for family in FAMILIES.values() if family.sha256 == sha256), None)
+    return FAMILIES.get(_NAME_BY_SHA256.get(sha256, ""))
 
 
 def family_of_config(model: dict[str, Any], settings: dict[str, Any]) -> Family | None:
@@ -179,5 +148,5 @@ def family_of_config(model: dict[str, Any], settings: dict[str, Any]) -> Family 
         return FAMILIES["kimi_k3"]
     code = f"{settings.get('auto_map')} {model.get('auto_map')}"
     if "tokenization_kimi." in code or "tokenization_moonshot." in code:
-        return _KIMI
+        return FAMILIES["kimi_k2"]
     return FAMILIES["qwen"] if "tokenization_qwen." in code else None

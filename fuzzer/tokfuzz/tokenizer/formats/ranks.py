@@ -1,14 +1,26 @@
 """Rank files: one `base64 rank` line per token."""
 
 import binascii
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.tokenizer.files import MAX_ID, Marker, Tokenizer, distinct_markers, make_marker
+from tokfuzz.tokenizer.formats import families, tokenizer_json
+from tokfuzz.tokenizer.formats.base import Files, Format
+from tokfuzz.tokenizer.formats.byte_level import spell
+from tokfuzz.tokenizer.formats.configs import Configs
+from tokfuzz.tokenizer.formats.document import Document, keeps_text, markers_of
+from tokfuzz.tokenizer.formats.patterns import covers_all_text, for_oniguruma, pattern_in_modules
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON, JSON_FILE
+from tokfuzz.tokenizer.tokens import missing_bytes, write_table
 from tokfuzz.user_files import read_text
 
-MAX_ID = 2**22
-"""Tables are indexed by id, so an absurd one would exhaust memory."""
+RANK_FILE = "tiktoken.model"
+_MAX_GAP_BEFORE_MARKERS = 256
+"""Models leave a few ids unused between the last rank and the first marker. A wider gap means lost lines."""
 
 
 def read_ranks(path: Path) -> dict[bytes, int]:
@@ -40,3 +52,108 @@ def _malformed(path: Path, reason: str) -> TokfuzzError:
 def write_ranks(path: Path, ranks: Mapping[bytes, int]) -> None:
     lines = (b"%s %d\n" % (binascii.b2a_base64(token, newline=False), rank) for token, rank in ranks.items())
     path.write_bytes(b"".join(lines))
+
+
+def _recognizes(path: Path, head: bytes) -> bool:
+    return path.suffix == ".tiktoken" or bool(re.match(rb"(\xef\xbb\xbf)?\s*[\w+/]+=* \d+\s", head))
+
+
+def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer | None:
+    """None if the pattern is unknown and a tokenizer.json can stand in."""
+    path = files[RANK_FILE]
+    ranks = read_ranks(path)
+    family = families.FAMILIES.get(draft.family or "") or families.family_of_hash(draft.ref.hashes[RANK_FILE])
+    asked = families.family_named(draft.ref.pattern or "")
+    if asked and asked.rank_count == len(ranks) and not draft.family:
+        family = asked
+    pattern = (
+        families.given_pattern(draft.ref.pattern)
+        or pattern_in_modules(module for name, module in files.items() if name.endswith(".py"))
+        or (family.pattern if family else None)
+    )
+    if pattern is None and JSON_FILE in files:
+        return None
+    if pattern is None:
+        raise TokfuzzError(
+            f"the split pattern of {path} is unknown, and a rank file does not hold one; "
+            f"give --pattern a regex or one of {', '.join(families.FAMILIES)}"
+        )
+    if (draft.folder / RANK_FILE).read_bytes().count(b"\n") != len(ranks) or b"\r" in path.read_bytes():
+        write_ranks(draft.folder / RANK_FILE, ranks)
+    draft, own = (
+        tokenizer_json.read_own_json(draft, files[JSON_FILE]) if JSON_FILE in files else (draft, None)
+    )
+    markers = _rank_markers(path, ranks, (*configs.markers, *markers_of(own or {})), family)
+    texts = {marker.text for marker in markers}
+    usual = {role: text for role, text in family.named_tokens.items() if text in texts} if family else {}
+    draft = replace(
+        draft,
+        format="ranks",
+        family=family.name if family else None,
+        pattern=pattern,
+        markers=markers,
+        rank_file=RANK_FILE,
+        named_tokens=usual | configs.named_tokens,
+    )
+    return finish_ranks(draft, ranks, own)
+
+
+def _rank_markers(
+    path: Path, ranks: Mapping[bytes, int], configured: tuple[Marker, ...], family: families.Family | None
+) -> tuple[Marker, ...]:
+    taken = set(ranks.values())
+    end = max(taken) + 1
+    slots = family.slots(end) if family else {}
+    lowest = min((marker.id for marker in configured), default=end)
+    shifted = bool(family and end < family.rank_count <= lowest)
+    if shifted or lowest > end + _MAX_GAP_BEFORE_MARKERS:
+        raise TokfuzzError(
+            f"the rank file {path} is truncated: it ends at id {end - 1}, "
+            f"and the configured special tokens start at {lowest}"
+        )
+    if clash := next((marker for marker in configured if marker.id in taken), None):
+        raise TokfuzzError(f"the special token {clash.text!r} has id {clash.id}, which is a rank in {path}")
+    # Kimi skips only what its config flags, and the slots that it leaves unnamed have no flag.
+    filled = [
+        make_marker(t, i, not t.startswith("<|reserved_token_")) for i, t in slots.items() if i not in taken
+    ]
+    return distinct_markers([*configured, *filled])
+
+
+def finish_ranks(draft: Tokenizer, ranks: Mapping[bytes, int], own: Document | None = None) -> Tokenizer:
+    """Write the table of tokens and, unless the model has its `own` tokenizer.json, our conversion."""
+    assert draft.pattern is not None
+    covered = covers_all_text(draft.pattern)
+    document = own or ranks_to_document(ranks, draft.pattern, draft.markers)
+    if own is None:
+        tokenizer_json.write_document((draft.folder / CONVERTED_JSON).parent, document, draft)
+    tokens, missing = {rank: token for token, rank in ranks.items()}, missing_bytes(ranks)
+    return replace(
+        draft,
+        size=write_table(draft.folder, tokens, draft.markers, missing),
+        json_file=JSON_FILE if own else CONVERTED_JSON,
+        lossless=covered and keeps_text(document) and not missing,
+    )
+
+
+def ranks_to_document(ranks: Mapping[bytes, int], pattern: str, markers: Sequence[Marker]) -> Document:
+    """tiktoken joins any two neighbours that make a token, so every such pair is a merge.
+
+    It also looks a whole piece up before merging, which is what `ignore_merges` does. `drops_text` says that
+    the pattern leaves some text unmatched.
+    """
+    vocab = {spell(token): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
+    merges = [
+        f"{token[:cut]} {token[cut:]}"
+        for token in vocab
+        for cut in range(1, len(token))
+        if token[:cut] in vocab and token[cut:] in vocab
+    ]
+    document = tokenizer_json.byte_level_document(vocab, merges, for_oniguruma(pattern), markers)
+    document["model"]["ignore_merges"] = True
+    if not covers_all_text(pattern) and "pretokenizers" in document["pre_tokenizer"]:
+        document["pre_tokenizer"]["pretokenizers"][0].update(behavior="Removed", invert=True)
+    return document
+
+
+FORMAT = Format((RANK_FILE,), _read, _recognizes, takes_pattern=True)

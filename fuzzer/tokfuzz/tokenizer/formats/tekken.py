@@ -1,13 +1,18 @@
 """Mistral's Tekken files: tiktoken ranks whose ids start after the markers."""
 
 import base64
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.files import Marker
-from tokfuzz.tokenizer.formats.configs import make_marker, read_object
+from tokfuzz.tokenizer.files import Tokenizer, make_marker
+from tokfuzz.tokenizer.formats.base import TEKKEN_KEY, Files, Format, is_json
+from tokfuzz.tokenizer.formats.configs import Configs, read_object, with_usual_roles
+from tokfuzz.tokenizer.formats.ranks import RANK_FILE, finish_ranks, write_ranks
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
+from tokfuzz.user_files import read_text
 
+TEKKEN_FILE = "tekken.json"
 _MAX_MARKERS = 100_000
 
 # Files up to version 7 leave their markers to mistral-common.
@@ -18,19 +23,14 @@ _IMPLIED_MARKERS = (
 )
 
 
-class Tekken(NamedTuple):
-    ranks: dict[bytes, int]
-    """Shifted to the model's ids. Merging depends only on their order."""
-    pattern: str
-    markers: tuple[Marker, ...]
-
-
-def read_tekken(path: Path) -> Tekken:
+def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
+    path = files[TEKKEN_FILE]
     data = read_object(path)
     try:
         config = data["config"]
         shift = config["default_num_special_tokens"]
         count = config["default_vocab_size"] - shift
+        # Adding the same number to every rank gives the model's ids and leaves the order of merges alone.
         ranks = {base64.b64decode(t["token_bytes"]): t["rank"] + shift for t in data["vocab"][:count]}
         if len(ranks) != count or count < 256 or sorted(ranks.values()) != list(range(shift, shift + count)):
             raise ValueError(f"its config promises {count} consecutive ranks")
@@ -42,4 +42,23 @@ def read_tekken(path: Path) -> Tekken:
     except (KeyError, TypeError, ValueError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise TokfuzzError(f"the Tekken file {path} is truncated or malformed: {reason}") from error
-    return Tekken(ranks, config["pattern"], markers)
+    rank_file = Path(CONVERTED_JSON).with_name(RANK_FILE)
+    (draft.folder / rank_file).parent.mkdir()
+    write_ranks(draft.folder / rank_file, ranks)
+    draft = replace(
+        draft,
+        format="tekken",
+        pattern=config["pattern"],
+        markers=markers,
+        rank_file=rank_file.as_posix(),
+        model_file=TEKKEN_FILE,
+        named_tokens=with_usual_roles(configs, markers),
+    )
+    return finish_ranks(draft, ranks)
+
+
+def _recognizes(path: Path, head: bytes) -> bool:
+    return is_json(path, head) and TEKKEN_KEY in read_text(path)
+
+
+FORMAT = Format((TEKKEN_FILE,), _read, _recognizes)

@@ -12,9 +12,9 @@ from typing import Any
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Case, map_texts
-from tokfuzz.tokenizer.convert import CONVERTED_JSON
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.patterns import alternatives
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
 from tokfuzz.tokenizer.shrink.compact import compact_form, rebuilding_code
 from tokfuzz.tokenizer.shrink.subsets import DocumentParts, RankParts, Subset
 from tokfuzz.tokenizer.snapshot import write_manifest

@@ -11,27 +11,12 @@ from typing import Any, TypeVar
 
 from tokfuzz.model.case import Case, texts_of
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.tokenizer.build import finish_json, finish_ranks
-from tokfuzz.tokenizer.convert import write_document
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET
-from tokfuzz.tokenizer.formats.document import (
-    BYTE_PIECE,
-    Document,
-    added_tokens,
-    document_of,
-    inserted_tokens,
-    is_byte_level,
-    merged_token,
-    merges_of,
-    model_type,
-    sequence,
-    steps,
-    tokens_of,
-    vocab_of,
-)
-from tokfuzz.tokenizer.formats.ranks import read_ranks, write_ranks
-from tokfuzz.tokenizer.sources import JSON_FILE, RANK_FILE
+from tokfuzz.tokenizer.formats.document import Document
+from tokfuzz.tokenizer.formats.ranks import RANK_FILE, finish_ranks, read_ranks, write_ranks
+from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, write_document
 
 T = TypeVar("T", str, bytes)
 
@@ -163,10 +148,10 @@ def _as_normalized(text: str) -> list[str]:
 class DocumentParts(_Parts):
     def __init__(self, tokenizer: Tokenizer, case: Case) -> None:
         super().__init__(tokenizer, case)
-        document = self.document = document_of(tokenizer)
-        vocab = self.vocab = vocab_of(document)
+        document = self.document = doc.document_of(tokenizer)
+        vocab = self.vocab = doc.vocab_of(document)
         occurs = _finder(form for text in self.texts for form in _as_normalized(text))
-        meaning, byte_level = tokens_of(document), is_byte_level(document)
+        meaning, byte_level = doc.tokens_of(document), doc.is_byte_level(document)
         markers = {marker.text for marker in tokenizer.markers}
         met = [
             token
@@ -179,22 +164,24 @@ class DocumentParts(_Parts):
         if not byte_level:
             self.always |= {t for t in met if len(meaning[vocab[t]].decode(errors="replace")) == 1}
         if document["model"].get("byte_fallback"):
-            self.always |= set(filter(BYTE_PIECE.fullmatch, vocab))
+            self.always |= set(filter(doc.BYTE_PIECE.fullmatch, vocab))
         self.unknown = self._unknown_token()
         self.always |= {self.unknown} if self.unknown else set()
         known = {*met, *self.singles, *self.always}
         merges = [
             (left, right)
-            for left, right in merges_of(document)
-            if left in known and right in known and merged_token(document, left, right) in known
+            for left, right in doc.merges_of(document)
+            if left in known and right in known and doc.merged_token(document, left, right) in known
         ]
-        self.merged = {merged_token(document, *merge) for merge in merges}
+        self.merged = {doc.merged_token(document, *merge) for merge in merges}
         stages = ("normalizer", "pre_tokenizer", "post_processor")
-        settings = [(s, i) for s in stages for i, step in enumerate(steps(document, s)) if _optional(s, step)]
+        settings = [
+            (s, i) for s in stages for i, step in enumerate(doc.steps(document, s)) if _optional(s, step)
+        ]
         settings += [(key, 0) for key in ("truncation", "padding") if document.get(key)]
         settings += [("ignore_merges", 0)] if document["model"].get("ignore_merges") else []
         tokens = tuple(token for token in met if token not in self.always and token not in self.singles)
-        splits = [step for step in steps(document, "pre_tokenizer") if step["type"] == "Split"]
+        splits = [step for step in doc.steps(document, "pre_tokenizer") if step["type"] == "Split"]
         pattern = splits[0]["pattern"].get("Regex") if len(splits) == 1 else None
         self.whole = Subset(tokens, self.markers(occurs), pattern, tuple(settings), tuple(merges))
 
@@ -208,8 +195,8 @@ class DocumentParts(_Parts):
         wanted = {*subset.tokens, *self.always}
         kept = {*self.singles, *self.always, *(wanted - self.merged)}
         merges = set()
-        for merge in sorted(subset.merges, key=lambda merge: len(merged_token(self.document, *merge))):
-            if kept.issuperset(merge) and (token := merged_token(self.document, *merge)) in wanted:
+        for merge in sorted(subset.merges, key=lambda merge: len(doc.merged_token(self.document, *merge))):
+            if kept.issuperset(merge) and (token := doc.merged_token(self.document, *merge)) in wanted:
                 kept.add(token)
                 merges.add(merge)
         return replace(
@@ -220,20 +207,20 @@ class DocumentParts(_Parts):
 
     def build(self, subset: Subset, folder: Path) -> Tokenizer:
         document = self._settings(subset)
-        needed = {*subset.tokens, *subset.markers, *self.always, *inserted_tokens(document)}
+        needed = {*subset.tokens, *subset.markers, *self.always, *doc.inserted_tokens(document)}
         needed |= {document["padding"]["pad_token"]} if document.get("padding") else set()
-        added = [token for token in added_tokens(self.document) if token["content"] in needed]
+        added = [token for token in doc.added_tokens(self.document) if token["content"] in needed]
         original = self.vocab | {token["content"]: token["id"] for token in added}
         ids = self._number(sorted(needed & original.keys(), key=original.__getitem__), original)
         # An added token outside the model would be renumbered, unless the ids before it have no hole.
         vocab = {token: number for token, number in ids.items() if token in self.vocab or self.ids}
-        if subset.fill_holes or model_type(self.document) == "Unigram":
+        if subset.fill_holes or doc.model_type(self.document) == "Unigram":
             vocab |= {FILLER.format(i): i for i in set(range(max(vocab.values()))) - set(vocab.values())}
         document["model"] |= self._model(dict(sorted(vocab.items(), key=lambda item: item[1])), subset.merges)
         document["added_tokens"] = [token | {"id": ids[token["content"]]} for token in added]
         _renumber_settings(document, ids)
         draft = replace(self.draft(folder, needed), json_file=JSON_FILE)
-        write_document(folder, document, draft.named_tokens, draft.chat_template)
+        write_document(folder, document, draft)
         return finish_json(draft, document)
 
     def _number(self, tokens: Sequence[str], original: Mapping[str, int]) -> dict[str, int]:
@@ -257,18 +244,18 @@ class DocumentParts(_Parts):
         document: Document = copy.deepcopy(self.document | {"model": {}, "added_tokens": []})
         document["model"] = dict(self.document["model"])
         for stage in ("normalizer", "pre_tokenizer", "post_processor"):
-            members = steps(document, stage)
+            members = doc.steps(document, stage)
             kept = [
                 s for i, s in enumerate(members) if (stage, i) in subset.settings or not _optional(stage, s)
             ]
             if len(kept) < len(members):
-                document[stage] = sequence(stage, kept)
+                document[stage] = doc.sequence(stage, kept)
         for key in ("truncation", "padding"):
             if (key, 0) not in subset.settings:
                 document[key] = None
         if ("ignore_merges", 0) not in subset.settings:
             document["model"].pop("ignore_merges", None)
-        for step in steps(document, "pre_tokenizer"):
+        for step in doc.steps(document, "pre_tokenizer"):
             if step["type"] == "Split" and subset.pattern:
                 step["pattern"] = {"Regex": subset.pattern}
         return document
@@ -281,7 +268,7 @@ def _optional(stage: str, step: Mapping[str, Any]) -> bool:
 def _renumber_settings(document: Document, ids: Mapping[str, int]) -> None:
     if padding := document.get("padding"):
         padding["pad_id"] = ids.get(padding["pad_token"], 0)
-    for step in steps(document, "post_processor"):
+    for step in doc.steps(document, "post_processor"):
         for role in step.keys() & {"cls", "sep"}:
             step[role][1] = ids.get(step[role][0], 0)
         for entry in step.get("special_tokens", {}).values():

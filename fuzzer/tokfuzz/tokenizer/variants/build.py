@@ -13,23 +13,12 @@ from pathlib import Path
 from tokfuzz.cache import cached
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import Mutation
-from tokfuzz.tokenizer.build import finish_json
-from tokfuzz.tokenizer.convert import split_step, write_document
 from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET, unspell
-from tokfuzz.tokenizer.formats.document import (
-    Document,
-    added_token,
-    added_tokens,
-    document_of,
-    is_byte_level,
-    merges_of,
-    sequence,
-    steps,
-    vocab_of,
-)
+from tokfuzz.tokenizer.formats.document import Document
+from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, split_step, write_document
 from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
-from tokfuzz.tokenizer.sources import JSON_FILE
 
 VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
 """Enough that the variant which any worker is running stays among the most recently used."""
@@ -51,13 +40,13 @@ NORMALIZERS: dict[str, tuple[dict[str, object], tuple[str, ...]]] = {
 
 
 def byte_token(document: Document, byte: int) -> str:
-    return ALPHABET[byte] if is_byte_level(document) else f"<0x{byte:02X}>"
+    return ALPHABET[byte] if doc.is_byte_level(document) else f"<0x{byte:02X}>"
 
 
 def _missing_byte(document: Document, byte: int) -> list[str]:
     old, new = byte_token(document, byte), f"<|was_byte_{byte:02x}|>"
-    vocab = vocab_of(document)
-    if old not in vocab or any(old in merge for merge in merges_of(document)):
+    vocab = doc.vocab_of(document)
+    if old not in vocab or any(old in merge for merge in doc.merges_of(document)):
         raise ValueError("that byte has no token, or takes part in a merge")
     document["model"]["vocab"] = {new if token == old else token: i for token, i in vocab.items()}
     codes = (*range(0x800), *range(0x800, 0xD800, 0x41), *range(0xE000, 0x110000, 0x401))
@@ -72,8 +61,8 @@ def _truncation(document: Document, max_length: int, direction: str) -> list[str
 
 
 def _padding(document: Document, length: int, fixed: bool, direction: str) -> list[str]:
-    markers = {token["content"]: token["id"] for token in added_tokens(document)}
-    choices = markers or vocab_of(document)
+    markers = {token["content"]: token["id"] for token in doc.added_tokens(document)}
+    choices = markers or doc.vocab_of(document)
     token = next((text for text in markers if "pad" in text.lower()), next(iter(choices)))
     document["padding"] = {
         "strategy": {"Fixed": length} if fixed else "BatchLongest",
@@ -93,24 +82,24 @@ def _around(marker: str) -> list[str]:
 
 
 def _marker_flag(document: Document, content: str, flag: str, value: bool) -> list[str]:
-    {token["content"]: token for token in added_tokens(document)}[content][flag] = value
+    {token["content"]: token for token in doc.added_tokens(document)}[content][flag] = value
     return _around(content)
 
 
 def _added_token(document: Document, content: str, flags: list[str]) -> list[str]:
-    added = added_tokens(document)
-    number = max([*vocab_of(document).values(), *(token["id"] for token in added)]) + 1
+    added = doc.added_tokens(document)
+    number = max([*doc.vocab_of(document).values(), *(token["id"] for token in added)]) + 1
     document["added_tokens"] = [
         *added,
-        added_token(Marker(content, number, False)) | dict.fromkeys(flags, True),
+        doc.added_token(Marker(content, number, False)) | dict.fromkeys(flags, True),
     ]
     return _around(content)
 
 
 def _normalizer(document: Document, name: str) -> list[str]:
     settings, focus = NORMALIZERS[name]
-    document["normalizer"] = sequence(
-        "normalizer", [*steps(document, "normalizer"), {"type": name, **settings}]
+    document["normalizer"] = doc.sequence(
+        "normalizer", [*doc.steps(document, "normalizer"), {"type": name, **settings}]
     )
     return list(focus)
 
@@ -118,9 +107,9 @@ def _normalizer(document: Document, name: str) -> list[str]:
 def _ignore_merges(document: Document, value: bool) -> list[str]:
     """The setting matters for the tokens that merging their own text does not reach."""
     document["model"]["ignore_merges"] = value
-    order = {(left, right): rank for rank, (left, right) in enumerate(merges_of(document))}
-    markers = {token["content"] for token in added_tokens(document)}
-    tokens = [token for token in vocab_of(document) if token not in markers and len(token) < 32]
+    order = {(left, right): rank for rank, (left, right) in enumerate(doc.merges_of(document))}
+    markers = {token["content"] for token in doc.added_tokens(document)}
+    tokens = [token for token in doc.vocab_of(document) if token not in markers and len(token) < 32]
     sample = tokens[:: -max(1, len(tokens) // 4000)]
     unreached = []
     for token in sample:
@@ -131,21 +120,21 @@ def _ignore_merges(document: Document, value: bool) -> list[str]:
         if len(parts) > 1:
             unreached.append(token)
     chosen = (unreached + sample)[:32]
-    if is_byte_level(document):
+    if doc.is_byte_level(document):
         return [text for token in chosen if (text := unspell(token).decode("utf-8", "ignore"))]
     return [token.replace("▁", " ") for token in chosen]
 
 
 def _pattern(document: Document, pattern: str) -> list[str]:
     changed = []
-    for step in steps(document, "pre_tokenizer"):
+    for step in doc.steps(document, "pre_tokenizer"):
         if step["type"] == "Split":
             changed.append(step | {"pattern": {"Regex": pattern}})
         elif step.get("use_regex", True):
             changed += [split_step(pattern), step | {"use_regex": False}]
         else:
             changed.append(step)
-    document["pre_tokenizer"] = sequence("pre_tokenizer", changed)
+    document["pre_tokenizer"] = doc.sequence("pre_tokenizer", changed)
     return ["it's", "IT'S", "1234567", "Ⅷ½٣", "a  b", " \r\n ", "\n\n  a", "!?\r\n", "aǅʰ中", "\x85\xa0 "]
 
 
@@ -165,14 +154,14 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
     """A snapshot that holds only the changed tokenizer.json, and a config that makes transformers use it."""
 
     def build(folder: Path) -> None:
-        document = document_of(tokenizer)
+        document = doc.document_of(tokenizer)
         try:
             focus = _CHANGES[mutation.kind](document, **mutation.arguments)
         except (IndexError, KeyError, TypeError, ValueError) as error:
             raise TokfuzzError(
                 f"the mutation {mutation.description!r} does not apply to {tokenizer.ref.name}: {error}"
             ) from error
-        write_document(folder, document, tokenizer.named_tokens, tokenizer.chat_template)
+        write_document(folder, document, tokenizer)
         draft = Tokenizer(
             tokenizer.ref,
             folder,
@@ -187,13 +176,7 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
         write_manifest(finish_json(draft, document))
         _evict(folder)
 
-    identity = [
-        BUILD_VERSION,
-        tokenizer.ref.digest,
-        tokenizer.folder.name,
-        mutation.kind,
-        mutation.arguments,
-    ]
+    identity = [BUILD_VERSION, tokenizer.ref.digest, tokenizer.folder.name, mutation.kind, mutation.arguments]
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
     folder = cached("variants", key, build)
     with suppress(OSError):

@@ -8,20 +8,9 @@ from random import Random
 
 from tokfuzz.model.finding import Mutation
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET, UTF8_BYTES
-from tokfuzz.tokenizer.formats.document import (
-    STRIPPING_FLAGS,
-    Document,
-    added_tokens,
-    is_byte_level,
-    merges_of,
-    model_type,
-    pattern_of,
-    read_document,
-    step_types,
-    steps,
-    vocab_of,
-)
+from tokfuzz.tokenizer.formats.document import Document
 from tokfuzz.tokenizer.formats.patterns import respellings
 from tokfuzz.tokenizer.variants.build import NORMALIZERS, apply_mutation, byte_token
 
@@ -44,12 +33,12 @@ class _Room:
 
 
 def _spare_bytes(document: Document) -> list[int]:
-    if model_type(document) != "BPE" or not (
-        is_byte_level(document) or document["model"].get("byte_fallback")
+    if doc.model_type(document) != "BPE" or not (
+        doc.is_byte_level(document) or document["model"].get("byte_fallback")
     ):
         return []
-    vocab = vocab_of(document)
-    merged = {part for merge in merges_of(document) for part in merge}
+    vocab = doc.vocab_of(document)
+    merged = {part for merge in doc.merges_of(document) for part in merge}
     # Without printable ASCII and its spaces, even the preflight's text could not be encoded.
     rare = (byte for byte in UTF8_BYTES if not (ALPHABET[byte].isascii() or byte in b" \n"))
     return [b for b in rare if (token := byte_token(document, b)) in vocab and token not in merged]
@@ -57,22 +46,22 @@ def _spare_bytes(document: Document) -> list[int]:
 
 @lru_cache(maxsize=4)
 def _room(path: Path) -> _Room:
-    document = read_document(path)
-    added = added_tokens(document)
+    document = doc.read_document(path)
+    added = doc.added_tokens(document)
     texts = [token["content"] for token in added]
     overlapping = [
         overlap for text in texts[:2] for overlap in (text[:-1], text[1:], text + text, text + "x")
     ]
-    taken = {"", *vocab_of(document), *texts}
+    taken = {"", *doc.vocab_of(document), *texts}
     # With a prefix space, a separate split step would put one before every piece.
-    prefixed = any(step.get("add_prefix_space") for step in steps(document, "pre_tokenizer"))
-    pattern = None if prefixed else pattern_of(document)
+    prefixed = any(step.get("add_prefix_space") for step in doc.steps(document, "pre_tokenizer"))
+    pattern = None if prefixed else doc.pattern_of(document)
     return _Room(
         _spare_bytes(document),
         added,
         [text for text in (*_NEW_TOKENS, *overlapping) if text not in taken],
-        [name for name in NORMALIZERS if name not in step_types(document, "normalizer")],
-        bool(document["model"].get("ignore_merges")) if model_type(document) == "BPE" else None,
+        [name for name in NORMALIZERS if name not in doc.step_types(document, "normalizer")],
+        bool(document["model"].get("ignore_merges")) if doc.model_type(document) == "BPE" else None,
         respellings(pattern) if pattern else [],
     )
 
@@ -102,7 +91,7 @@ def _marker_flag(room: _Room, random: Random) -> Mutation | None:
     if not room.added:
         return None
     token = random.choice(room.added[:8])
-    flag = random.choice((*STRIPPING_FLAGS, *STRIPPING_FLAGS, "normalized", "special"))
+    flag = random.choice((*doc.STRIPPING_FLAGS, *doc.STRIPPING_FLAGS, "normalized", "special"))
     value = not token.get(flag)
     description = f"{flag} {'set' if value else 'cleared'} on {token['content']!r}"
     return Mutation("marker_flag", {"content": token["content"], "flag": flag, "value": value}, description)
@@ -115,7 +104,7 @@ def _added_token(room: _Room, random: Random) -> Mutation | None:
     flags = random.choice(([], ["special"], ["normalized"]))
     # Stripping around a token that is itself whitespace has no agreed meaning.
     if not content.isspace() and random.random() < 0.4:
-        flags = [*flags, random.choice(STRIPPING_FLAGS)]
+        flags = [*flags, random.choice(doc.STRIPPING_FLAGS)]
     description = f"the added token {content!r}" + (f" ({', '.join(flags)})" if flags else "")
     return Mutation("added_token", {"content": content, "flags": flags}, description)
 
