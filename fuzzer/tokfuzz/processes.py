@@ -11,7 +11,6 @@ import resource
 import select
 import signal
 import socket
-import tempfile
 from typing import IO, Any
 
 LOAD_SECONDS = 120
@@ -83,6 +82,8 @@ def connect_to_parent(channel_file: int, lifeline: int) -> socket.socket:
 
 def appending_file() -> IO[bytes]:
     """A temporary file without a name. Writes go to its end, even after another process has emptied it."""
+    import tempfile  # Imported late, since hosts never need it and it would slow their start.
+
     file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
     return file

@@ -1,4 +1,4 @@
-"""Text for code that works in blocks: a motif at a round offset, or so many that any cut meets one."""
+"""Text for code that cuts its input into blocks. It holds motifs: short texts whose ids change if they are cut."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ MOTIFS = (
     "😀",
     " hello",
 )
-"""What a cut anywhere inside would change."""
+"""Motifs that suit most tokenizers."""
 _BLOCK = 1500
 
 
@@ -44,13 +44,15 @@ def motif(dice: Dice, vocabulary: Vocabulary) -> str:
 
 
 def padding(unit: str, length: int, *, in_bytes: bool) -> Parts:
-    """Exactly `length` bytes or characters, of whole units after a few letters."""
+    """Filler of exactly `length` bytes or characters: repeats of `unit`, after a few letters that make up the
+    rest."""
     count, rest = divmod(max(0, length), len(unit.encode()) if in_bytes else len(unit))
     return [("x", rest), (unit, count)]
 
 
 def placed_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: int) -> Parts:
-    """The motif starts at, ends at or spans a round offset, or every round offset up to that one."""
+    """Filler with a motif that starts at, ends at or spans a round offset, and often each smaller round offset
+    too."""
     offset, unit = round_size(dice, min_size, max_size), dice.pick(FILLERS)
     text, in_bytes = motif(dice, vocabulary), not dice.chance(0.3)
     width = len(text.encode()) if in_bytes else len(text)
@@ -66,7 +68,7 @@ def placed_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: in
 
 
 def dense_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: int) -> Parts:
-    """Where work is divided among threads is unknown, so the whole text is made of places to cut badly."""
+    """Text made only of motifs, so that a library cuts one wherever it divides the text among threads."""
     length, bulk = size(dice, min_size, max_size), dice.fork()
     glue = dice.pick(("a", "a", "", "a b", "1"))
     match dice.below(10):

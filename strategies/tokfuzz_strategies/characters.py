@@ -15,7 +15,7 @@ from tokfuzz_strategies.unicode_8 import BOUNDS
 SPACES = " \t\n\r\x0b\x0c\x85\xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B)))
 SPACES += "\u2028\u2029\u202f\u205f\u3000"
 NEAR_SPACES = "\x1c\x1d\x1e\x1f\u180e\u200b\u200c\u200d\u2060\ufeff\u2800\u3164\u2581"
-"""Whitespace to some languages or versions of Unicode, and not to others."""
+"""Characters that only some programming languages or versions of Unicode count as whitespace."""
 CONTROLS = "".join(map(chr, [*range(0x20), *range(0x7F, 0xA0)]))
 
 CLASSES: Mapping[str, str] = {
@@ -47,7 +47,7 @@ CLASSES: Mapping[str, str] = {
 
 MEMBERS = tuple(members[0] for members in CLASSES.values())
 NEIGHBOURS = ("",) * 8 + ("a", " ") * 4 + ("\n", "  ", "A", "1", ".") * 2 + MEMBERS
-"""What stands next to a fragment: often nothing, and often what is common in text."""
+"""Text to put next to a fragment. The empty string and common characters are listed often, to be picked often."""
 
 REVEALING = (
     (" ", "'s"),  # A letter leaves the contraction whole; a symbol takes the apostrophe.
@@ -56,28 +56,16 @@ REVEALING = (
     (".\n  ", "  x"),  # A space joins the run.
     (" E\u0345", "\u0334"),  # A mark is reordered between the highest and the lowest combining class.
 )
-"""Text for both sides of a character. One that no token spans shows its class only in its neighbours."""
+"""Pairs of text to put before and after a character. A rare character gets the same ids whatever class a library
+takes it for, so the class shows only in how these neighbours are split."""
 
 POPULATED = (range(0xD800), range(0xE000, 0x34000), range(0xE0000, 0xE0200))
-"""Where Unicode has characters, or is adding them."""
+"""The ranges of code points in which Unicode has assigned characters, or is assigning new ones."""
 
 _CATEGORIES = "Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Zs Cc Cf Co Cn"
 _LONG_RANGE = 1024
-_ENCODING_EDGES = (
-    0x7F,
-    0x80,
-    0xFF,
-    0x100,
-    0x7FF,
-    0x800,
-    0xFFF,
-    0x1000,
-    0xD7FF,
-    0xE000,
-    0xFFFD,
-    0xFFFF,
-    0x10000,
-)
+_BMP_EDGES = (0x7F, 0x80, 0xFF, 0x100, 0x7FF, 0x800, 0xFFF, 0x1000, 0xD7FF, 0xE000, 0xFFFD, 0xFFFF)
+_ASTRAL_EDGES = (0x10000, 0x3FFFF, 0x40000, 0xFFFFF, 0x100000, 0x10FFFF)
 
 
 def is_recent(char: str) -> bool:
@@ -98,7 +86,7 @@ def span(start: int, stop: int) -> str:
 @cache
 def groups() -> Mapping[str, str]:
     """Characters by property: "Lu", "recent Mn", "combining", "canonical", "range edge" and so on."""
-    # Its tables are newer than those of `unicodedata`.
+    # The Unicode tables of `regex` are newer than those of `unicodedata`.
     import regex
 
     found: defaultdict[str, list[str]] = defaultdict(list)
@@ -128,8 +116,9 @@ def groups() -> Mapping[str, str]:
         found[name] = regex.findall(pattern, assigned, flags=regex.V1)
     plane_ends = [plane * 0x10000 + low for plane in range(17) for low in (0xFFFE, 0xFFFF)]
     found["noncharacter"] = [*span(0xFDD0, 0xFDF0), *map(chr, plane_ends)]
-    found["encoding edge"] = list(map(chr, (*_ENCODING_EDGES, 0x3FFFF, 0x40000, 0xFFFFF, 0x100000, 0x10FFFF)))
-    # What a narrowing cast, or a test of single bytes, takes for ASCII or for Latin-1 whitespace.
+    found["encoding edge"] = list(map(chr, _BMP_EDGES + _ASTRAL_EDGES))
+    # Characters whose lowest byte is ASCII or a notable Latin-1 byte. A cast to one byte would confuse them with
+    # it.
     highs = (0x100, 0x400, 0x2000, 0x4E00, 0x10000, 0x20000)
     found["alias"] = [chr(high + low) for high in highs for low in b"\0\t\n\r '0Aa\x85\xa0\xad\xbf\xff"]
     return {name: "".join(members) for name, members in found.items() if members}

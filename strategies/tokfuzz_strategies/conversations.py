@@ -32,7 +32,7 @@ _SYNTAX = (
     "{}",
     "\\n",
 )
-"""What an escaper, a template or a parser of reasoning might act on."""
+"""Strings that escaping code, a template or a parser of reasoning might treat as syntax."""
 _SCALARS = (1, 0, -1, True, False, None, 1.0, 0.1, -0.0, 1e-7, 1e21, 2**53 + 1, "", "1", "true")
 _NAMES = ("search", "get_weather", "a", "Zed", "query", "b", "user-1")
 _MAX_RUN = 30_000
@@ -42,7 +42,8 @@ class _Writer:
     def __init__(self, dice: Dice, vocabulary: Vocabulary, family: str | None) -> None:
         self._dice, self._vocabulary = dice, vocabulary
         self._k3 = family == "kimi_k3"
-        # Some conversations are plain throughout, so that a bug in text does not hide those in structure.
+        # Some conversations hold only plain text, so that a bug in encoding text cannot hide bugs in their
+        # structure.
         self._oddness = dice.pick((0.0, 0.2, 0.5, 0.9))
         # Many templates refuse a list of parts, so most conversations have none.
         self._with_parts = dice.chance(0.5 if self._k3 else 0.15)
@@ -77,10 +78,8 @@ class _Writer:
         dice = self._dice
         if not self._k3:
             return {dice.pick(("enable_thinking", "thinking")): dice.chance(0.5)}
-        thinking, effort = (
-            {"thinking": dice.chance(0.5)},
-            {"thinking_effort": dice.pick(("low", "high", "max"))},
-        )
+        thinking = {"thinking": dice.chance(0.5)}
+        effort = {"thinking_effort": dice.pick(("low", "high", "max"))}
         return dice.pick(({**thinking}, {**effort}, {**thinking, **effort}))
 
     def _text(self) -> str:
@@ -94,9 +93,8 @@ class _Writer:
         if dice.chance(0.25):
             odd = dice.pick(("", "", *_SYNTAX, f"<think>{plain}</think>"))
         else:
-            odd = dice.pick((whole_marker, marker, whitespace, punctuation, mixed_text, line))(
-                dice, vocabulary
-            )
+            recipe = dice.pick((whole_marker, marker, whitespace, punctuation, mixed_text, line))
+            odd = recipe(dice, vocabulary)
         return dice.pick((odd, odd, odd + plain, plain + odd, odd + plain + odd))
 
     def _name(self) -> str:

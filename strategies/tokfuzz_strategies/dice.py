@@ -1,7 +1,7 @@
-"""The source of every choice.
+"""The source of every random choice.
 
-A recipe is a plain function of `Dice`. Under `strategy`, Hypothesis makes each of its choices and can shrink
-them, toward the first option. With seeded dice the same recipe runs far faster, to multiply what was drawn.
+A recipe is a plain function that takes `Dice`. Under `strategy`, Hypothesis makes the recipe's choices and can
+shrink each toward its first option. With seeded dice the same recipe runs far faster, but cannot be shrunk.
 """
 
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ class Dice:
         return self.fork().random.sample(items, len(items))
 
     def fork(self) -> "Dice":
-        """Seeded dice, for bulk that would be too many choices for Hypothesis."""
+        """Seeded dice, for making more choices than Hypothesis can record in one example."""
         return self
 
 

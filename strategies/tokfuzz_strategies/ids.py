@@ -34,7 +34,7 @@ def unknown_id(dice: Dice, vocabulary: Vocabulary) -> int:
 
 
 def id_parts(dice: Dice, vocabulary: Vocabulary, max_size: int) -> list[tuple[int, int]]:
-    """(id, count) parts."""
+    """A list of ids as (id, count) parts."""
     parts = []
     for _ in range(dice.pick((1, 2, 3, 4, 8))):
         kind = unknown_id if dice.chance(0.02) else known_id

@@ -37,7 +37,7 @@ _NOTATION = (
     "&amp;",
     "%20",
 )
-"""How vocabularies and serializers spell things. In text, these must stay text."""
+"""Notation that vocabularies and serializers use for other characters. A tokenizer must read it as plain text."""
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 
 
@@ -48,7 +48,7 @@ def whole_marker(dice: Dice, vocabulary: Vocabulary) -> str:
             return markers[-1]
         case 5 | 6:
             return dice.pick(markers)
-    # Named markers come first, and may be a handful among thousands of reserved ones.
+    # Favour the start of the list, where a handful of named markers precede what may be thousands of reserved ones.
     return markers[log_uniform(dice, 1, min(len(markers) + 3, 40)) % len(markers) - 1]
 
 

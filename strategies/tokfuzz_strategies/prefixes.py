@@ -23,10 +23,11 @@ def prefix_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: in
 
 
 def tails(dice: Dice, vocabulary: Vocabulary) -> list[str]:
-    """Endings that part inside a piece, so that what follows decides how the shared text is split."""
+    """Endings for a shared prefix. They start alike and then differ, which changes how the shared start is split."""
     match dice.below(6):
         case 0 | 1:
-            # Split patterns look ahead only here: a run gives up its last space to the word after it.
+            # Split patterns look ahead only in whitespace, where the last space of a run goes to the following
+            # word.
             stem = space(dice, vocabulary) * dice.below(3) + whitespace(dice, vocabulary)
             rest = dice.pick(MEMBERS[:8])
         case 2:
@@ -41,7 +42,8 @@ def tails(dice: Dice, vocabulary: Vocabulary) -> list[str]:
 
 
 def twin(dice: Dice, text: str) -> str:
-    """Another text that a weak key takes for this one: by length, ends, sum, case or zero padding."""
+    """A near copy that a weak cache key would confuse with the text: one with the same length, ends or byte sum,
+    say."""
     if not text:
         return "\0"
     at = dice.pick((len(text) - 1, len(text) // 2, 0, dice.below(len(text)), dice.below(len(text))))
@@ -72,7 +74,7 @@ def sequence_parts(dice: Dice, vocabulary: Vocabulary, max_size: int) -> list[Pa
 
 
 def original(dice: Dice, vocabulary: Vocabulary, max_size: int) -> str:
-    """A text to make twins of: short, one long piece, or a document."""
+    """A text from which to make near copies with `twin`: a short text, one long word or a document."""
     if dice.chance(0.3):
         return mixed_text(dice, vocabulary)[:max_size]
     if dice.chance(0.5):

@@ -15,7 +15,7 @@ from tokfuzz_strategies.vocabulary import Vocabulary
 from tokfuzz_strategies.whitespace import space
 
 PLAIN_UNITS = (" ", "a", "\n", "1", ".", "a ", "中", "A", "\t", "\r\n")
-"""One for each loop of a splitter, and one that makes many pieces."""
+"""A unit for each class of character that a splitter loops over, and "a ", whose runs split into many pieces."""
 
 _ALPHABETS = (
     "ab",
@@ -74,7 +74,7 @@ def run_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: int) 
 
 
 def unbroken_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: int) -> Parts:
-    """Merges of many ranks compete here, while a run has only ties."""
+    """One long word of random characters. Unlike a run, it makes merges of many different ranks compete."""
     length, bulk = size(dice, min_size, max_size), dice.fork()
     alphabet: str | list[str]
     match dice.below(8):

@@ -13,7 +13,7 @@ _STEPS = 4096
 
 @lru_cache(maxsize=256)
 def round_numbers(low: int, high: int) -> tuple[int, ...]:
-    """Ascending. The likelier limits are listed several times."""
+    """The round numbers in the range, ascending. Those that are likelier to be limits are listed several times."""
     return tuple(number for number in _ROUND if low <= number <= high)
 
 
@@ -28,7 +28,7 @@ def round_size(dice: Dice, low: int, high: int) -> int:
 
 
 def size(dice: Dice, low: int, high: int) -> int:
-    """From `low` to `high`; `high` wins if they cross."""
+    """A size from `low` to `high`, half of the time near a round number. If `low` is the greater, it is `high`."""
     if dice.chance(0.5):
         return min(high, max(low, round_size(dice, low, high) + dice.pick(_NUDGES)))
     return log_uniform(dice, low, high)

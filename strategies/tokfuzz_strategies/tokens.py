@@ -43,9 +43,11 @@ def _longest(vocabulary: Vocabulary) -> Sequence[str]:
 
 @lru_cache(maxsize=8)
 def seams_by_pair(vocabulary: Vocabulary) -> Mapping[tuple[str, str], Sequence[str]]:
-    """Tokens by a pair of character classes that meet inside them.
+    """The tokens inside which two given classes of character meet, for each pair of classes. Such a token is a
+    seam.
 
-    A wrong split changes ids only where a token spans it, so these are the texts that show one.
+    Splitting a text in a wrong place changes its ids only if a token spans that place, so seams reveal wrong
+    splits.
     """
     shapes = _Shapes()
     by_shape = defaultdict(list)
@@ -60,7 +62,7 @@ def seams_by_pair(vocabulary: Vocabulary) -> Mapping[tuple[str, str], Sequence[s
 
 @lru_cache(maxsize=8)
 def seams(vocabulary: Vocabulary) -> Sequence[Sequence[str]]:
-    """The same groups, with those repeated where text is likeliest to be cut: after a line end or a space."""
+    """The groups of `seams_by_pair`. Those after a line end or a space are repeated, as text is often cut there."""
     weights = {"\n": 16, " ": 2}
     pairs = seams_by_pair(vocabulary).items()
     return [texts for (left, _), texts in pairs for _ in range(weights.get(left, 1))]
@@ -101,7 +103,7 @@ def token(dice: Dice, vocabulary: Vocabulary) -> str:
 
 
 def focused(dice: Dice, vocabulary: Vocabulary) -> str:
-    """One of `Vocabulary.focus`, mostly intact; without any, a token."""
+    """A fragment from `Vocabulary.focus`, usually unchanged. If there is no focus, a token."""
     if not vocabulary.focus:
         return token(dice, vocabulary)
     text = dice.pick(vocabulary.focus)

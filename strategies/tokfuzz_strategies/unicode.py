@@ -34,7 +34,7 @@ _SCRIPTS = (
     (0x00C0, 192),  # Accented Latin
 )
 PLANES = (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3, 14)
-"""Those with assigned characters, weighted by how varied they are."""
+"""The planes that have assigned characters. A plane with more varied characters is listed more often."""
 
 
 def character(dice: Dice, vocabulary: Vocabulary) -> str:

@@ -64,7 +64,7 @@ afffe b0000 bfffe c0000 cfffe d0000 dfffe e0000 e0001 e0002 e0020 e0080 e0100 e0
 """
 
 BOUNDS = tuple(int(bound, 16) for bound in _BOUNDS.split())
-"""Alternately, the first code point of an assigned range and the first one after it."""
+"""The bounds of Unicode 8.0's assigned ranges: a range's first code point, then the first after it, and so on."""
 
 RECATEGORIZED = "\u166d\u1734\u1885\u1886\u1cf2\u1cf3\ua9bd\U000111c9\U0001171e"
-"""It had these in another general category, not counting letters that became another kind of letter."""
+"""Characters that had another general category in Unicode 8.0, except letters that only changed their kind."""

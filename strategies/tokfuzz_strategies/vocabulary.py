@@ -11,17 +11,17 @@ class Vocabulary:
     markers: Sequence[str] = ()
     """Special and added tokens, named ones before reserved ones."""
     tokens: Sequence[str] = ()
-    """The text of its ordinary tokens, where that is whole UTF-8."""
+    """The text of each ordinary token that is valid UTF-8 by itself."""
     missing_bytes: bytes = b""
     longest_runs: Sequence[tuple[str, int]] = ()
-    """(unit, count) of its longest tokens that repeat one unit."""
+    """The longest tokens that consist of one repeated unit, as (unit, count)."""
     focus: Sequence[str] = ()
     """Fragments that deserve extra attention, such as those that a changed setting affects."""
     size: int = 256
     """One more than the highest id."""
     special_ids: Sequence[int] = ()
     added_ids: Sequence[int] = ()
-    """Markers flagged `special: false`."""
+    """The ids of the markers that are flagged `special: false`."""
     reserved_ids: Sequence[int] = ()
     partial_ids: Sequence[int] = ()
-    """Tokens that are not whole UTF-8."""
+    """The ids of the tokens that are not valid UTF-8 by themselves."""

@@ -7,17 +7,19 @@ import sys
 import time
 import zlib
 from contextlib import closing, suppress
+from functools import partial
 
 import psutil
 import pytest
 
 from live_campaign import until
+from tokfuzz.backends.host.dispatch import load_handlers
 from tokfuzz.compare.batch import Comparer
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.engines.atheris import AtherisEngine, process
-from tokfuzz.engines.engine import BEHAVIOURS, Context, Subject
+from tokfuzz.engines.engine import BEHAVIOURS, Context, CoverageTarget
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, texts_of
 from tokfuzz.tokenizer.describe import describe
@@ -49,8 +51,10 @@ class Probe:
         return False
 
 
-def start(seed=1, corpus=(), subjects=()):
-    context = Context(Vocabulary(), frozenset({"encode"}), seed, corpus, 10_000, subjects=subjects)
+def start(seed=1, corpus=(), coverage_targets=()):
+    context = Context(
+        Vocabulary(), frozenset({"encode"}), seed, corpus, 10_000, coverage_targets=coverage_targets
+    )
     return closing(AtherisEngine(context))
 
 
@@ -84,18 +88,25 @@ def is_gone(child):
     return True
 
 
+def target_of(path, native_path=None):
+    load = partial(
+        load_handlers, "ecosystems.user.file_adapter", {"origin": str(path.parent)}, {"path": str(path)}
+    )
+    return CoverageTarget(load, True, native_path)
+
+
 @pytest.fixture
 def planted(tmp_path):
-    def subjects(body):
+    def coverage_targets(body):
         path = tmp_path / "planted.py"
         path.write_text(
             "import os, time, zlib\n"
             "def load(path):\n    return Planted()\n"
             f"class Planted:\n    def encode(self, text):\n        {body}\n        return []\n"
         )
-        return (Subject("ecosystems.user.file_adapter", {"origin": str(tmp_path)}, {"path": str(path)}),)
+        return (target_of(path),)
 
-    return subjects
+    return coverage_targets
 
 
 def test_behaviours_guide_the_search():
@@ -135,14 +146,14 @@ def test_one_child_lives_through_a_pause_is_fed_the_corpus_and_leaves_no_trace(t
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_child_that_dies_or_hangs_is_replaced(blow, monkeypatch):
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_child_that_dies_or_hangs_is_replaced(signal_number, monkeypatch):
     monkeypatch.setattr(process, "HANG_SECONDS", 0.3)
     probe = Probe()
     with start() as engine:
         run_until(engine, probe, lambda: probe.observed)
         before = children()
-        os.killpg(os.getpgid(before[0].pid), blow)
+        os.killpg(os.getpgid(before[0].pid), signal_number)
         probe.observed.clear()
         run_until(engine, probe, lambda: len(probe.observed) > 10)
         assert all(map(is_gone, before))
@@ -176,7 +187,7 @@ def test_coverage_of_python_finds_a_narrow_trigger(planted, trigger):
     probe, fires = Probe(), eval(f"lambda text: {trigger}")
     # libFuzzer does not repeat exactly, and now and then one start goes nowhere for minutes.
     for seed in range(1, 7):
-        with start(seed, subjects=planted(f"if {trigger}: return [1]")) as engine:
+        with start(seed, coverage_targets=planted(f"if {trigger}: return [1]")) as engine:
             for _ in range(60):
                 if not any(map(fires, texts(probe.kept))):
                     engine.run("coverage", 0, probe)
@@ -192,24 +203,22 @@ def test_a_case_that_ends_the_child_reaches_the_probe_and_is_not_fed_again(plant
     monkeypatch.setattr(process, "HANG_SECONDS", 0.5)
     lethal, harmless = (Call("encode", "lethal case"),), (Call("encode", "harmless case"),)
     # A checksum, so that mutations do not find the trigger again.
-    subjects = planted(f"if zlib.crc32(text.encode()) == {zlib.crc32(b'lethal case')}: {death}")
+    coverage_targets = planted(f"if zlib.crc32(text.encode()) == {zlib.crc32(b'lethal case')}: {death}")
     probe = Probe()
-    with start(corpus=[lethal, harmless], subjects=subjects) as engine:
+    with start(corpus=[lethal, harmless], coverage_targets=coverage_targets) as engine:
         run_until(engine, probe, lambda: harmless in probe.compared, "coverage")
     assert probe.compared.count(lethal) == 1
 
 
-def test_a_subject_that_cannot_load_is_an_error_only_if_it_is_native(tmp_path):
-    subject = Subject(
-        "ecosystems.user.file_adapter", {}, {"path": str(tmp_path / "missing.py")}, str(tmp_path)
-    )
+def test_a_target_that_cannot_load_is_an_error_only_if_it_is_native(tmp_path):
+    missing = tmp_path / "missing.py"
     probe = Probe()
     with (
-        start(subjects=(subject,)) as engine,
+        start(coverage_targets=(target_of(missing, str(tmp_path)),)) as engine,
         pytest.raises(TokfuzzError, match=r"does not load.*missing\.py"),
     ):
         run_until(engine, probe, lambda: False, "coverage")
-    with start(subjects=(Subject("ecosystems.user.file_adapter", {}, subject.options),)) as engine:
+    with start(coverage_targets=(target_of(missing),)) as engine:
         run_until(engine, probe := Probe(), lambda: len(probe.observed) > 10, "coverage")
 
 

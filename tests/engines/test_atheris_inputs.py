@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokfuzz.engines.atheris.dictionary import Dictionary, extract
+from tokfuzz.engines.atheris.dictionary import Dictionary, sample_of
 from tokfuzz.engines.atheris.inputs import MAX_INPUT, SHARES, Codec
 from tokfuzz.engines.atheris.mutator import Mutator
 from tokfuzz.engines.atheris.sizes import Sizes
@@ -70,7 +70,7 @@ def walk():
     """Mutations of mutations, with no feedback and none of libFuzzer's own."""
     random = Random(0)
     vocabulary = Vocabulary(markers=["<|m|>"], tokens=["tok"], focus=["zzq"], size=1000, special_ids=[999])
-    dictionary = Dictionary(extract(vocabulary, 0), [], random)
+    dictionary = Dictionary(sample_of(vocabulary, 0), [], random)
     sizes = Sizes(CODEC.max_size, 64, random)
     mutator = Mutator(CODEC, dictionary, sizes, random, lambda data, _: data, traced=False)
     inputs = [b""]

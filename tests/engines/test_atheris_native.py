@@ -3,15 +3,17 @@
 import re
 import shutil
 from contextlib import closing
+from functools import partial
 
 import native_coverage
 import pytest
 
 from tokfuzz.backends.backend import Backend
+from tokfuzz.backends.host.dispatch import load_handlers
 from tokfuzz.backends.instrumented import LIBRARIES, build_instrumented
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.engines.atheris import AtherisEngine
-from tokfuzz.engines.engine import Context, Subject
+from tokfuzz.engines.engine import Context, CoverageTarget
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import texts_of
 from tokfuzz_strategies.vocabulary import Vocabulary
@@ -41,11 +43,10 @@ class Probe:
 
 
 def search(backend, tokenizer, done):
-    subject = Subject(
-        backend.adapter, tokenizer.for_host(), backend.options, str(build_instrumented(backend))
-    )
+    load = partial(load_handlers, backend.adapter, tokenizer.for_host(), backend.options)
+    target = CoverageTarget(load, bool(backend.source_file), str(build_instrumented(backend)))
     probe = Probe()
-    context = Context(Vocabulary(markers=[MARKER]), frozenset({"encode"}), 1, [], subjects=(subject,))
+    context = Context(Vocabulary(markers=[MARKER]), frozenset({"encode"}), 1, [], coverage_targets=(target,))
     with closing(AtherisEngine(context)) as engine:
         for index in range(MAX_UNITS):
             engine.run("coverage", index, probe)

@@ -1,1 +1,1 @@
-"""Produces cases."""
+"""The engines, which generate the cases of a campaign."""

@@ -1,31 +1,33 @@
-"""Hands cases to a probe in batches, and measures work by a model of its cost instead of the clock."""
+"""Hands cases to a probe in batches. Work is measured by estimated cost, not by time, so that a seed repeats."""
 
 from collections.abc import Iterable
+from typing import cast
 
 from tokfuzz.engines.engine import Probe
 from tokfuzz.model.case import Case
+from tokfuzz.model.payloads import IDS, TEXTS
 
 CALL_COST = 70
-"""What a call costs beside its text, in bytes of text."""
+"""Costs are counted in bytes of text. This is the fixed cost of a call, on top of its text."""
 UNIT_COST = 400_000
-"""About a tenth of a second for two fast backends."""
+"""The cost of one unit of work: about a tenth of a second with two fast backends."""
 MAX_BATCH_CASES = 600
 MAX_BATCH_COST = 200_000
-_OPERATION_COSTS = {"chat": 1500, "encode_segments": 150, "encode_batch": 400, "encode_threads": 4000}
 
 
 def cost(case: Case) -> int:
     total = 0
-    for op, payload, _ in case:
-        if type(payload) is str:
+    for call in case:
+        if type(payload := call.payload) is str:
             total += CALL_COST + (len(payload) if payload.isascii() else 2 * len(payload))
-        elif op in ("chat", "encode_segments"):
-            total += _OPERATION_COSTS[op] + len(str(payload))
-        elif op in _OPERATION_COSTS:
-            # Each text is also encoded singly, for the baseline.
-            total += _OPERATION_COSTS[op] + 2 * (CALL_COST * len(payload) + sum(map(len, payload)))
+        elif call.holds(IDS):
+            total += CALL_COST + len(payload) * (8 if call.operation.streams else 2)
+        elif call.holds(TEXTS):
+            # Each text is encoded twice: in the batch, and alone for the expected outcome.
+            singly = CALL_COST * len(payload) + sum(map(len, cast(list[str], payload)))
+            total += (4000 if call.operation.threaded else 400) + 2 * singly
         else:
-            total += CALL_COST + len(payload) * (8 if op == "decode_stream" else 2)
+            total += (1500 if call.operation.uses_template else 150) + len(str(payload))
     return total
 
 

@@ -1,6 +1,6 @@
-"""What an engine is to a campaign, and what a campaign offers it."""
+"""The interface between a campaign and its engines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,64 +8,77 @@ from tokfuzz.model.case import Case
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 BEHAVIOURS = 1 << 16
-"""Behaviours are numbered below this."""
+"""A behaviour is a feature of a case and its outcome, such as its size class. Each has a number below this."""
+
+Handlers = Mapping[str, Callable[[Any, dict[str, Any]], object]]
+"""For each operation of a loaded backend, a function of a call's payload and options."""
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A backend that atheris holds in its own process, only to read its coverage."""
+class CoverageTarget:
+    """A second copy of a backend, which atheris loads into its own process only to see what code each case runs."""
 
-    adapter: str
-    tokenizer: dict[str, Any]
-    options: dict[str, Any]
+    load: Callable[[], Handlers]
+    """Loads the backend. It is pickled and called in atheris' process."""
+    is_users_python: bool
+    """Whether it runs a Python file of the user's, whose bytecode is then instrumented."""
     native_path: str | None = None
-    """A folder that holds an instrumented build. Without one, Python bytecode is instrumented."""
+    """The folder of a build with instrumented native code. It goes first on `sys.path`."""
+
+
+def Subject(adapter: str, tokenizer: Any, options: Any, native_path: str | None = None) -> CoverageTarget:
+    """The earlier form of `CoverageTarget`, until its callers have moved."""
+    from functools import partial
+    from pkgutil import resolve_name
+
+    load = partial(resolve_name("tokfuzz.backends.host.dispatch:load_handlers"), adapter, tokenizer, options)
+    return CoverageTarget(load, "path" in options or not native_path, native_path)
 
 
 @dataclass(frozen=True)
 class Context:
     vocabulary: Vocabulary
     operations: frozenset[str]
-    """Those that some backend can be compared on. `add_special_tokens` is listed as if it were one."""
+    """The operations on which some backend can be compared. The option `add_special_tokens` is listed too."""
     seed: int
     corpus: Sequence[Case]
-    """Shared by all engines and workers. It grows between units of work."""
+    """The interesting cases so far, from all engines and workers. The list grows between units of work."""
     max_size: int = 2_200_000
     """No text is longer than this many characters."""
     family: str | None = None
-    """The tokenizer's family, where chat has rules of its own."""
-    subjects: tuple[Subject, ...] = ()
+    """The model family, such as `kimi_k3`. Some families accept conversations that others do not."""
+    coverage_targets: tuple[CoverageTarget, ...] = ()
 
 
 class Probe(Protocol):
     """Runs cases on every backend and records what differs. An engine never sees an outcome."""
 
     def compare(self, cases: Sequence[Case], *, private: bool = False) -> None:
-        """Compare a batch. The cost per case is lowest with hundreds of short ones."""
+        """Compare a batch of cases. Batches of hundreds of short cases are the most efficient."""
 
     def observe(self, case: Case) -> Sequence[int]:
         """Compare one case and return its behaviours."""
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The reference's ids, to make decode cases from. Empty where it fails."""
+        """The reference's ids for each text, from which to make decode cases. A text that fails gets no ids."""
 
     def keep(self, case: Case) -> None:
-        """Add a case to the corpus for coverage that only the engine can see."""
+        """Add a case to the corpus, because it reached new code in a coverage target."""
 
     def count_edges(self, edges: int) -> None:
-        """Report how many edges of the subjects have been covered so far."""
+        """Report how many edges (branches of code) in the coverage targets have been reached so far."""
 
     def expired(self) -> bool:
         """True once the unit of work should end."""
 
 
 class Engine(Protocol):
-    """Constructed from a `Context`, once in each worker."""
+    """Generates cases. Each worker constructs its own engines from a `Context`."""
 
     def families(self) -> Mapping[str, float]:
-        """The kinds of input on offer, each with its share of time before anything is learned."""
+        """The families of input that it can generate, each with its share of time at the start of a campaign."""
 
     def run(self, family: str, index: int, probe: Probe) -> None:
-        """Do unit `index` of a family: about a tenth of a second's work for two fast backends."""
+        """Do a family's unit of work number `index`. It takes about a tenth of a second with two fast backends."""
 
     def close(self) -> None: ...

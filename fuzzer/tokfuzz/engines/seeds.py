@@ -15,7 +15,7 @@ def load_seeds(folder: Path | None = None) -> list[Case]:
 
 
 def _shipped() -> Path:
-    # An editable install also has a copy of the folder, but a stale one.
+    # An editable install also holds a copy of the seeds, but that copy may be out of date.
     checkout = Path(__file__).resolve().parents[3]
     if (checkout / "fuzzer" / "tokfuzz").is_dir() and (checkout / "corpus" / "seeds").is_dir():
         return checkout / "corpus" / "seeds"

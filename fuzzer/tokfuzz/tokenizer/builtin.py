@@ -9,7 +9,7 @@ from tokfuzz.tokenizer.formats.document import write_json
 from tokfuzz.tokenizer.formats.families import LLAMA3_PATTERN
 from tokfuzz.tokenizer.formats.ranks import write_ranks
 
-# A change to what is generated needs a new number, and orphans the findings stored for the old files.
+# Raise this whenever the generated files change. Findings stored for the old files then lose their tokenizer.
 _EDITION = 1
 
 _ENGLISH = """the of and to in is that it for on with as was be by at this not are from or have an they which
@@ -67,7 +67,7 @@ def _split(word: bytes, ranks: dict[bytes, int]) -> list[bytes]:
 
 
 def builtin_ranks() -> dict[bytes, int]:
-    """Each new token joins two that BPE leaves side by side, as in a trained vocabulary."""
+    """Each new token merges two tokens that BPE would leave side by side, as in a trained vocabulary."""
     ranks = {bytes([byte]): byte for byte in range(256)}
     for word in _words():
         while len(parts := _split(word.encode(), ranks)) > 1:

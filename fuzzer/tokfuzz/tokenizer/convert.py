@@ -1,4 +1,4 @@
-"""Converts ranks to a `tokenizer.json` that gives the same ids as tiktoken."""
+"""Writes out a tokenizer's conversion to `tokenizer.json`, for the `convert` command."""
 
 from pathlib import Path
 

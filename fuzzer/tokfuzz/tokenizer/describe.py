@@ -29,7 +29,8 @@ def describe(tokenizer: Tokenizer) -> Vocabulary:
 
 
 def describe_together(tokenizer: Tokenizer, others: Iterable[Tokenizer]) -> Vocabulary:
-    """The tokenizer, with whatever the files of single backends add to it. Their additions get the focus."""
+    """Describe the tokenizer plus the tokens that backends with their own files add. Those tokens become the
+    focus."""
     vocabulary = describe(tokenizer)
     for other in map(describe, others):
         markers, tokens = _new(vocabulary.markers, other.markers), _new(vocabulary.tokens, other.tokens)

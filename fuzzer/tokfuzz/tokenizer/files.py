@@ -19,9 +19,9 @@ class Marker:
     text: str
     id: int
     special: bool
-    """Dropped by `skip_special_tokens`."""
+    """Whether `skip_special_tokens` drops it when decoding."""
     reserved: bool = False
-    """A slot that the model's files leave unnamed."""
+    """Whether it is a placeholder, such as `<|reserved_token_7|>`, to which the model gives no meaning."""
 
 
 def make_marker(text: Any, number: Any, special: Any) -> Marker:
@@ -56,7 +56,7 @@ class Tokenizer:
     """One more than the highest id."""
     markers: tuple[Marker, ...] = ()
     family: str | None = None
-    """`kimi_k3`, `kimi_k2`, `llama3`, ..."""
+    """The model family, such as `kimi_k3` or `llama3`, if it is known."""
     pattern: str | None = None
     """The split pattern, if there is exactly one."""
     rank_file: str | None = None
@@ -68,17 +68,17 @@ class Tokenizer:
     named_tokens: dict[str, str] | None = None
     """`bos_token`, `eos_token` and the like, as a chat template sees them."""
     lossless: bool = False
-    """Decoding any text's ids must give that text back."""
+    """Whether decoding the ids of any text must give that text back."""
     mutation: Mutation | None = None
-    """Set on a variant. `ref` still describes the original."""
+    """For a variant, the change that made it. `ref` still describes the original tokenizer."""
     origin: Path | None = None
     """The user's own folder, if the files came from one unchanged."""
     focus: tuple[str, ...] = ()
     """Fragments of text that a variant's change affects."""
     max_length: int | None = None
-    """Where the truncation block of the model's own `tokenizer.json` cuts a text."""
+    """The number of tokens at which the model's own `tokenizer.json` truncates a text."""
     own_padding: Mutation | None = None
-    """The padding block that was taken out of the model's own `tokenizer.json`, as the change that restores it."""
+    """If padding was removed from the model's own `tokenizer.json`, the mutation that puts it back."""
 
     def for_host(self) -> dict[str, Any]:
         """These fields as plain data with absolute paths, which is what an adapter's `load` receives."""

@@ -15,7 +15,7 @@ _EXAMPLES = 4
 
 
 def hazards(tokenizer: Tokenizer) -> list[str]:
-    """One sentence for each. Text from the files is quoted and escaped."""
+    """A sentence for each risky setting. Any text from the files is quoted and escaped."""
     warnings = list(_in_vocabulary(tokenizer))
     if tokenizer.json_file not in (None, CONVERTED_JSON):
         document = doc.document_of(tokenizer)
@@ -54,7 +54,7 @@ def _in_settings(tokenizer: Tokenizer, document: Document) -> Iterator[str]:
     if document["model"].get("dropout"):
         yield "tokenizer.json sets BPE dropout, so the ids of a text are random"
     for flag in doc.STRIPPING_FLAGS:
-        # A mask token strips by convention, and no prompt holds one.
+        # `<mask>` strips spaces in most models and never occurs in a prompt, so it is not worth a warning.
         flagged = [
             t["content"] for t in doc.added_tokens(document) if t.get(flag) and t["content"] != "<mask>"
         ]

@@ -12,23 +12,23 @@ _TIMEOUT_S = 8
 
 
 def download(name: str, revision: str | None, progress: Progress) -> Path:
-    """The folder in the Hub's cache, which is named after the commit."""
+    """Fetch the files if needed, and return their folder in the Hub's cache. The folder's name is the commit."""
     from huggingface_hub import HfApi
 
-    held = _in_cache(name, revision)
+    cached = _in_cache(name, revision)
     try:
         info = HfApi().model_info(name, revision=revision, timeout=_TIMEOUT_S)
     # The client's errors have no common base: it has changed its HTTP library between releases.
     except Exception as error:
-        if held is None:
+        if cached is None:
             raise TokfuzzError(_explain(name, revision, error)) from error
         progress(f"The Hub did not answer for {name}; using the cached files")
-        return held
+        return cached
     wanted = [file.rfilename for file in info.siblings or () if is_tokenizer_file(file.rfilename)]
     if not any(file in VOCABULARY_FILES or file.endswith(".tiktoken") for file in wanted):
         raise TokfuzzError(f"the Hub model {name} has no tokenizer files that tokfuzz can read")
-    if held and held.name == info.sha and all((held / file).exists() for file in wanted):
-        return held
+    if cached and cached.name == info.sha and all((cached / file).exists() for file in wanted):
+        return cached
     progress(f"Downloading the tokenizer files of {name}")
     return _fetch(name, revision, wanted)
 
@@ -45,7 +45,7 @@ def _fetch(name: str, revision: str | None, files: list[str]) -> Path:
     try:
         if not bars_were_off:
             disable_progress_bars()
-        # Asking by the user's revision, not by commit, records it in the cache for use offline.
+        # Ask for the user's revision, not its commit, so that the cache can resolve that revision offline.
         paths = [hf_hub_download(name, file, revision=revision, etag_timeout=_TIMEOUT_S) for file in files]
     except Exception as error:
         raise TokfuzzError(_explain(name, revision, error)) from error

@@ -24,7 +24,7 @@ def load_tokenizer(
 ) -> Tokenizer:
     """`pattern` is a regex or a family's name, for a rank file."""
     if source is None or source == BUILTIN:
-        return _snapshot(builtin_folder(), _unread(BUILTIN, BUILTIN, None, pattern), silent)
+        return _snapshot(builtin_folder(), _ref_without_digest(BUILTIN, BUILTIN, None, pattern), silent)
     try:
         path = Path(source).expanduser()
         if source and path.exists():
@@ -53,8 +53,8 @@ def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenize
 
 def _from_cache(ref: TokenizerRef, version: int) -> Tokenizer | None:
     folder = cache_root() / "tokenizers" / _key(ref.digest, version)
-    held = ref.digest.isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
-    return replace(snapshot.open_snapshot(folder), ref=ref) if held else None
+    is_cached = ref.digest.isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
+    return replace(snapshot.open_snapshot(folder), ref=ref) if is_cached else None
 
 
 def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
@@ -67,24 +67,24 @@ def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
             f"the tokenizer {ref.source} has changed since the finding was stored "
             f"({', '.join(changed) or 'its digest differs'}), and the cache no longer holds the old files"
         )
-    # The stored name stands, even if the folder that it was taken from has been renamed.
+    # Keep the stored name, even if the folder that gave the tokenizer its name has been renamed since.
     return replace(tokenizer, ref=replace(tokenizer.ref, name=ref.name))
 
 
-def _unread(source: str, name: str, revision: str | None, pattern: str | None) -> TokenizerRef:
+def _ref_without_digest(source: str, name: str, revision: str | None, pattern: str | None) -> TokenizerRef:
     return TokenizerRef(source, name, digest="", format="", hashes={}, revision=revision, pattern=pattern)
 
 
 def _load_hub(name: str, revision: str | None, pattern: str | None, progress: Progress) -> Tokenizer:
     folder = download(name, revision, progress)
-    return _snapshot(folder, _unread(name, name, folder.name, pattern), progress)
+    return _snapshot(folder, _ref_without_digest(name, name, folder.name, pattern), progress)
 
 
 def _load_path(path: Path, pattern: str | None, progress: Progress) -> Tokenizer:
-    # A file's own link is not followed: in the Hub's cache it leads to a nameless blob without siblings.
+    # If the file is a link, do not follow it. In the Hub's cache that would lose its name and the files beside it.
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     name = path.parent.name if path.name in VOCABULARY_FILES else path.name
-    tokenizer = _snapshot(path, _unread(str(path), name or path.name, None, pattern), progress)
+    tokenizer = _snapshot(path, _ref_without_digest(str(path), name or path.name, None, pattern), progress)
     if not path.is_dir() or tokenizer.own_padding:
         return tokenizer
     copies = [(path / file, tokenizer.folder / file) for file in tokenizer.ref.hashes]

@@ -22,7 +22,7 @@ def located(ref: TokenizerRef, findings_folder: Path) -> TokenizerRef:
 
 
 def _places(stored: Path, findings_folder: Path) -> Iterator[Path]:
-    """The stored path, then each of its endings under each folder that may be the project's new root."""
+    """The stored path, then each trailing part of that path under each folder that may be the project's new root."""
     yield stored
     near = findings_folder.resolve()
     for root in dict.fromkeys((near, *near.parents, Path.cwd())):

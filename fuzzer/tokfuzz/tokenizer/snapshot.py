@@ -1,4 +1,4 @@
-"""The manifest that makes a folder of tokenizer files a snapshot."""
+"""Builds and opens snapshots. A snapshot is a copy of a tokenizer's files, with a manifest of what they hold."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ from tokfuzz.user_files import read_json, read_text
 
 MANIFEST_FILE = "tokfuzz-snapshot.json"
 SNAPSHOT_VERSION = 2
-"""Of the manifest's format."""
+"""The version of the manifest's format."""
 BUILD_VERSION = 3
 """Part of every cache key. Raise it when the same files would give another snapshot."""
 

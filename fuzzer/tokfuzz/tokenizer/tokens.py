@@ -24,7 +24,7 @@ def missing_bytes(tokens: Collection[bytes]) -> bytes:
 def write_table(
     folder: Path, tokens: Mapping[int, bytes], markers: Collection[Marker], missing: bytes
 ) -> int:
-    """Return the number of ids. Bytes that are not UTF-8 are stored surrogate-escaped."""
+    """Write the table, and return the number of ids. Bytes that are not UTF-8 are stored surrogate-escaped."""
     marked = {marker.id: marker.text for marker in markers}
     texts = [""] * (max([*tokens, *marked]) + 1)
     partial = []
@@ -56,7 +56,7 @@ def read_table(folder: Path) -> dict[str, Any]:
 
 
 def token_bytes(tokenizer: Tokenizer) -> tuple[bytes, ...]:
-    """By id: empty for a hole, a marker's text, and otherwise the token with its spelling undone."""
+    """The bytes that each id stands for. A marker stands for its own text, and an unused id for no bytes."""
     return _token_bytes(tokenizer.folder)
 
 

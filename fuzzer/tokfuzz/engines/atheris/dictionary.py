@@ -1,16 +1,15 @@
-"""The words, ids and numbers that mutations insert: the tokenizer's, the subjects' and Unicode's."""
+"""The words, ids and numbers that mutations insert. They come from the tokenizer, the user's code and Unicode."""
 
 import string
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 from tokfuzz.engines.atheris.inputs import spell_ids
 from tokfuzz.model.text import utf8
-
-if TYPE_CHECKING:
-    from tokfuzz_strategies.vocabulary import Vocabulary
+from tokfuzz_strategies.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
@@ -21,39 +20,38 @@ _PLANES_IN_USE = 0x20000
 _CODE_POINTS = 0x110000
 
 
-def extract(vocabulary: "Vocabulary", seed: int) -> dict[str, Any]:
-    """What a `Dictionary` needs of a vocabulary, as plain data. Each seed takes another sample of tokens."""
+def sample_of(vocabulary: Vocabulary, seed: int) -> Vocabulary:
+    """A sample of the vocabulary that is small enough to send to a child. Each seed gives another sample."""
     random = Random(seed)
 
     def sample(items: Sequence[T]) -> list[T]:
         return random.sample(items, _SAMPLE) if len(items) > _SAMPLE else list(items)
 
-    markers, runs = list(vocabulary.markers), vocabulary.longest_runs
-    ids = (vocabulary.special_ids, vocabulary.added_ids, vocabulary.reserved_ids, vocabulary.partial_ids)
-    return {
-        "markers": markers[:_NAMED_MARKERS] + random.sample(markers, min(len(markers), _NAMED_MARKERS)),
-        "tokens": sample(vocabulary.tokens),
-        "focus": [*vocabulary.focus, *map(chr, vocabulary.missing_bytes)],
-        "units": [unit for unit, _ in runs],
-        "lengths": sorted({count for _, count in runs}),
-        "size": vocabulary.size,
-        "ids": [sample(group) for group in ids if group],
-    }
+    markers = list(vocabulary.markers)
+    return replace(
+        vocabulary,
+        markers=markers[:_NAMED_MARKERS] + random.sample(markers, min(len(markers), _NAMED_MARKERS)),
+        tokens=sample(vocabulary.tokens),
+        special_ids=sample(vocabulary.special_ids),
+        added_ids=sample(vocabulary.added_ids),
+        reserved_ids=sample(vocabulary.reserved_ids),
+        partial_ids=sample(vocabulary.partial_ids),
+    )
 
 
 class Dictionary:
     def __init__(
-        self, extracted: dict[str, Any], constants: Iterable[str | bytes | int], random: Random
+        self, vocabulary: Vocabulary, constants: Sequence[str | bytes | int], random: Random
     ) -> None:
-        """`constants` are those in the subjects' code."""
+        """`constants` are the values found in the user's Python code."""
         self._random = random
-        self._size: int = extracted["size"]
-        self._id_groups: list[list[int]] = extracted["ids"]
-        self.lengths: list[int] = extracted["lengths"]
-        """Of the vocabulary's longest runs."""
-        constants = list(constants)
+        self._size = vocabulary.size
+        ids = (vocabulary.special_ids, vocabulary.added_ids, vocabulary.reserved_ids, vocabulary.partial_ids)
+        self._id_groups = [group for group in ids if group]
+        self.lengths = sorted({count for _, count in vocabulary.longest_runs})
+        """The lengths of the vocabulary's longest runs."""
         self.numbers = [value for value in constants if isinstance(value, int) and value > 0]
-        """That the subjects may compare a length, an id or a code point with."""
+        """Numbers with which the user's code may compare a length, an id or a code point."""
         literals = [value for value in constants if not isinstance(value, int)]
         categories: dict[str, list[str]] = {}
         for char in map(chr, range(0x80, _PLANES_IN_USE)):
@@ -67,10 +65,10 @@ class Dictionary:
             (1, string.digits),
             (2, string.punctuation),
             (1, [*map(chr, range(0x20)), "\x7f"]),
-            (2, extracted["markers"]),
-            (4, extracted["tokens"]),
-            (3, extracted["focus"]),
-            (1, extracted["units"]),
+            (2, vocabulary.markers),
+            (4, vocabulary.tokens),
+            (3, [*vocabulary.focus, *map(chr, vocabulary.missing_bytes)]),
+            (1, [unit for unit, _ in vocabulary.longest_runs]),
             (8, literals),
             (1, [chr(number) for number in self.numbers if number < _CODE_POINTS]),
         ]

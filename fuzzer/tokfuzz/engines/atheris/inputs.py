@@ -10,10 +10,10 @@ An id is spelled as the character with that number.
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from tokfuzz.model.case import Call, Case, texts_of
 from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, TEXTS, Message, Segment
 from tokfuzz.model.text import to_parts, utf8, without_surrogate_pairs
 
 MAX_INPUT = 2048
@@ -25,8 +25,8 @@ FLAGS = 128
 
 NEXT_CALL, NEXT_PART, COUNT, NEXT_ITEM = b"\xff", b"\xfe", b"\xfd", b"\xfc"
 
-# `encode_threads` is left out: starting its threads costs more than ten other cases.
-SHARES = {
+# The order numbers the operations in an input, so changing it changes the cases of a seed.
+_TUNED_SHARES = {
     "encode": 12,
     "encode_ordinary": 4,
     "encode_segments": 2,
@@ -36,7 +36,13 @@ SHARES = {
     "decode_stream": 1,
     "chat": 2,
 }
-"""The operations that inputs can spell, and how often a mutation picks each."""
+SHARES = _TUNED_SHARES | {
+    name: _TUNED_SHARES.get(name, 1)
+    for name, operation in OPERATIONS.items()
+    # Starting an operation's threads costs more than ten other cases.
+    if operation.payload_type in (TEXT, TEXTS, IDS, SEGMENTS, MESSAGES) and not operation.threaded
+}
+"""The operations that an input can spell, and how often a mutation picks each."""
 _NAMES = tuple(SHARES)
 _COUNT_DIGITS = 8
 _UNKNOWN_IDS = 2
@@ -49,19 +55,20 @@ Part = tuple[bytes, int]
 
 @dataclass(slots=True)
 class Draft:
-    """A call whose runs are not expanded yet."""
+    """A call whose payload is still (unit, count) parts."""
 
     op: str
     flags: int
+    """Bits for an option, for the segments that allow markers, or for the shape of a conversation."""
     parts: list[Part]
 
     @property
     def takes_ids(self) -> bool:
-        return OPERATIONS[self.op].payload == "ids"
+        return OPERATIONS[self.op].payload_type is IDS
 
     @property
     def takes_items(self) -> bool:
-        return OPERATIONS[self.op].payload not in ("ids", "text")
+        return OPERATIONS[self.op].payload_type.holds_items
 
 
 def size_of(parts: Iterable[Part]) -> int:
@@ -100,7 +107,13 @@ class Codec:
     def __init__(self, operations: Collection[str], vocabulary_size: int, max_size: int) -> None:
         self.operations = [op for op in _NAMES if op in operations] or ["encode"]
         self.max_size = max_size
-        self._adds_special_tokens = "add_special_tokens" in operations
+        self._switches = {
+            op: name
+            for op in self.operations
+            for name, default in OPERATIONS[op].defaults.items()
+            if default is False and (name != "add_special_tokens" or name in operations)
+        }
+        """For each operation, the option that the lowest bit of the flags turns on."""
         self._id_limit = vocabulary_size + _UNKNOWN_IDS
         self._by_byte = [
             _NAMES[byte]
@@ -121,7 +134,7 @@ class Codec:
         return tuple([self._call(draft) for draft in self.read(data)])
 
     def encode(self, case: Case) -> bytes:
-        """The nearest input: what does not fit is cut, and a conversation keeps only its texts."""
+        """The input that comes closest to the case. What does not fit is cut, and messages keep only their texts."""
         return write([self._draft(call) for call in case[-MAX_CALLS:]])
 
     def _expand(self, parts: list[Part]) -> bytes:
@@ -134,31 +147,29 @@ class Codec:
 
     def _call(self, draft: Draft) -> Call:
         op, flags, data = draft.op, draft.flags, self._expand(draft.parts)
-        field = OPERATIONS[op].payload
-        if field == "text":
-            adds = op == "encode" and flags & 1 and self._adds_special_tokens
-            return Call(op, _text(data), {"add_special_tokens": True} if adds else {})
-        if field == "ids":
-            ids = [ord(char) % self._id_limit for char in characters(data)]
-            return Call(op, ids, {"skip_special_tokens": True} if flags & 1 else {})
+        payload_type = OPERATIONS[op].payload_type
+        options = {switch: True} if flags & 1 and (switch := self._switches.get(op)) else {}
+        if payload_type is TEXT:
+            return Call(op, _text(data), options)
+        if payload_type is IDS:
+            return Call(op, [ord(char) % self._id_limit for char in characters(data)], options)
         texts = [_text(item) for item in data.split(NEXT_ITEM, MAX_ITEMS - 1)]
-        if field == "texts":
-            return Call(op, texts, {})
-        if field == "segments":
-            segments = [{"text": t, "allow_special": bool(flags >> i % 7 & 1)} for i, t in enumerate(texts)]
+        if payload_type is TEXTS:
+            return Call(op, texts, options)
+        if payload_type is SEGMENTS:
+            segments = [Segment(text=t, allow_special=bool(flags >> i % 7 & 1)) for i, t in enumerate(texts)]
             return Call(op, segments, {})
-        return _chat(texts, flags)
+        return _conversation(op, texts, flags)
 
     def _draft(self, call: Call) -> Draft:
         op = call.op if call.op in self.operations else self.operations[0]
-        field = OPERATIONS[call.op].payload
-        flags = int(bool(call.option("add_special_tokens") or call.option("skip_special_tokens")))
-        if field == "ids":
-            return Draft(op, flags, _parts(characters(spell_ids(call.payload[:_LONGEST_SEED]))))
-        if field == "segments":
-            flags = sum(segment["allow_special"] << i for i, segment in enumerate(call.payload[:7]))
-        elif field == "messages":
-            system = len(call.payload) > 1 and call.payload[0]["role"] == "system"
+        flags = int(any(call.options.values()))
+        if call.holds(IDS):
+            return Draft(op, flags, _parts(characters(spell_ids(call.ids[:_LONGEST_SEED]))))
+        if call.holds(SEGMENTS):
+            flags = sum(segment["allow_special"] << i for i, segment in enumerate(call.segments[:7]))
+        elif call.holds(MESSAGES):
+            system = len(call.messages) > 1 and call.messages[0]["role"] == "system"
             flags = system | (not call.option("add_generation_prompt")) << 1
         parts: list[Part] = []
         for index, text in enumerate(texts_of(call)[:MAX_ITEMS]):
@@ -170,17 +181,17 @@ def _text(data: bytes) -> str:
     return without_surrogate_pairs(characters(data.replace(NEXT_ITEM, b"")))
 
 
-def _chat(texts: list[str], flags: int) -> Call:
-    messages: list[dict[str, Any]] = []
+def _conversation(op: str, texts: list[str], flags: int) -> Call:
+    messages: list[Message] = []
     if flags & 1 and len(texts) > 1:
         messages.append({"role": "system", "content": texts.pop(0)})
     messages += [{"role": _ROLES[i % 2], "content": text} for i, text in enumerate(texts)]
-    return Call("chat", messages, {"add_generation_prompt": False} if flags & 2 else {})
+    return Call(op, messages, {"add_generation_prompt": False} if flags & 2 else {})
 
 
 def _parts(text: str) -> list[Part]:
     text = text[:_LONGEST_SEED]
-    # Looking for runs is slow in long text that has none, and such text would not fit anyway.
+    # Text that does not compress has no runs and cannot fit in an input. Cut it before the slow search for runs.
     if len(text) > MAX_INPUT and len(zlib.compress(utf8(text), 1)) > MAX_INPUT:
         text = text[:MAX_INPUT]
     return [(utf8(unit), count) for unit, count in to_parts(text)]

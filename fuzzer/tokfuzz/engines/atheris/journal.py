@@ -1,4 +1,4 @@
-"""The inputs that a child is about to run, in a file that outlives it."""
+"""A file in which the child writes each input before running it, so that an input that kills it is not lost."""
 
 import os
 import struct
@@ -19,7 +19,7 @@ class Reader:
         self._offset = 0
 
     def take(self) -> list[tuple[int, bytes]]:
-        """The origin and data of each whole record that is new."""
+        """The origin and data of each complete record that was written since the last call."""
         data = os.pread(self._file, os.fstat(self._file).st_size - self._offset, self._offset)
         records, start = [], 0
         while start + _HEADER.size <= len(data):
@@ -33,6 +33,6 @@ class Reader:
         return records
 
     def clear(self) -> None:
-        """Only while the child is waiting."""
+        """Empty the file. Call this only while the child is waiting, so that no record is being written."""
         os.ftruncate(self._file, 0)
         self._offset = 0

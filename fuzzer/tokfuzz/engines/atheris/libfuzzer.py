@@ -1,4 +1,4 @@
-"""All that depends on atheris' private interface or on the wording of libFuzzer's log. For the child only."""
+"""All code that depends on atheris' private interface or on libFuzzer's log. Only the child process imports it."""
 
 import os
 import re
@@ -14,8 +14,8 @@ _STATUS_LINE = re.compile(rb"#\d+\t\w+ +cov: (\d+)")
 
 _FLAGS = (
     f"-max_len={MAX_INPUT}",
-    # The worker decides what is a hang: the child stands still between units of work.
-    # atheris reads a timeout of 0 as no time at all.
+    # Turn libFuzzer's timeout off, since the child waits between units of work and the worker detects hangs. The
+    # number is huge because atheris takes 0 to mean zero seconds.
     "-timeout=100000000",
     "-report_slow_units=2000000000",
     "-rss_limit_mb=4096",
@@ -27,7 +27,7 @@ _FLAGS = (
 
 
 class Counters:
-    """Counters that libFuzzer takes for edges. They must be made before `fuzz` is called."""
+    """Counters that libFuzzer treats as edges of code, so that behaviours can guide it. Make them before `fuzz`."""
 
     def __init__(self, count: int) -> None:
         # Until fuzzing starts, atheris answers with the number reserved so far, not with an index.
@@ -36,20 +36,23 @@ class Counters:
             atheris._reserve_counter()
 
     def hit(self, numbers: Iterable[int]) -> None:
-        trace, first = atheris._trace_branch, self._first  # Replaced when fuzzing starts.
+        trace, first = (
+            atheris._trace_branch,
+            self._first,
+        )  # atheris replaces this function when fuzzing starts.
         for number in numbers:
             trace(first + number)
 
 
 class Log:
-    """Standard error, which must be a file in append mode. libFuzzer reveals its coverage nowhere else."""
+    """Reads libFuzzer's edge count from standard error, its only source. That must be a file in append mode."""
 
     def __init__(self) -> None:
         self._offset = 0
         self._edges = 0
 
     def edges(self) -> int:
-        """The edges covered by the inputs that have finished. Also keeps the file small."""
+        """How many edges the finished inputs have covered. Also empties the log when it has grown large."""
         if news := os.pread(_STDERR, 1, self._offset):
             size = os.fstat(_STDERR).st_size
             start = max(self._offset, size - _MAX_LOG_BYTES)
@@ -62,7 +65,7 @@ class Log:
 
 
 def mutate_bytes(data: bytes, max_size: int) -> bytes:
-    mutated: bytes = atheris.Mutate(data, max_size)  # Replaced when fuzzing starts.
+    mutated: bytes = atheris.Mutate(data, max_size)  # atheris replaces this function when fuzzing starts.
     return mutated
 
 
@@ -73,8 +76,8 @@ def fuzz(
     seed: int,
     value_profile: bool = False,
 ) -> None:
-    """Never returns. `propose` makes the next input from one in libFuzzer's corpus, and at times a second."""
-    # libFuzzer takes a seed of zero from the clock.
+    """Fuzz forever. `propose` makes the next input from one input of libFuzzer's corpus, or from two."""
+    # The seed must not be zero, which tells libFuzzer to seed itself from the clock.
     flags = [*_FLAGS, f"-seed={seed % (2**31 - 1) + 1}", f"-use_value_profile={int(value_profile)}"]
     atheris.Setup(
         ["tokfuzz", *flags],

@@ -1,4 +1,4 @@
-"""Mutation and crossover that know the structure of an input. libFuzzer's own mutations work on its units."""
+"""Mutates and crosses inputs by their calls and parts. libFuzzer's own mutations are applied to a part's unit."""
 
 import string
 from collections.abc import Callable, Iterator
@@ -18,18 +18,18 @@ from tokfuzz.engines.atheris.inputs import (
     write,
 )
 from tokfuzz.engines.atheris.sizes import Sizes
-from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.text import utf8
 
 MutateBytes = Callable[[bytes, int], bytes]
-"""libFuzzer's mutations: data and the largest size of the result."""
+"""libFuzzer's own mutator. It takes the data and the largest size that the result may have."""
 
 _GROWTH = 16
 _MAX_PARTS = 12
 _LONGEST_SCANNED = 48
 _LONGEST_RUN_UNIT = 8
 _REDRAW_OPERATION = 0.25
-"""A batch holds more behaviours than one text, so without this the costly operations take over the corpus."""
+"""The chance that a call on a list gets a new operation. Lists show more behaviours than single texts do, so
+their costly operations would otherwise take over the corpus."""
 
 
 class Mutator:
@@ -43,13 +43,13 @@ class Mutator:
         *,
         traced: bool,
     ) -> None:
-        """With `traced`, libFuzzer sees the subjects' comparisons, and its mutations are worth more."""
+        """`traced` says that libFuzzer sees the targets' comparisons, so its own mutations are picked more often."""
         self._codec = codec
         self._dictionary = dictionary
         self._sizes = sizes
         self._random = random
         self._mutate_bytes = mutate_bytes
-        self._landmarks = dictionary.lengths + dictionary.numbers
+        self._notable_lengths = dictionary.lengths + dictionary.numbers
         self._operations = [op for op in codec.operations for _ in range(SHARES[op])]
         shares = {
             self._bytes_of_unit: 30 if traced else 6,
@@ -74,13 +74,13 @@ class Mutator:
     def mutate(self, data: bytes) -> bytes:
         drafts = self._codec.read(data)
         draft = self._random.choice(drafts)
-        if OPERATIONS[draft.op].payload != "text" and self._random.random() < _REDRAW_OPERATION:
+        if (draft.takes_ids or draft.takes_items) and self._random.random() < _REDRAW_OPERATION:
             self._change_operation(drafts, draft, 0)
         self._random.choice(self._mutations)(drafts, draft, self._random.randrange(len(draft.parts)))
         return self._finish(drafts)
 
     def cross(self, data: bytes, other: bytes) -> bytes:
-        """The beginning of one call and the end of another."""
+        """Join the beginning of a call in `data` to the end of a call in `other`."""
         random, drafts = self._random, self._codec.read(data)
         draft, donor = random.choice(drafts), random.choice(self._codec.read(other))
         if draft.takes_ids == donor.takes_ids:
@@ -91,9 +91,10 @@ class Mutator:
         return self._finish(drafts)
 
     def insertions(self, data: bytes) -> Iterator[bytes]:
-        """Each ASCII character at each position of the last call, from its end, with its runs cut short.
+        """Copies of the last call, its runs shortened, with each ASCII character inserted at each position in
+        turn.
 
-        libFuzzer learns nothing from a comparison of single bytes, and hand-written scanners are made of them.
+        Hand-written scanners compare one byte at a time, and libFuzzer learns nothing from such comparisons.
         """
         last = self._codec.read(data)[-1]
         text = characters(b"".join([unit * min(count, 2) for unit, count in last.parts]))
@@ -104,7 +105,7 @@ class Mutator:
                     yield self._finish([Draft(last.op, last.flags, [(unit, 1)])])
 
     def admit(self, data: bytes) -> bytes:
-        """An input from the corpus, within the budget of sizes."""
+        """Prepare an input from the campaign's corpus: it is shortened if the budget of sizes requires that."""
         return self._finish(self._codec.read(data))
 
     def _finish(self, drafts: list[Draft]) -> bytes:
@@ -123,19 +124,20 @@ class Mutator:
         return word
 
     def _boundary(self, unit: bytes) -> int:
-        """A position between two characters."""
+        """A random position in the UTF-8 bytes that is not inside a character."""
         position = self._random.randint(0, len(unit))
         while position < len(unit) and unit[position] & 0xC0 == 0x80:
             position += 1
         return position
 
     def _count(self, unit: bytes) -> int:
-        length = self._sizes.draw(self._landmarks)
-        # A limit may be counted in bytes or in characters.
+        length = self._sizes.draw(self._notable_lengths)
+        # A library may count its limit in bytes or in characters, so the length is sometimes taken as characters.
         return max(1, length // max(1, len(unit))) if len(unit) > 4 or self._random.random() < 0.7 else length
 
     def _set(self, drafts: list[Draft], draft: Draft, index: int, unit: bytes, count: int) -> None:
-        """Change a part, and mostly its twins in other calls too, so that a shared prefix stays shared."""
+        """Change a part. Usually also change it in the calls that share the parts up to it, to keep that prefix
+        shared."""
         twins = [draft]
         if len(drafts) > 1 and self._random.random() < 0.8:
             twins = [other for other in drafts if other.parts[: index + 1] == draft.parts[: index + 1]]
@@ -164,7 +166,8 @@ class Mutator:
         del draft.parts[_MAX_PARTS:]
 
     def _change_character(self, drafts: list[Draft], draft: Draft, index: int) -> None:
-        """To its other case or a neighbour: the edges of Unicode's ranges are where tables differ."""
+        """Swap a character's case or move to a nearby code point, since Unicode tables differ at the ends of
+        ranges."""
         unit, count = draft.parts[index]
         if text := characters(unit):
             position = self._random.randrange(len(text))
@@ -185,7 +188,9 @@ class Mutator:
         """Stretch a run so that the text up to some later part, or all of it, has a drawn length."""
         unit = draft.parts[index][0]
         end = self._random.randint(index + 1, len(draft.parts))
-        room = self._sizes.draw(self._landmarks) - size_of(draft.parts[:index] + draft.parts[index + 1 : end])
+        room = self._sizes.draw(self._notable_lengths) - size_of(
+            draft.parts[:index] + draft.parts[index + 1 : end]
+        )
         self._set(drafts, draft, index, unit, max(1, room // max(1, len(unit))))
 
     def _start_run(self, _drafts: list[Draft], draft: Draft, index: int) -> None:
@@ -219,7 +224,7 @@ class Mutator:
             draft.parts = [(self._word(draft), 1) for _ in range(self._random.randint(1, 4))]
 
     def _branch_call(self, drafts: list[Draft], draft: Draft, index: int) -> None:
-        """Add a call that shares a prefix with this one and ends otherwise, before it or after it."""
+        """Add a call with the same beginning as this one and a different ending, before it or after it."""
         random = self._random
         if random.random() < 0.5:
             draft.parts += [(self._word(draft), random.randint(1, 3)) for _ in range(random.randint(1, 2))]

@@ -1,4 +1,4 @@
-"""How long runs get: lengths drawn on a log scale, and a budget that rations the long ones."""
+"""Chooses the lengths of repeated text on a log scale, and limits how often long inputs are run."""
 
 from collections.abc import Sequence
 from random import Random
@@ -6,15 +6,16 @@ from random import Random
 from tokfuzz.engines.atheris.inputs import Draft, size_of
 
 FREE_BITS = 7
-"""Inputs of up to this many bits of size cost little more than an empty one, and are never rationed."""
+"""Inputs shorter than 2**FREE_BITS bytes cost little more than an empty one, so they are never limited."""
 _STALL_SECONDS = 0.25
 _INPUTS_PER_SECOND = 5000
 
 
 class Sizes:
-    """Each power of two of size earns the same number of bytes per input run, and spends them when it can.
+    """A budget of bytes for each size class. A class is the sizes with the same number of bits.
 
-    So every scale gets about the same time. Counting bytes and not seconds keeps a seed repeatable.
+    Every input adds the same number of bytes to each budget, and an input may run only if its class has saved
+    enough. So each class gets about the same time. Counting bytes instead of seconds keeps a seed repeatable.
     """
 
     def __init__(self, max_size: int, bytes_per_input: int, random: Random) -> None:
@@ -25,8 +26,8 @@ class Sizes:
         self._paid_until = [0.0] * (max(max_size.bit_length(), FREE_BITS) + 1)
         self._last_bits = 0
 
-    def draw(self, landmarks: Sequence[int]) -> int:
-        """A length: anywhere on a log scale, or next to a power of two, a round number or a landmark."""
+    def draw(self, notable_lengths: Sequence[int]) -> int:
+        """A length: anywhere on a log scale, or close to a power of two, a round number or a notable length."""
         random = self._random
         bits = random.choice(self._affordable())
         length = random.randrange(1 << bits >> 1, 1 << bits)
@@ -35,12 +36,12 @@ class Sizes:
             length = 1 << bits - 1
         elif draw < 0.4:
             length = round(length, 1 - len(str(length)))
-        elif draw < 0.55 and landmarks:
-            length = random.choice(landmarks) * random.choice((1, 1, 1, 2, 3))
+        elif draw < 0.55 and notable_lengths:
+            length = random.choice(notable_lengths) * random.choice((1, 1, 1, 2, 3))
         return max(1, length + random.choice((0, 0, 0, 1, 1, -1, -1, 2, -2, -3)))
 
     def ration(self, drafts: list[Draft]) -> None:
-        """Charge for an input, after shortening its runs if its size has not been saved up for."""
+        """Charge an input to its size class. If the class cannot afford it, shorten the input first."""
         self._inputs += 1
         sizes = [size_of(draft.parts) for draft in drafts]
         longest = max(sizes)
@@ -54,7 +55,7 @@ class Sizes:
         self._paid_until[self._last_bits] = self._inputs + sum(sizes) / self._bytes_per_input
 
     def took(self, seconds: float) -> None:
-        """A stall on the last input puts off its size and all larger ones: a backend may be quadratic."""
+        """If the last input was slow, postpone its size class and all larger ones: a backend may be quadratic."""
         if seconds > _STALL_SECONDS and self._last_bits > FREE_BITS:
             for bits in range(self._last_bits, len(self._paid_until)):
                 self._paid_until[bits] = (
@@ -62,7 +63,7 @@ class Sizes:
                 )
 
     def _can_afford(self, bits: int) -> bool:
-        # Nothing is lent: the first megabyte waits until short inputs have had their share.
+        # Budgets start empty, so that even the first long input waits until many short ones have run.
         return bits <= FREE_BITS or self._inputs >= max(
             self._paid_until[bits], (1 << bits - 1) / self._bytes_per_input
         )
@@ -72,7 +73,7 @@ class Sizes:
 
 
 def _shorten(draft: Draft, target: int, longest: int) -> list[tuple[bytes, int]]:
-    """Equal parts stay equal, so that calls keep their shared prefix."""
+    """Scale every count by the same factor, so that calls which shared a prefix still share it."""
     parts = [(unit, max(min(count, 1), count * target // longest)) for unit, count in draft.parts]
     room = max(target, (1 << FREE_BITS) - 1)
     for index, (unit, count) in enumerate(parts):

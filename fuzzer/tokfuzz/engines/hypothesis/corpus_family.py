@@ -6,6 +6,7 @@ from tokfuzz.engines.hypothesis.generator import CaseGenerator
 from tokfuzz.engines.hypothesis.multiply import in_contexts, variants
 from tokfuzz.engines.hypothesis.short_families import short
 from tokfuzz.model.case import Call, Case, case_size, map_texts, texts_of
+from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import without_surrogate_pairs
 from tokfuzz_strategies.ids import known_id
 from tokfuzz_strategies.mixes import fragment, mixed_text
@@ -15,8 +16,8 @@ _SHORT = 200
 _MAX_GROWTH = 5_000
 
 
-def _mutated_text(unit: CaseGenerator, text: str, donor: str) -> str:
-    dice = unit.dice
+def _mutated_text(gen: CaseGenerator, text: str, donor: str) -> str:
+    dice = gen.dice
     start = dice.below(len(text) + 1)
     stop = start + log_uniform(dice, 1, 16)
     head, middle, tail = text[:start], text[start:stop], text[stop:]
@@ -24,9 +25,9 @@ def _mutated_text(unit: CaseGenerator, text: str, donor: str) -> str:
         case 0:
             text = head + tail
         case 1:
-            text = head + unit.roll(fragment) + middle + tail
+            text = head + gen.roll(fragment) + middle + tail
         case 2:
-            text = head + unit.roll(fragment) + tail
+            text = head + gen.roll(fragment) + tail
         case 3:
             text = head + middle * (size(dice, 2, _MAX_GROWTH) // (len(middle) or 1) + 1) + tail
         case 4:
@@ -35,48 +36,49 @@ def _mutated_text(unit: CaseGenerator, text: str, donor: str) -> str:
             text = dice.pick((head + middle, middle + tail))
         case _:
             text = head + middle.swapcase() + tail
-    return without_surrogate_pairs(text)[: unit.max_size]
+    return without_surrogate_pairs(text)[: gen.max_size]
 
 
-def _mutated(unit: CaseGenerator, case: Case, donor: str) -> Case:
-    """Equal texts change alike, so that calls that repeat each other still do."""
-    dice = unit.dice
+def _mutated(gen: CaseGenerator, case: Case, donor: str) -> Case:
+    """Mutate one of the case's texts wherever it occurs, so that calls that were equal stay equal."""
+    dice = gen.dice
     texts = [text for call in case for text in texts_of(call)]
     if not texts:
-        return tuple(_mutated_ids(unit, call) if call.op.startswith("decode") else call for call in case)
+        return tuple(_mutated_ids(gen, call) if call.holds(IDS) else call for call in case)
     old = dice.pick(texts)
-    new = _mutated_text(unit, old, donor)
-    return tuple(map_texts(call, lambda text: new if text == old else text[: unit.max_size]) for call in case)
+    new = _mutated_text(gen, old, donor)
+    return tuple(map_texts(call, lambda text: new if text == old else text[: gen.max_size]) for call in case)
 
 
-def _mutated_ids(unit: CaseGenerator, call: Call) -> Call:
-    dice, ids = unit.dice, call.payload
+def _mutated_ids(gen: CaseGenerator, call: Call) -> Call:
+    dice, ids = gen.dice, call.ids
     at = dice.below(len(ids) + 1)
-    inserted = dice.pick(([], [unit.roll(known_id)], ids[at : at + 3] * log_uniform(dice, 1, 40)))
-    return call._replace(payload=(ids[:at] + inserted + ids[at + dice.below(2) :])[: unit.max_size])
+    inserted = dice.pick(([], [gen.roll(known_id)], ids[at : at + 3] * log_uniform(dice, 1, 40)))
+    return call.with_payload((ids[:at] + inserted + ids[at + dice.below(2) :])[: gen.max_size])
 
 
-def _offered(unit: CaseGenerator, call: Call) -> bool:
-    operations = unit.context.operations
+def _offered(gen: CaseGenerator, call: Call) -> bool:
+    operations = gen.context.operations
     return call.op in operations and (
         "add_special_tokens" in operations or not call.option("add_special_tokens")
     )
 
 
-def corpus(unit: CaseGenerator) -> Iterator[Case]:
-    dice, cases = unit.dice, unit.context.corpus
-    # The newest cases have been mutated least.
+def corpus(gen: CaseGenerator) -> Iterator[Case]:
+    dice, cases = gen.dice, gen.context.corpus
+    # Half of the picks favour the newest cases, which have been mutated least.
     case = (
         cases[-log_uniform(dice, 1, len(cases))] if cases and dice.chance(0.5) else dice.pick(cases or [()])
     )
-    case = tuple(call for call in case if _offered(unit, call))
+    case = tuple(call for call in case if _offered(gen, call))
     if not case:
-        yield from unit.singles(variants(dice, unit.roll(mixed_text))) if cases else short(unit)
+        yield from gen.singles(variants(dice, gen.roll(mixed_text))) if cases else short(gen)
         return
     donor = dice.pick([text for call in dice.pick(cases) for text in texts_of(call)] or [""])
     for _ in range(max(1, min(12, 20_000 // (case_size(case) + 1)))):
-        yield _mutated(unit, case, donor)
-    if isinstance(text := case[-1].payload, str):
+        yield _mutated(gen, case, donor)
+    if case[-1].holds(TEXT):
+        text = case[-1].text
         start = dice.below(len(text)) if len(text) > _SHORT else 0
         text = text[start : start + _SHORT]
-        yield from unit.singles(map(without_surrogate_pairs, variants(dice, text) + in_contexts(dice, text)))
+        yield from gen.singles(map(without_surrogate_pairs, variants(dice, text) + in_contexts(dice, text)))

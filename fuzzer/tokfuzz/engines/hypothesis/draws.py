@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class _Uniform(PrimitiveProvider):
-    """Recipes weight their own choices, and make them all as bounded integers."""
+    """Draws integers uniformly, without Hypothesis's own bias, since recipes weight their choices themselves."""
 
     def __init__(self, data: ConjectureData | None, /, *, random: Random) -> None:
         super().__init__(data)

@@ -1,4 +1,4 @@
-"""The Hypothesis engine: strategies draw shapes, and seeded dice multiply each into many cases."""
+"""The Hypothesis engine. Hypothesis draws a few values, and seeded random choices derive many cases from each."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -22,10 +22,15 @@ from tokfuzz_strategies import controls, markers, tokens, whitespace, words
 class _Family(NamedTuple):
     weight: float
     round: Callable[[CaseGenerator], Iterable[Case]]
+    """Gives some cases. It is called again and again until the unit of work has cost enough."""
     operation: str | None = None
-    """None where any operation on one text will do."""
+    """The operation that the family needs. None means that any operation on one text will do."""
     min_size: int = 0
-    """It is not offered when texts must be shorter than this."""
+    """The family is left out if texts must be shorter than this."""
+
+
+def _for_operation(weight: float, round_: Callable[[str, CaseGenerator], Iterable[Case]], op: str) -> _Family:
+    return _Family(weight, partial(round_, op), op)
 
 
 _FAMILIES: Mapping[str, _Family] = {
@@ -53,17 +58,18 @@ _FAMILIES: Mapping[str, _Family] = {
     "long_prefixes": _Family(8, partial(state_families.prefixes, 1000, 70_000), min_size=long_families.SMALL),
     "twins": _Family(3, state_families.twins),
     "corpus": _Family(3, corpus_family.corpus),
-    "batch": _Family(2, partial(state_families.batches, "encode_batch"), "encode_batch"),
-    "threads": _Family(1.5, partial(state_families.batches, "encode_threads"), "encode_threads"),
-    "decode": _Family(5, partial(request_families.decode, "decode"), "decode"),
-    "stream": _Family(4, partial(request_families.decode, "decode_stream"), "decode_stream"),
-    "segments": _Family(3, request_families.segments, "encode_segments"),
-    "chat": _Family(12, request_families.chat, "chat"),
+    "batch": _for_operation(2, state_families.batches, "encode_batch"),
+    "threads": _for_operation(1.5, state_families.batches, "encode_threads"),
+    "decode": _for_operation(5, request_families.decode, "decode"),
+    "stream": _for_operation(4, request_families.decode, "decode_stream"),
+    "segments": _for_operation(3, request_families.segments, "encode_segments"),
+    "chat": _for_operation(12, request_families.chat, "chat"),
 }
 
 
 class HypothesisEngine:
-    """A unit depends only on the seed, its family and its index; those of `corpus` on the corpus too."""
+    """The cases of a unit of work depend only on the seed, the family and the index (and, for `corpus`, the
+    corpus)."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -81,8 +87,8 @@ class HypothesisEngine:
         return {name: weight / total for name, weight in weights.items()}
 
     def run(self, family: str, index: int, probe: Probe) -> None:
-        unit = CaseGenerator(self._context, family, index, probe)
-        compare_all(chain.from_iterable(map(_FAMILIES[family].round, repeat(unit))), probe, UNIT_COST)
+        gen = CaseGenerator(self._context, family, index, probe)
+        compare_all(chain.from_iterable(map(_FAMILIES[family].round, repeat(gen))), probe, UNIT_COST)
 
     def close(self) -> None:
         pass

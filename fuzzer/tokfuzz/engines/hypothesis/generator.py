@@ -1,28 +1,35 @@
-"""What a family of the Hypothesis engine works with during one unit."""
+"""The random choices and helpers that a family of the Hypothesis engine uses during one unit of work."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from tokfuzz.engines.engine import Context, Probe
 from tokfuzz.engines.hypothesis.draws import draw
-from tokfuzz.model.case import NO_OPTIONS, Call, Case
+from tokfuzz.model.case import NO_OPTIONS, Call, Case, Options
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import TEXT
 from tokfuzz_strategies.dice import Dice, strategy
 
 T = TypeVar("T")
-CallKind = tuple[str, Mapping[str, Any]]
-"""An operation on a text, with its options."""
+CallKind = tuple[str, Options]
+"""The name of an operation that takes one text, and the options to call it with."""
 
 ENCODE: CallKind = ("encode", NO_OPTIONS)
-_WAYS: Mapping[str, Sequence[CallKind]] = {
-    "encode": [ENCODE] * 11,
-    "encode_ordinary": [("encode_ordinary", NO_OPTIONS)] * 3,
-    "add_special_tokens": [("encode", {"add_special_tokens": True})],
-    "encode_offsets": [("encode_offsets", NO_OPTIONS)],
+_TUNED_WEIGHTS = {"encode": 11, "encode_ordinary": 3, "add_special_tokens": 1}
+_WEIGHTS = _TUNED_WEIGHTS | {
+    name: _TUNED_WEIGHTS.get(name, 1)
+    for name, operation in OPERATIONS.items()
+    if operation.payload_type is TEXT
 }
-TEXT_OPERATIONS = frozenset(_WAYS)
+"""How often a text is sent to each operation that takes one text."""
+TEXT_OPERATIONS = frozenset(_WEIGHTS)
 
 _strategy = lru_cache(maxsize=64)(strategy)
+
+
+def _call_kind(name: str) -> CallKind:
+    return ("encode", {name: True}) if name == "add_special_tokens" else (name, NO_OPTIONS)
 
 
 class CaseGenerator:
@@ -30,28 +37,29 @@ class CaseGenerator:
         self.context, self.index, self.probe = context, index, probe
         self.vocabulary, self.max_size = context.vocabulary, context.max_size
         self.dice = Dice(f"{context.seed}/{family}/{index}")
-        self.ways = [way for name, ways in _WAYS.items() if name in context.operations for way in ways]
-        self.distinct_ways = [ways[0] for name, ways in _WAYS.items() if name in context.operations]
+        offered = [name for name in _WEIGHTS if name in context.operations]
+        self.call_kinds = [_call_kind(name) for name in offered]
+        self._weighted_call_kinds = [_call_kind(name) for name in offered for _ in range(_WEIGHTS[name])]
 
     def draw(self, recipe: Callable[..., T], *arguments: Any) -> T:
-        """A shape from Hypothesis. It costs as much as dozens of short cases, so multiply it."""
+        """Have Hypothesis draw a value of the recipe. That costs as much as dozens of short cases, so reuse it."""
         shape: T = draw(_strategy(recipe, self.vocabulary, *arguments), self.dice.random)
         return shape
 
     def roll(self, recipe: Callable[..., T], *arguments: Any) -> T:
-        """A value of the same recipe from the seeded dice."""
+        """Get a value of the recipe from the seeded dice, which is much cheaper than `draw`."""
         return recipe(self.dice, self.vocabulary, *arguments)
 
     def sizes(self, low: int, high: int) -> tuple[int, int]:
         return min(low, self.max_size), min(high, self.max_size)
 
-    def singles(self, texts: Iterable[str], way: CallKind | None = None) -> list[Case]:
-        """A case for each text, all of one operation."""
-        op, options = way or self.dice.pick(self.ways)
+    def singles(self, texts: Iterable[str], call_kind: CallKind | None = None) -> list[Case]:
+        """A case of one call for each text. All use `call_kind`, or else one kind that is picked at random."""
+        op, options = call_kind or self.dice.pick(self._weighted_call_kinds)
         limit, new = self.max_size, tuple.__new__
         # A named tuple's own constructor is a Python function, and would double the cost.
         return [(new(Call, (op, text[:limit], options)),) for text in texts]
 
-    def sequence(self, texts: Iterable[str], way: CallKind | None = None) -> Case:
-        """One case that encodes the texts in a row."""
-        return tuple(call for (call,) in self.singles(texts, way))
+    def sequence(self, texts: Iterable[str], call_kind: CallKind | None = None) -> Case:
+        """One case with a call for each text, in order."""
+        return tuple(call for (call,) in self.singles(texts, call_kind))

@@ -1,4 +1,4 @@
-"""Turns one short text into many, at about a microsecond each."""
+"""Derives many texts from a few short ones, at about a microsecond for each."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,13 @@ from tokfuzz_strategies.mixes import FRAGMENTS
 from tokfuzz_strategies.tokens import focused
 
 
-def atoms(unit: CaseGenerator, kinds: Sequence[Fragment], count: int) -> list[str]:
-    """Fragments of the given kinds and of one or two others.
+def atoms(gen: CaseGenerator, kinds: Sequence[Fragment], count: int) -> list[str]:
+    """A pool of `count` fragments, of the given kinds and of one or two random other kinds.
 
-    Leaving most kinds out of each pool makes the rest meet often, and keeps a shallow bug out of most texts.
+    With few kinds in a pool, those kinds often stand side by side. And a bug that one kind sets off easily stays
+    out of most texts, where it would hide other bugs.
     """
-    dice, vocabulary = unit.dice, unit.vocabulary
+    dice, vocabulary = gen.dice, gen.vocabulary
     kinds = [*kinds, *kinds, *dice.picks(FRAGMENTS, dice.between(1, 2))]
     if vocabulary.focus:
         kinds += [focused] * (len(kinds) // 2)
@@ -22,7 +23,7 @@ def atoms(unit: CaseGenerator, kinds: Sequence[Fragment], count: int) -> list[st
 
 
 def splices(dice: Dice, pool: Sequence[str], count: int) -> list[str]:
-    """About `count` joins of two to eight atoms, with plain characters among them."""
+    """About `count` texts, each made of two to eight fragments from the pool and ordinary characters."""
     pool = [*pool, *dice.picks(NEIGHBOURS, len(pool) // 2 + 1)]
     texts: list[str] = []
     for width, share in ((2, 0.3), (3, 0.35), (4, 0.2), (dice.between(5, 8), 0.15)):
@@ -32,7 +33,7 @@ def splices(dice: Dice, pool: Sequence[str], count: int) -> list[str]:
 
 
 def in_contexts(dice: Dice, text: str) -> list[str]:
-    """The text after and before a member of every class."""
+    """The text alone, in each revealing context, and next to one member of every character class."""
     before, after = dice.pick(NEIGHBOURS), dice.pick(NEIGHBOURS)
     return [
         text,
@@ -43,7 +44,7 @@ def in_contexts(dice: Dice, text: str) -> list[str]:
 
 
 def variants(dice: Dice, text: str) -> list[str]:
-    """The text cut, recased, and with one character swapped, dropped, repeated or inserted."""
+    """Near copies of the text: cut, in another case, or with one character swapped, dropped, repeated or added."""
     texts = [text.upper(), text.lower(), text.title(), text.swapcase(), text + text]
     for at in dict.fromkeys(dice.picks(range(len(text)), 3 if text else 0)):
         head, char, tail = text[:at], text[at], text[at + 1 :]

@@ -1,11 +1,11 @@
 """Families whose input is not one text: ids, segments and conversations."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from tokfuzz.engines.hypothesis.generator import CaseGenerator
 from tokfuzz.engines.hypothesis.multiply import atoms, splices
-from tokfuzz.model.case import Call, Case, make_call, map_texts
+from tokfuzz.model.case import Call, Case, Options, make_call, map_texts
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz_strategies.controls import control
 from tokfuzz_strategies.conversations import conversation
 from tokfuzz_strategies.ids import id_list, known_id, unknown_id
@@ -20,46 +20,46 @@ from tokfuzz_strategies.unicode import oddity
 from tokfuzz_strategies.whitespace import whitespace
 from tokfuzz_strategies.words import punctuation
 
-_SKIPS: tuple[dict[str, Any], ...] = ({}, {"skip_special_tokens": True})
-_LONGEST = {"decode": 70_000, "decode_stream": 5_000}
+_SKIPS: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
 
 
-def _encoded(unit: CaseGenerator) -> list[list[int]]:
-    """Real id lists, also cut and interrupted inside a character."""
-    dice = unit.dice
+def _encoded(gen: CaseGenerator) -> list[list[int]]:
+    """The reference's ids for some texts, and copies that are cut or interrupted, perhaps inside a character."""
+    dice = gen.dice
     pool = atoms(
-        unit, [dice.pick((oddity, oddity, punctuation, control, whitespace)), dice.pick(FRAGMENTS)], 24
+        gen, [dice.pick((oddity, oddity, punctuation, control, whitespace)), dice.pick(FRAGMENTS)], 24
     )
-    texts = [*pool, *splices(dice, pool, 60), unit.roll(line), unit.roll(line)]
-    lists = [ids for ids in unit.probe.encode([text[: unit.max_size] for text in texts]) if ids]
+    texts = [*pool, *splices(dice, pool, 60), gen.roll(line), gen.roll(line)]
+    lists = [ids for ids in gen.probe.encode([text[: gen.max_size] for text in texts]) if ids]
     for ids in dice.picks(lists, 40 if lists else 0):
         cut = dice.below(len(ids) + 1)
         head, tail = ids[:cut], ids[cut:]
         lists.append(
-            dice.pick((head, tail, [*head, unit.roll(known_id), *tail], head + tail[1:], tail + head))
+            dice.pick((head, tail, [*head, gen.roll(known_id), *tail], head + tail[1:], tail + head))
         )
     return lists
 
 
-def decode(op: str, unit: CaseGenerator) -> Iterator[Case]:
-    dice, count = unit.dice, max(1, unit.vocabulary.size)
-    pool = [unit.roll(known_id) for _ in range(dice.pick((4, 12, 30)))]
-    lists = [unit.draw(id_list, 64), *[[id_] for id_ in pool], *_encoded(unit)]
+def decode(op: str, gen: CaseGenerator) -> Iterator[Case]:
+    dice, count = gen.dice, max(1, gen.vocabulary.size)
+    longest = 5_000 if OPERATIONS[op].streams else 70_000
+    pool = [gen.roll(known_id) for _ in range(dice.pick((4, 12, 30)))]
+    lists = [gen.draw(id_list, 64), *[[id_] for id_ in pool], *_encoded(gen)]
     lists += [dice.picks(pool, length) for length in dice.picks((2, 2, 3, 3, 4, 6, 12, 30), 60)]
     lists += [[id_] * log_uniform(dice, 2, 64) for id_ in pool[:6]]
-    start, unknown = dice.below(count), unit.roll(unknown_id)
+    start, unknown = dice.below(count), gen.roll(unknown_id)
     lists += [list(range(start, min(count, start + 256))), [unknown], [pool[0], unknown, pool[-1]]]
     if dice.chance(0.5):
-        length, repeated = size(dice, 64, _LONGEST[op]), dice.pick(lists) or pool
-        # The shift moves characters of several ids across the edges of blocks.
+        length, repeated = size(dice, 64, longest), dice.pick(lists) or pool
+        # A few ids in front shift the rest, so that characters of several ids straddle a decoder's blocks.
         lists.append((pool[: dice.below(4)] + repeated * (length // len(repeated) + 1))[:length])
     if dice.chance(0.5):
-        # Whole text whose characters take several ids each, so that any block edge falls inside one.
-        (wide,) = unit.probe.encode([dice.pick(("", "a", "ab ")) + chr(dice.between(0x10000, 0x1FFFF))])
-        length = size(dice, 64, _LONGEST[op])
+        # Repeat a character that takes several ids, so that a decoder's blocks mostly end inside a character.
+        (wide,) = gen.probe.encode([dice.pick(("", "a", "ab ")) + chr(dice.between(0x10000, 0x1FFFF))])
+        length = size(dice, 64, longest)
         lists.append(wide * (length // max(1, len(wide))))
     calls = [
-        Call(op, ids[: unit.max_size], skip)
+        Call(op, ids[: gen.max_size], skip)
         for ids, skip in zip(lists, dice.picks(_SKIPS, len(lists)), strict=True)
     ]
     yield from zip(calls)
@@ -67,37 +67,33 @@ def decode(op: str, unit: CaseGenerator) -> Iterator[Case]:
         yield first, Call(op, first.payload, _SKIPS[not first.options]), second
 
 
-def _clipped(unit: CaseGenerator, call: Call) -> Call:
-    if len(str(call)) <= unit.max_size:
+def _clipped(gen: CaseGenerator, call: Call) -> Call:
+    if len(str(call)) <= gen.max_size:
         return call
-    return map_texts(call, lambda text: text[: unit.max_size])
+    return map_texts(call, lambda text: text[: gen.max_size])
 
 
-def segments(unit: CaseGenerator) -> Iterator[Case]:
-    dice = unit.dice
-    pool = ["", *atoms(unit, [whole_marker, dice.pick(FRAGMENTS)], 16)]
-    lists = [unit.draw(segment_list), *[unit.roll(segment_list) for _ in range(30)]]
+def segments(op: str, gen: CaseGenerator) -> Iterator[Case]:
+    dice = gen.dice
+    pool = ["", *atoms(gen, [whole_marker, dice.pick(FRAGMENTS)], 16)]
+    lists = [gen.draw(segment_list), *[gen.roll(segment_list) for _ in range(30)]]
     lists += [[{**part, "allow_special": not part["allow_special"]} for part in parts] for parts in lists]
     choices = [{"text": text, "allow_special": allow} for text in pool for allow in (False, True)]
     lists += [dice.picks(choices, length) for length in (*dice.picks(range(1, 6), 100), size(dice, 1, 600))]
-    long = {"text": join(unit.roll(run_parts, *unit.sizes(64, 60_000))), "allow_special": dice.chance(0.5)}
+    long = {"text": join(gen.roll(run_parts, *gen.sizes(64, 60_000))), "allow_special": dice.chance(0.5)}
     lists.append([dice.pick(choices), long, dice.pick(choices)])
     for parts in lists:
-        yield (Call("encode_segments", [{**part, "text": part["text"][: unit.max_size]} for part in parts]),)
+        yield (Call(op, [{**part, "text": part["text"][: gen.max_size]} for part in parts]),)
 
 
-def _chat_call(request: dict[str, Any]) -> Call:
-    return make_call("chat", request["messages"], **{k: v for k, v in request.items() if k != "messages"})
-
-
-def chat(unit: CaseGenerator) -> Iterator[Case]:
-    dice = unit.dice
-    for make in (unit.draw, *[unit.roll] * 40):
-        request = make(conversation, unit.context.family)
-        call = _clipped(unit, _chat_call(request))
+def chat(op: str, gen: CaseGenerator) -> Iterator[Case]:
+    dice = gen.dice
+    for make in (gen.draw, *[gen.roll] * 40):
+        request = make(conversation, gen.context.family)
+        call = _clipped(gen, make_call(op, request.pop("messages"), **request))
         yield (call,)
         if dice.chance(0.1):
-            # The next turn, and the same messages under the default options, for caches of prompts.
-            turn = [{"role": role, "content": unit.roll(fragment)} for role in ("assistant", "user")]
-            longer = call.payload + turn[call.payload[-1]["role"] == "assistant" :]
-            yield call, Call("chat", call.payload), _clipped(unit, Call("chat", longer))
+            # For prompt caches: repeat the messages with default options, then with the conversation's next turn.
+            turn = [{"role": role, "content": gen.roll(fragment)} for role in ("assistant", "user")]
+            longer = call.messages + turn[call.messages[-1]["role"] == "assistant" :]
+            yield call, Call(op, call.payload), _clipped(gen, Call(op, longer))

@@ -14,77 +14,76 @@ from tokfuzz_strategies.parts import Parts, join, spliced
 from tokfuzz_strategies.tokens import seam, tokens_of
 from tokfuzz_strategies.unicode import PLANES, oddity, surrogate_parts
 
-_POOLS = 4
-"""For each shape that Hypothesis draws."""
+_POOLS_PER_SHAPE = 4
 _CLASSES = tuple(CLASSES.values())
 _BLOCK = 128
 
 
 def _multiplied(
-    unit: CaseGenerator, shape: Parts, kinds: list[Fragment], way: CallKind | None = None
+    gen: CaseGenerator, shape: Parts, kinds: list[Fragment], call_kind: CallKind | None = None
 ) -> Iterator[Case]:
-    dice, text = unit.dice, join(shape)
-    yield from unit.singles(in_contexts(dice, text) + variants(dice, text), way)
-    for _ in range(_POOLS):
-        pool = atoms(unit, kinds or dice.picks(FRAGMENTS, 2), dice.pick((6, 16, 32)))
+    dice, text = gen.dice, join(shape)
+    yield from gen.singles(in_contexts(dice, text) + variants(dice, text), call_kind)
+    for _ in range(_POOLS_PER_SHAPE):
+        pool = atoms(gen, kinds or dice.picks(FRAGMENTS, 2), dice.pick((6, 16, 32)))
         pool.append(dice.pick(shape)[0] if shape else "")
-        yield from unit.singles(pool + splices(dice, pool, 160), way)
+        yield from gen.singles(pool + splices(dice, pool, 160), call_kind)
 
 
-def short(unit: CaseGenerator) -> Iterator[Case]:
-    return _multiplied(unit, unit.draw(mixed_parts), [], ENCODE)
+def short(gen: CaseGenerator) -> Iterator[Case]:
+    return _multiplied(gen, gen.draw(mixed_parts), [], ENCODE)
 
 
-def of_kind(kind: Fragment, unit: CaseGenerator) -> Iterator[Case]:
-    yield from _multiplied(unit, unit.draw(spliced, kind), [kind])
+def of_kind(kind: Fragment, gen: CaseGenerator) -> Iterator[Case]:
+    yield from _multiplied(gen, gen.draw(spliced, kind), [kind])
     for _ in range(3):
-        yield from unit.singles(in_contexts(unit.dice, unit.roll(kind)))
+        yield from gen.singles(in_contexts(gen.dice, gen.roll(kind)))
 
 
-def unicode(unit: CaseGenerator) -> Iterator[Case]:
-    yield from of_kind(oddity, unit)
-    dice = unit.dice
+def unicode(gen: CaseGenerator) -> Iterator[Case]:
+    yield from of_kind(oddity, gen)
+    dice = gen.dice
     chars = [char for group in dice.picks(group_list(), 8) for char in dice.picks(group, 4)]
     contexts = (*REVEALING, ("", ""), (dice.pick(NEIGHBOURS), dice.pick(NEIGHBOURS)))
-    yield from unit.singles([before + char + after for char in chars for before, after in contexts])
-    yield from unit.singles([join(unit.roll(surrogate_parts))])
+    yield from gen.singles([before + char + after for char in chars for before, after in contexts])
+    yield from gen.singles([join(gen.roll(surrogate_parts))])
 
 
-def classes(unit: CaseGenerator) -> Iterator[Case]:
-    """Every string over a few characters: a hand-written splitter is a small state machine."""
-    dice = unit.dice
+def classes(gen: CaseGenerator) -> Iterator[Case]:
+    """Every string over a few characters. This reaches each state of a small hand-written splitter."""
+    dice = gen.dice
     letters, length = dice.pick(((3, 5), (4, 4), (6, 3)))
     common = dice.picks(_CLASSES[:9], letters - 1)
     alphabet = dict.fromkeys(dice.pick(members) for members in (*common, dice.pick(_CLASSES)))
     if dice.chance(0.5):
-        alphabet[unit.roll(motif)] = None
+        alphabet[gen.roll(motif)] = None
     before = dice.pick(("", "", "the", "a "))
-    yield from unit.singles([before + "".join(chars) for chars in product(alphabet, repeat=length)])
-    yield from unit.singles(variants(dice, unit.roll(seam)) + in_contexts(dice, unit.roll(seam)))
+    yield from gen.singles([before + "".join(chars) for chars in product(alphabet, repeat=length)])
+    yield from gen.singles(variants(dice, gen.roll(seam)) + in_contexts(dice, gen.roll(seam)))
 
 
-def _dealt(unit: CaseGenerator, starts: Sequence[int], count: int) -> list[int]:
-    """This unit's share of a shuffle, so that a few units miss nothing, as draws with replacement would."""
-    order = Dice(unit.context.seed).shuffled(starts)
-    return [order[(unit.index * count + i) % len(order)] for i in range(min(count, len(order)))]
+def _next_of_shuffle(gen: CaseGenerator, starts: Sequence[int], count: int) -> list[int]:
+    """This unit of work's slice of one fixed shuffle. Successive units cover every start, unlike random picks."""
+    order = Dice(gen.context.seed).shuffled(starts)
+    return [order[(gen.index * count + i) % len(order)] for i in range(min(count, len(order)))]
 
 
-def code_points(unit: CaseGenerator) -> Iterator[Case]:
-    """A block of code points in each call, for a wrong entry in a table that no property singles out."""
-    dice = unit.dice
-    for start in _dealt(unit, [start for codes in POPULATED for start in codes[::_BLOCK]], 420):
-        yield from unit.singles([dice.pick("   a\n").join(span(start, start + _BLOCK))])
+def code_points(gen: CaseGenerator) -> Iterator[Case]:
+    """A block of code points in each call. This finds a single wrong entry in a library's Unicode tables."""
+    dice = gen.dice
+    for start in _next_of_shuffle(gen, [start for codes in POPULATED for start in codes[::_BLOCK]], 420):
+        yield from gen.singles([dice.pick("   a\n").join(span(start, start + _BLOCK))])
     while True:
         plane = dice.below(17) if dice.chance(0.3) else dice.pick(PLANES)
         start = plane * 0x10000 + dice.below(0x10000 // _BLOCK) * _BLOCK
         glue = dice.pick(("", *[after + before for before, after in REVEALING]))
-        yield from unit.singles([glue.join(span(start, start + _BLOCK))])
+        yield from gen.singles([glue.join(span(start, start + _BLOCK))])
 
 
-def token_blocks(unit: CaseGenerator) -> Iterator[Case]:
-    """Many tokens in each call, for a wrong entry in a vocabulary or a merge table."""
-    dice, tokens = unit.dice, tokens_of(unit.vocabulary)
-    for start in _dealt(unit, range(0, len(tokens), _BLOCK), 140):
-        yield from unit.singles([dice.pick("\n1").join(tokens[start : start + _BLOCK])])
+def token_blocks(gen: CaseGenerator) -> Iterator[Case]:
+    """Many tokens in each call. This finds a single wrong entry in a vocabulary or a merge table."""
+    dice, tokens = gen.dice, tokens_of(gen.vocabulary)
+    for start in _next_of_shuffle(gen, range(0, len(tokens), _BLOCK), 140):
+        yield from gen.singles([dice.pick("\n1").join(tokens[start : start + _BLOCK])])
     while True:
-        yield from unit.singles([dice.pick(("", "", " ")).join(dice.picks(tokens, _BLOCK))])
+        yield from gen.singles([dice.pick(("", "", " ")).join(dice.picks(tokens, _BLOCK))])

@@ -1,4 +1,4 @@
-"""The sweep engine: what can be enumerated, in units that are the same in every process."""
+"""The sweep engine, which tries every case of a finite space. Every process divides a space into the same units."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -9,7 +9,7 @@ from tokfuzz.engines.sweeps.spaces import spaces
 
 
 class SweepEngine:
-    """A unit is complete unless the probe expired during it."""
+    """A unit of work runs all of its cases, unless the probe expires first."""
 
     def __init__(self, context: Context) -> None:
         self._spaces = spaces(context)
@@ -19,7 +19,7 @@ class SweepEngine:
         return {name: space.weight / total for name, space in self._spaces.items()}
 
     def units(self, family: str) -> int:
-        """How many units cover the sweep. Later ones are empty."""
+        """How many units of work cover the sweep. A unit with a higher index does nothing."""
         space = self._spaces[family]
         return sum(-(-len(tier) // space.per_unit) for tier in space.tiers)
 
@@ -32,7 +32,7 @@ class SweepEngine:
         for tier in space.tiers:
             units = -(-len(tier) // space.per_unit)
             if index < units:
-                # Striding makes each unit a sample of the whole tier.
+                # A unit takes every n-th item, so that an unfinished sweep has still sampled the whole tier.
                 compare_all(chain.from_iterable(map(space.cases, tier[index::units])), probe)
                 return
             index -= units

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tokfuzz.engines.engine import Context
 from tokfuzz.model.case import Call, Case
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz_strategies.boundaries import MOTIFS
 from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
 from tokfuzz_strategies.tokens import seams_by_pair
@@ -16,19 +17,19 @@ class Space(NamedTuple):
     claim: str
     weight: float
     tiers: Sequence[Sequence[int]]
-    """The numbers of its items. A tier is finished before the next one starts."""
+    """The numbers of the space's items, in groups by priority. Each group is finished before the next starts."""
     per_unit: int
     cases: Callable[[int], Iterable[Case]]
     """The cases of one item."""
     min_size: int
-    """Its longest text that cannot be divided."""
+    """The space is left out if texts must be shorter than this."""
 
 
 _BLOCK = 256
-_TYPED = string.digits + string.ascii_letters + string.punctuation + " \t\n\r"
+_KEYBOARD = string.digits + string.ascii_letters + string.punctuation + " \t\n\r"
 _LONGEST_RUN = 2_500
 _SLIDE_SIZE = 140_000
-"""In bytes: past 128 KB, so that libraries divide it among threads."""
+"""In bytes. Libraries divide a text among threads once it is longer than about 128 KB."""
 _MOTIFS_PER_SEAM = 2
 _JOINS_PER_CALL = 64
 
@@ -37,16 +38,17 @@ def _encode(texts: Iterable[str]) -> list[Case]:
     return [(Call("encode", text),) for text in texts]
 
 
-def _packed(probes: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
-    text = before + (after + before).join(probes) + after
-    if len(text) <= max_size or len(probes) == 1:
+def _packed(texts: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
+    """Put many texts into one call, each between `before` and `after`. Use several calls if one would be too long."""
+    text = before + (after + before).join(texts) + after
+    if len(text) <= max_size or len(texts) == 1:
         return _encode([text])
-    half = len(probes) // 2
-    return _packed(probes[:half], before, after, max_size) + _packed(probes[half:], before, after, max_size)
+    half = len(texts) // 2
+    return _packed(texts[:half], before, after, max_size) + _packed(texts[half:], before, after, max_size)
 
 
 def _is_populated(block: int) -> bool:
-    """Both ends of every plane count too."""
+    """Whether Unicode has characters in the block. The first and last block of every plane count too."""
     return any(block * _BLOCK in codes for codes in POPULATED) or block % 0x100 in (0, 0xFF)
 
 
@@ -63,7 +65,7 @@ def _code_points(contexts: Sequence[tuple[str, str]], where: str, weight: float,
 
 
 def _strings(alphabet: Sequence[str], lengths: range, what: str, weight: float) -> Space:
-    """Each in a call of its own, since the edges of a text are what splitters get wrong."""
+    """Every string over the alphabet. Each gets its own call, since splitters often go wrong at a text's ends."""
     stems = ["".join(chars) for length in lengths for chars in product(alphabet, repeat=length - 1)]
     return Space(
         f"all {len(stems) * len(alphabet):,} {what}",
@@ -77,11 +79,11 @@ def _strings(alphabet: Sequence[str], lengths: range, what: str, weight: float) 
 
 def _ascii_triples(max_size: int) -> Space:
     def cases(item: int) -> list[Case]:
-        first, second = divmod(item, len(_TYPED))
-        return _packed(_TYPED, "\n" + _TYPED[first] + _TYPED[second], "", max_size)
+        first, second = divmod(item, len(_KEYBOARD))
+        return _packed(_KEYBOARD, "\n" + _KEYBOARD[first] + _KEYBOARD[second], "", max_size)
 
-    claim = f"all {len(_TYPED) ** 3:,} triples of printable ASCII, tabs and line ends"
-    return Space(claim, 1, [range(len(_TYPED) ** 2)], 500, cases, 4)
+    claim = f"all {len(_KEYBOARD) ** 3:,} triples of printable ASCII, tabs and line ends"
+    return Space(claim, 1, [range(len(_KEYBOARD) ** 2)], 500, cases, 4)
 
 
 def _run_lengths(max_size: int) -> Space:
@@ -95,7 +97,7 @@ def _run_lengths(max_size: int) -> Space:
 
 
 def _slides(context: Context) -> Space:
-    """A text that repeats a motif, shifted a byte at a time, puts the motif across every possible cut."""
+    """Long texts that repeat a motif, shifted a byte at a time, so that any cut at a fixed offset splits a motif."""
     seams = seams_by_pair(context.vocabulary)
     spanning = [sorted(texts, key=len)[:_MOTIFS_PER_SEAM] for pair, texts in seams.items() if "\n" in pair]
     markers = context.vocabulary.markers[:1]
@@ -149,17 +151,22 @@ def _ids(count: int) -> Space:
 
 
 def spaces(context: Context) -> Mapping[str, Space]:
-    """Those that this campaign's operations, vocabulary and size limit allow."""
+    """The spaces that this campaign's operations, vocabulary and size limit allow."""
     vocabulary, max_size = context.vocabulary, context.max_size
     found = {}
     if "encode" in context.operations:
         more = f"in {len(REVEALING) - 1} more contexts"
-        classes, typed = f"{len(MEMBERS)} character classes", [char for char in MEMBERS if char in _TYPED]
+        classes, ascii_members = (
+            f"{len(MEMBERS)} character classes",
+            [char for char in MEMBERS if char in _KEYBOARD],
+        )
         found = {
             "unicode": _code_points(REVEALING[:1], "in one context", 6, max_size),
             "unicode_contexts": _code_points(REVEALING[1:], more, 3, max_size),
             "class_strings": _strings(MEMBERS, range(1, 5), f"strings of up to 4 from {classes}", 2),
-            "ascii_class_strings": _strings(typed, range(5, 6), "strings of 5 from the ASCII classes", 1),
+            "ascii_class_strings": _strings(
+                ascii_members, range(5, 6), "strings of 5 from the ASCII classes", 1
+            ),
             "ascii_pairs": _strings(span(0, 0x80), range(1, 3), "ASCII characters and pairs", 2),
             "ascii_triples": _ascii_triples(max_size),
             "run_lengths": _run_lengths(max_size),
@@ -169,7 +176,7 @@ def spaces(context: Context) -> Mapping[str, Space]:
             found["vocabulary"] = _tokens(vocabulary.tokens)
             found["vocabulary_joins"] = _joined_tokens(vocabulary.tokens, max_size)
         if vocabulary.markers:
-            operations = [op for op in ("encode", "encode_ordinary") if op in context.operations]
+            operations = [op for op in OPERATIONS if OPERATIONS[op].plain_encode and op in context.operations]
             found["marker_contexts"] = _markers(vocabulary.markers, operations)
     if "decode" in context.operations:
         found["ids"] = _ids(vocabulary.size)

@@ -1,1 +1,1 @@
-"""One module for each kind of file that a tokenizer is made of."""
+"""One module for each file format, which defines its `FORMAT`, and the parts that the formats share."""

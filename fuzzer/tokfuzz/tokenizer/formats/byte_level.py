@@ -9,7 +9,7 @@ ALPHABET = "".join(chr(b if b in _PRINTABLE else 256 + _SHIFTED.index(b)) for b 
 """The character for each byte."""
 
 UTF8_BYTES = bytes(byte for byte in range(0xF5) if byte not in (0xC0, 0xC1))
-"""The bytes that text can hold."""
+"""The bytes that can occur in UTF-8."""
 
 _BYTE_OF = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
@@ -19,7 +19,7 @@ def spell(data: bytes) -> str:
 
 
 def unspell(token: str) -> bytes:
-    """A token with a character outside the alphabet stands for its own text, as in tokenizers."""
+    """The bytes that a token spells. As in tokenizers, a token outside the alphabet stands for its own text."""
     try:
         return codecs.charmap_encode(token, "strict", _BYTE_OF)[0]
     except UnicodeEncodeError:

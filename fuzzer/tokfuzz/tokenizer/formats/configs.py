@@ -24,9 +24,9 @@ _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "
 @dataclass(frozen=True)
 class Configs:
     settings: dict[str, Any]
-    """`tokenizer_config.json`"""
+    """The contents of `tokenizer_config.json`."""
     model: dict[str, Any]
-    """`config.json`"""
+    """The contents of `config.json`."""
     markers: tuple[Marker, ...]
     named_tokens: dict[str, str]
     chat_template: str | None
@@ -70,7 +70,7 @@ def _markers(files: Mapping[str, Path], settings: dict[str, Any], named: set[str
 
 def _template(files: Mapping[str, Path], settings: dict[str, Any]) -> str | None:
     if path := files.get("chat_template.jinja"):
-        # transformers opens this file in text mode.
+        # Normalize line ends as transformers does, which opens this file in text mode.
         return re.sub(r"\r\n?", "\n", read_text(path))
     template = settings.get("chat_template") or read_object(files.get("chat_template.json")).get(
         "chat_template"

@@ -1,4 +1,4 @@
-"""Questions about the contents of a `tokenizer.json`."""
+"""Checks and inspects a document: the parsed contents of a `tokenizer.json`."""
 
 import json
 import re
@@ -102,7 +102,7 @@ def added_token(marker: Marker) -> dict[str, Any]:
 
 
 def steps(document: Document, stage: str) -> list[dict[str, Any]]:
-    """The steps of one stage, with sequences flattened. They are the document's own objects."""
+    """The steps of a stage such as `normalizer`, with sequences flattened. Changing a step changes the document."""
     step = document.get(stage)
     if not step:
         return []
@@ -165,7 +165,7 @@ def piece_bytes(piece: str, byte_fallback: bool) -> bytes:
 
 
 def keeps_text(document: Document) -> bool:
-    """Whether no setting can change a text between encoding and decoding. In doubt, no."""
+    """Whether decoding a text's ids is sure to give the text back. Any doubtful setting makes this False."""
     model = document["model"]
     splits = steps(document, "pre_tokenizer")
     return (

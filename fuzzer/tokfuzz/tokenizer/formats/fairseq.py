@@ -25,7 +25,8 @@ class Splice(NamedTuple):
 
 
 def uses_xlm_r_ids(configs: Configs, pieces: list[spm.Piece]) -> bool:
-    """As in transformers, a class that either config names wins over the model's type."""
+    """Whether the model numbers its pieces as XLM-R does. As in transformers, a named class overrides
+    `model_type`."""
     named = configs.settings.get("tokenizer_class") or configs.model.get("tokenizer_class")
     claimed = (
         str(named).startswith("XLMRoberta") if named else configs.model.get("model_type") in _MODEL_TYPES
@@ -37,7 +38,7 @@ def uses_xlm_r_ids(configs: Configs, pieces: list[spm.Piece]) -> bool:
 def xlm_r_splice(model: bytes) -> Splice:
     """Four markers replace the first three, which moves each other piece up by one, and `<mask>` comes last."""
     head = b"".join(spm.piece_field(spm.Piece(*piece)) for piece in _FIRST_IN_THE_MODEL)
-    # A protobuf reader appends a repeated field's later values, and merges a message's.
+    # Appending to the file is enough: protobuf adds a later piece to the list, and lets later settings override.
     tail = spm.piece_field(spm.Piece("<mask>", spm.CONTROL)) + spm.marker_ids_field(
         unk=3, bos=0, eos=2, pad=1
     )

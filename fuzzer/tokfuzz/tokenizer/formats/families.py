@@ -1,4 +1,4 @@
-"""What the makers of well-known rank files keep in their code: the split pattern and the markers."""
+"""The split patterns and markers of well-known rank files, which the files themselves do not hold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ CL100K_PATTERN = (
 )
 
 Slots = Callable[[int], dict[int, str]]
-"""The markers by id, given the first id after the ranks."""
+"""A function from the first id after the ranks to the family's markers, by id."""
 
 
 @dataclass(frozen=True)

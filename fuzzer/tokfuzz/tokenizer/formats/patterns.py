@@ -86,7 +86,7 @@ def pattern_in_modules(paths: Iterable[Path]) -> str | None:
 
 
 def lexemes(pattern: str) -> list[str]:
-    """The pattern in pieces, with each bracketed class as one."""
+    """Split the pattern into escapes, quantifiers, whole bracketed classes and single characters."""
     pieces: list[str] = []
     depth = 0
     for lexeme in _LEXEME.findall(pattern):
@@ -112,7 +112,7 @@ def alternatives(pattern: str) -> list[str]:
 
 
 def respellings(pattern: str) -> list[str]:
-    """Other patterns with the same matches, which a library's fast path for known patterns will not know."""
+    """Equivalent patterns. A library that has a fast path for well-known patterns will not recognize these."""
     pieces = lexemes(pattern)
     spellings = [f"(?:{pattern})"]
     for old, new in _SYNONYMS:
@@ -121,9 +121,9 @@ def respellings(pattern: str) -> list[str]:
 
 
 def for_oniguruma(pattern: str) -> str:
-    """Respell what tokenizers' regex engine reads differently from tiktoken's.
+    """Rewrite a tiktoken pattern so that Oniguruma, the regex engine of tokenizers, reads it the same way.
 
-    There `^` and `$` match at every line, and `{1,3}+` is a repeat of a repeat, not a possessive one.
+    In Oniguruma, `^` and `$` match at every line, and `{1,3}+` repeats a repeat instead of being possessive.
     """
     pieces: list[str] = []
     groups: list[int] = []
@@ -144,7 +144,7 @@ def for_oniguruma(pattern: str) -> str:
 
 @lru_cache(maxsize=64)
 def covers_all_text(pattern: str) -> bool:
-    """Whether tiktoken keeps all of a varied sample; it drops what the pattern does not match."""
+    """Whether the pattern matches all of a varied sample; tiktoken drops the rest. Refuses an invalid pattern."""
     import regex
     import tiktoken
 

@@ -1,4 +1,4 @@
-"""Rank files: one `base64 rank` line per token."""
+"""Reads and writes tiktoken's rank files, which have one `base64 rank` line for each token."""
 
 import binascii
 import re
@@ -59,7 +59,7 @@ def _recognizes(path: Path, head: bytes) -> bool:
 
 
 def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer | None:
-    """None if the pattern is unknown and a tokenizer.json can stand in."""
+    """Returns None if the split pattern is unknown and the folder's tokenizer.json can be used instead."""
     path = files[RANK_FILE]
     ranks = read_ranks(path)
     family = families.FAMILIES.get(draft.family or "") or families.family_of_hash(draft.ref.hashes[RANK_FILE])
@@ -113,7 +113,8 @@ def _rank_markers(
         )
     if clash := next((marker for marker in configured if marker.id in taken), None):
         raise TokfuzzError(f"the special token {clash.text!r} has id {clash.id}, which is a rank in {path}")
-    # Kimi skips only what its config flags, and the slots that it leaves unnamed have no flag.
+    # Kimi's decoder skips only the markers that its config flags as special, so its reserved tokens are not
+    # special.
     filled = [
         make_marker(t, i, not t.startswith("<|reserved_token_")) for i, t in slots.items() if i not in taken
     ]
@@ -121,7 +122,8 @@ def _rank_markers(
 
 
 def finish_ranks(draft: Tokenizer, ranks: Mapping[bytes, int], own: Document | None = None) -> Tokenizer:
-    """Write the table of tokens and, unless the model has its `own` tokenizer.json, our conversion."""
+    """Complete the draft and write its table of tokens. Convert the ranks too, unless the model has its `own`
+    JSON."""
     assert draft.pattern is not None
     covered = covers_all_text(draft.pattern)
     document = own or ranks_to_document(ranks, draft.pattern, draft.markers)
@@ -137,10 +139,10 @@ def finish_ranks(draft: Tokenizer, ranks: Mapping[bytes, int], own: Document | N
 
 
 def ranks_to_document(ranks: Mapping[bytes, int], pattern: str, markers: Sequence[Marker]) -> Document:
-    """tiktoken joins any two neighbours that make a token, so every such pair is a merge.
+    """A tokenizer.json that gives the same ids as tiktoken.
 
-    It also looks a whole piece up before merging, which is what `ignore_merges` does. `drops_text` says that
-    the pattern leaves some text unmatched.
+    tiktoken merges any two neighbours that together spell a token, so every such pair becomes a merge. It also
+    looks a whole piece up before merging, which is what `ignore_merges` does.
     """
     vocab = {spell(token): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
     merges = [

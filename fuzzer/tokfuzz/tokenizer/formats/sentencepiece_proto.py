@@ -1,4 +1,4 @@
-"""Reads and writes the pieces of a SentencePiece model, without the optional library of that name."""
+"""Reads and writes the protobuf of a SentencePiece model, so that the sentencepiece library can stay optional."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def read_pieces(path: Path) -> list[Piece]:
     try:
         fields = list(_fields(path.read_bytes()))
         pieces = [_piece(value) for number, value in fields if number == _PIECES]
-        # The specs follow the pieces, so a file that was cut between two pieces lacks them.
+        # The trainer's and normalizer's settings come after the pieces, so a truncated file lacks them.
         if not pieces or not {_TRAINER_SPEC, _NORMALIZER_SPEC} <= {number for number, _ in fields}:
             raise ValueError("incomplete")
     except (IndexError, KeyError, ValueError) as error:
@@ -40,7 +40,7 @@ def marker_ids_field(*, unk: int, bos: int, eos: int, pad: int) -> bytes:
 
 
 def size_of_first_fields(model: bytes, count: int) -> int:
-    """In bytes. A model's first fields are its pieces, and each starts with its key and its length."""
+    """How many bytes the first `count` fields take. They must be pieces, which start with a key and a length."""
     position = 0
     for _ in range(count):
         length, start = _varint(model, _varint(model, position)[1])

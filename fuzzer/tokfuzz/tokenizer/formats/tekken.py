@@ -1,4 +1,4 @@
-"""Mistral's Tekken files: tiktoken ranks whose ids start after the markers."""
+"""Reads Mistral's Tekken files. They hold tiktoken ranks, but the markers take the lowest ids."""
 
 import base64
 from dataclasses import replace
@@ -15,7 +15,7 @@ from tokfuzz.user_files import read_text
 TEKKEN_FILE = "tekken.json"
 _MAX_MARKERS = 100_000
 
-# Files up to version 7 leave their markers to mistral-common.
+# Files up to version 7 do not list their markers. These are the markers that mistral-common assumes for them.
 _IMPLIED_MARKERS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS] "
     "[TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] "

@@ -53,7 +53,7 @@ def _max_length_of(document: Document) -> int | None:
 
 
 def _padding_as_mutation(document: Document) -> Mutation | None:
-    """The change that puts the padding block back. None unless the block pads a single text."""
+    """The mutation that restores the padding block, or None if the block would not pad a text encoded alone."""
     block = document.get("padding")
     if not isinstance(block, dict):
         return None
@@ -69,7 +69,7 @@ def _padding_as_mutation(document: Document) -> Mutation | None:
 
 
 def finish_json(draft: Tokenizer, document: Document) -> Tokenizer:
-    """Fill in what the document says, and write the table of tokens."""
+    """Complete the draft from the document, and write the snapshot's table of tokens."""
     tokens, markers = doc.tokens_of(document), doc.markers_of(document)
     by_bytes = doc.is_byte_level(document) or document["model"].get("byte_fallback")
     missing = missing_bytes(tokens.values()) if by_bytes else b""
@@ -89,7 +89,8 @@ def byte_level_document(
     markers = sorted(markers, key=lambda marker: marker.id)
     outside = [marker for marker in markers if marker.text not in vocab]
     if [marker.id for marker in outside] != list(range(len(vocab), len(vocab) + len(outside))):
-        # tokenizers renumbers an added token that the model lacks, whatever id the file gives it.
+        # tokenizers ignores the id of an added token that is not in the vocabulary, and gives it the next free id.
+        # Putting the markers into the vocabulary preserves their ids.
         vocab = dict(sorted((vocab | {m.text: m.id for m in outside}).items(), key=lambda item: item[1]))
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
     return {
@@ -123,13 +124,13 @@ def split_step(pattern: str) -> dict[str, Any]:
 
 
 def write_document(folder: Path, document: Document, tokenizer: Tokenizer) -> Path:
-    """Write `tokenizer.json`, and a config that makes transformers take it as it is."""
+    """Write `tokenizer.json`, and a config with the tokenizer's template that makes transformers use it unchanged."""
     added = {token["content"]: token for token in doc.added_tokens(document)}
     named = tokenizer.named_tokens or {}
     config: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "clean_up_tokenization_spaces": False,
-        # transformers would add a named token that is not a marker, and flag one that is not special.
+        # Name only special markers: transformers turns every named token into one, which would change the ids.
         **{role: text for role, text in named.items() if added.get(text, {}).get("special")},
         "added_tokens_decoder": {
             str(token["id"]): {key: value for key, value in token.items() if key != "id"}

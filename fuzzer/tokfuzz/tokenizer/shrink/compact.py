@@ -60,7 +60,11 @@ def compact_form(tokenizer: Tokenizer, *, as_json: bool = False) -> dict[str, An
 
 
 def _implied(ids: Mapping[T, int], singles: Collection[T], others: Collection[int]) -> set[T]:
-    """The most single bytes whose ids follow from the rule: ascending, and before the first hole."""
+    """The largest set of single bytes that a compact form can leave out, because their ids can be worked out
+    again.
+
+    That requires ids that rise with the byte's value, and that lie below the first unused id.
+    """
     taken = {*ids.values(), *others}
     hole = next(number for number in count() if number not in taken)
     chains: list[list[T]] = [[]]

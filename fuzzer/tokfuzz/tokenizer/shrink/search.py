@@ -26,7 +26,7 @@ _PLAIN_PATTERNS = (r"\S+|\s+", _ANY_CHARACTER + "+")
 
 
 class _Search:
-    """Owns the smallest subset that is known to fail. Every other candidate's files are removed at once."""
+    """Keeps the smallest subset that is known to show the bug. The files of other candidates are deleted at once."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class _Search:
     def attempt(self, **changes: Any) -> bool:
         if time.monotonic() >= self.deadline:
             return False
-        subset = self.parts.tidy(replace(self.best, **changes))
+        subset = self.parts.pruned(replace(self.best, **changes))
         if subset in self.verdicts:
             return False
         folder = Path(tempfile.mkdtemp(prefix="tokenizer-", dir=self.folder))
@@ -73,7 +73,7 @@ class _Search:
         return self.attempt() or self.attempt(fill_holes=can_fill) or self.attempt(markers=every_marker)
 
     def run(self) -> None:
-        # Early tokens are what later ones are merged from, so a short prefix is the likeliest answer.
+        # Later tokens are merged from earlier ones, so first try keeping only the start of the vocabulary.
         length = 0
         while length < len(self.best.tokens) and not self.attempt(tokens=self.best.tokens[:length]):
             length = 2 * length or 1
@@ -86,7 +86,7 @@ class _Search:
         self._delete(lambda: getattr(self.best, field), lambda kept: self.attempt(**{field: kept}))
 
     def _delete(self, items: Callable[[], Sequence[Any]], keep: Callable[[tuple[Any, ...]], bool]) -> None:
-        """Delete ever smaller chunks, from the end."""
+        """Try to delete chunks of the items, last chunk first, and halve the chunks' size after each pass."""
         size = len(items())
         while size and time.monotonic() < self.deadline:
             end = len(items())
@@ -97,7 +97,7 @@ class _Search:
             size = (size + 1) // 2 if size > 1 else 0
 
     def _simplify_pattern(self) -> None:
-        """Candidates match all text: libraries differ on unmatched text, which would be another bug."""
+        """Try simpler patterns. All of them match any text, since unmatched text could set off a different bug."""
         pattern = self.best.pattern
         if pattern is None or any(self.attempt(pattern=p) for p in _PLAIN_PATTERNS if len(p) < len(pattern)):
             return
@@ -154,10 +154,11 @@ def shrink_with_case(
     seconds: float,
     folder: Path | None = None,
 ) -> tuple[Tokenizer, Case] | None:
-    """Also try the case with its longest run one longer, and take that if it needs fewer tokens.
+    """Shrink the tokenizer. Also lengthen the case's longest run by one, and use that case if it needs fewer
+    tokens.
 
-    A run that a few merges cut into equal tokens hides a bug of order or position, so the shortest case
-    is not always the one with the smallest tokenizer.
+    If merges cut a run into equal tokens, merging in the wrong order gives the same ids and the bug is hidden. So
+    the shortest case does not always allow the smallest tokenizer.
     """
     deadline = time.monotonic() + seconds
     small = shrink_tokenizer(tokenizer, case, lambda t: still_fails(t, case), seconds=seconds, folder=folder)

@@ -1,4 +1,4 @@
-"""Builds small tokenizers out of chosen parts of a large one, for `shrink` to try."""
+"""Builds small tokenizers out of chosen parts of a large one, for `search.py` to try."""
 
 import copy
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokfuzz.model.case import Case, texts_of
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, SEGMENTS
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET
@@ -21,41 +21,41 @@ from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, wri
 T = TypeVar("T", str, bytes)
 
 FILLER = "<|hole_{}|>"
-"""Stands at an id that a vocabulary without holes has no other use for."""
+"""The token that fills an unused id, where a library or a model type allows no gaps between ids."""
 
-# Without these the vocabulary's spelling means something else, and any difference would be another bug.
+# These steps are never deleted. They define how tokens are spelled, so deleting one would test something else.
 _SPELLING_STEPS = ("ByteLevel", "Metaspace")
 
 
 @dataclass(frozen=True)
 class Subset:
     tokens: tuple[Any, ...]
-    """In the vocabulary's order, without those that every subset has."""
+    """The tokens that may be deleted, in the vocabulary's order. Tokens that every subset needs are not listed."""
     markers: tuple[str, ...]
     pattern: str | None
     settings: tuple[tuple[str, int], ...] = ()
-    """A key of the document, and which of its steps."""
+    """The settings that are kept, each as a key of the document and the index of a step under that key."""
     merges: tuple[tuple[str, str], ...] = ()
     fill_holes: bool = False
 
 
 def number_bytes(taken: Collection[int], tokens: Iterable[T]) -> dict[T, int]:
-    """The lowest free ids, in order: the rule by which a compact form can leave the single bytes out."""
+    """Give the tokens the lowest free ids, in order. A compact form relies on this to leave single bytes out."""
     return dict(zip(tokens, (i for i in count() if i not in taken), strict=False))
 
 
 class _Parts:
-    """What a case can touch in a tokenizer."""
+    """The parts of a tokenizer that a case can use. Subclasses build a tokenizer from a subset of them."""
 
     def __init__(self, tokenizer: Tokenizer, case: Case) -> None:
         self.tokenizer = tokenizer
-        self.ids = {i for call in case if OPERATIONS[call.op].payload == "ids" for i in call.payload}
-        self.chat = any(call.op == "chat" for call in case)
+        self.ids = {i for call in case if call.holds(IDS) for i in call.ids}
+        self.chat = any(call.operation.uses_template for call in case)
         self.texts = [text for call in case for text in texts_of(call)]
         for call in case:
-            if call.op == "encode_segments":
+            if call.holds(SEGMENTS):
                 self.texts.append("".join(texts_of(call)))
-            elif call.op == "chat":
+            elif call.operation.uses_template:
                 self.texts += [json.dumps(call.payload, ensure_ascii=False), tokenizer.chat_template or ""]
 
     def markers(self, occurs: Callable[[bytes], bool]) -> tuple[str, ...]:
@@ -80,10 +80,10 @@ class _Parts:
 
 
 def _finder(texts: Iterable[str]) -> Callable[[bytes], bool]:
-    """Substring search that stays quick for 200,000 tokens in a megabyte."""
+    """A test of whether a token occurs in the texts. It stays quick for 200,000 tokens and a megabyte of text."""
     haystack = "\0".join(set(texts)).encode("utf-8", "surrogatepass")
     if b"\xed" in haystack:
-        haystack += "\ufffd".encode()  # What a lone surrogate may become.
+        haystack += "\ufffd".encode()  # A library may replace a lone surrogate with U+FFFD.
     trigrams = set(zip(haystack, haystack[1:], haystack[2:], strict=False))
     present = bytes(set(haystack))
     return lambda token: (
@@ -103,8 +103,8 @@ class RankParts(_Parts):
         tokens = sorted((t for t in self.ranks if len(t) > 1 and occurs(t)), key=self.ranks.__getitem__)
         self.whole = Subset(tuple(tokens), self.markers(occurs), tokenizer.pattern)
 
-    def tidy(self, subset: Subset) -> Subset:
-        """Drop the tokens that have lost every way to be merged."""
+    def pruned(self, subset: Subset) -> Subset:
+        """Drop the tokens that can no longer be merged from the remaining tokens."""
         kept = {bytes([byte]) for byte in range(256)}
         for token in sorted(subset.tokens, key=len):
             if _joins(token, kept) or not _joins(token, self.ranks):
@@ -153,7 +153,7 @@ class DocumentParts(_Parts):
         occurs = _finder(form for text in self.texts for form in _as_normalized(text))
         meaning, byte_level = doc.tokens_of(document), doc.is_byte_level(document)
         markers = {marker.text for marker in tokenizer.markers}
-        met = [
+        occurring = [
             token
             for token in sorted(vocab, key=vocab.__getitem__)
             if token not in markers and occurs(meaning[vocab[token]][not byte_level and token[0] == "▁" :])
@@ -162,12 +162,12 @@ class DocumentParts(_Parts):
         self.always = {token for token, number in vocab.items() if number in self.ids}
         self.always |= {marker.text for marker in tokenizer.markers if marker.id in self.ids}
         if not byte_level:
-            self.always |= {t for t in met if len(meaning[vocab[t]].decode(errors="replace")) == 1}
+            self.always |= {t for t in occurring if len(meaning[vocab[t]].decode(errors="replace")) == 1}
         if document["model"].get("byte_fallback"):
             self.always |= set(filter(doc.BYTE_PIECE.fullmatch, vocab))
         self.unknown = self._unknown_token()
         self.always |= {self.unknown} if self.unknown else set()
-        known = {*met, *self.singles, *self.always}
+        known = {*occurring, *self.singles, *self.always}
         merges = [
             (left, right)
             for left, right in doc.merges_of(document)
@@ -180,7 +180,7 @@ class DocumentParts(_Parts):
         ]
         settings += [(key, 0) for key in ("truncation", "padding") if document.get(key)]
         settings += [("ignore_merges", 0)] if document["model"].get("ignore_merges") else []
-        tokens = tuple(token for token in met if token not in self.always and token not in self.singles)
+        tokens = tuple(token for token in occurring if token not in self.always and token not in self.singles)
         splits = [step for step in doc.steps(document, "pre_tokenizer") if step["type"] == "Split"]
         pattern = splits[0]["pattern"].get("Regex") if len(splits) == 1 else None
         self.whole = Subset(tokens, self.markers(occurs), pattern, tuple(settings), tuple(merges))
@@ -190,8 +190,8 @@ class DocumentParts(_Parts):
         token = model.get("unk_token") if model.get("unk_id") is None else model["vocab"][model["unk_id"]][0]
         return token if token in self.vocab else None
 
-    def tidy(self, subset: Subset) -> Subset:
-        """Drop the merges that have lost a token, and the tokens that have lost every merge."""
+    def pruned(self, subset: Subset) -> Subset:
+        """Drop the merges that use a deleted token, and the tokens that no remaining merge produces."""
         wanted = {*subset.tokens, *self.always}
         kept = {*self.singles, *self.always, *(wanted - self.merged)}
         merges = set()
@@ -212,7 +212,8 @@ class DocumentParts(_Parts):
         added = [token for token in doc.added_tokens(self.document) if token["content"] in needed]
         original = self.vocab | {token["content"]: token["id"] for token in added}
         ids = self._number(sorted(needed & original.keys(), key=original.__getitem__), original)
-        # An added token outside the model would be renumbered, unless the ids before it have no hole.
+        # tokenizers renumbers an added token that is not in the vocabulary. Where ids must keep their meaning, the
+        # added tokens go into the vocabulary too.
         vocab = {token: number for token, number in ids.items() if token in self.vocab or self.ids}
         if subset.fill_holes or doc.model_type(self.document) == "Unigram":
             vocab |= {FILLER.format(i): i for i in set(range(max(vocab.values()))) - set(vocab.values())}

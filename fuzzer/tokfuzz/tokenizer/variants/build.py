@@ -1,4 +1,7 @@
-"""Builds the variant of a tokenizer that a mutation describes. Each change returns text that it affects."""
+"""Builds the variant of a tokenizer that a mutation describes.
+
+Each function in `_CHANGES` edits the document in place, and returns samples of text that the edit affects.
+"""
 
 import hashlib
 import json
@@ -21,7 +24,7 @@ from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, spl
 from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
 
 VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
-"""Enough that the variant which any worker is running stays among the most recently used."""
+"""How many variants the cache keeps. There must be enough that none is deleted while a worker is using it."""
 
 _COMPOSED = ("é", "e\u0301", "Å", "\u212b", "한", "\u1112\u1161\u11ab", "q\u0307\u0323", "\u0958", "\u0344")
 _COMPATIBLE = (*_COMPOSED, "ﬁ", "Ａ", "①", "½", "㍿", "\xa0", "ﷺ", "ｶﾞ", "…")
@@ -36,7 +39,7 @@ NORMALIZERS: dict[str, tuple[dict[str, object], tuple[str, ...]]] = {
     "Prepend": ({"prepend": " "}, _EDGES),
     "Replace": ({"pattern": {"String": "\t"}, "content": "  "}, ("\t", "\t\t", " \t", "a\tb", "\t\n")),
 }
-"""The settings of each, and text that it changes."""
+"""For each normalizer, its settings and samples of text that it changes."""
 
 
 def byte_token(document: Document, byte: int) -> str:
@@ -105,7 +108,7 @@ def _normalizer(document: Document, name: str) -> list[str]:
 
 
 def _ignore_merges(document: Document, value: bool) -> list[str]:
-    """The setting matters for the tokens that merging their own text does not reach."""
+    """The setting affects only tokens that merging cannot build from their own text, so those are returned first."""
     document["model"]["ignore_merges"] = value
     order = {(left, right): rank for rank, (left, right) in enumerate(doc.merges_of(document))}
     markers = {token["content"] for token in doc.added_tokens(document)}
@@ -185,7 +188,7 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
 
 
 def _evict(newest: Path) -> None:
-    with suppress(OSError):  # Another process is doing the same.
+    with suppress(OSError):  # Another process may be deleting the same folders.
         others = [path for path in newest.parent.iterdir() if path.is_dir() and path != newest]
         others.sort(key=lambda path: path.stat().st_mtime_ns, reverse=True)
         for folder in others[VARIANTS_KEPT - 1 :]:

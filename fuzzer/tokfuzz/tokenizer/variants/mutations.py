@@ -1,4 +1,4 @@
-"""Draws changes to a tokenizer's settings. `variants` carries them out."""
+"""Draws random changes to a tokenizer's settings. `build.py` applies them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ _NEW_TOKENS = ("<|added|>", "[NEW TOKEN]", "zqx", "Zq_9", "   ", "\t\t", "\n\n",
 
 
 @dataclass(frozen=True)
-class _Room:
-    """What there is to change in a document."""
+class _Choices:
+    """The changes that are possible in one tokenizer.json."""
 
     spare_bytes: list[int]
-    """Those in no merge, whose token can be renamed without touching another."""
+    """The bytes that take part in no merge, so that their tokens can be renamed without affecting other tokens."""
     added: list[dict[str, object]]
     new_tokens: list[str]
     normalizers: list[str]
@@ -39,13 +39,13 @@ def _spare_bytes(document: Document) -> list[int]:
         return []
     vocab = doc.vocab_of(document)
     merged = {part for merge in doc.merges_of(document) for part in merge}
-    # Without printable ASCII and its spaces, even the preflight's text could not be encoded.
+    # Printable ASCII, space and newline are kept, since the checks before a campaign must be able to encode text.
     rare = (byte for byte in UTF8_BYTES if not (ALPHABET[byte].isascii() or byte in b" \n"))
     return [b for b in rare if (token := byte_token(document, b)) in vocab and token not in merged]
 
 
 @lru_cache(maxsize=4)
-def _room(path: Path) -> _Room:
+def _choices_in(path: Path) -> _Choices:
     document = doc.read_document(path)
     added = doc.added_tokens(document)
     texts = [token["content"] for token in added]
@@ -53,10 +53,10 @@ def _room(path: Path) -> _Room:
         overlap for text in texts[:2] for overlap in (text[:-1], text[1:], text + text, text + "x")
     ]
     taken = {"", *doc.vocab_of(document), *texts}
-    # With a prefix space, a separate split step would put one before every piece.
+    # Respelling adds a split step, after which `add_prefix_space` would put a space before every piece.
     prefixed = any(step.get("add_prefix_space") for step in doc.steps(document, "pre_tokenizer"))
     pattern = None if prefixed else doc.pattern_of(document)
-    return _Room(
+    return _Choices(
         _spare_bytes(document),
         added,
         [text for text in (*_NEW_TOKENS, *overlapping) if text not in taken],
@@ -66,20 +66,20 @@ def _room(path: Path) -> _Room:
     )
 
 
-def _missing_byte(room: _Room, random: Random) -> Mutation | None:
-    if not room.spare_bytes:
+def _missing_byte(choices: _Choices, random: Random) -> Mutation | None:
+    if not choices.spare_bytes:
         return None
-    byte = random.choice(room.spare_bytes)
+    byte = random.choice(choices.spare_bytes)
     return Mutation("missing_byte", {"byte": byte}, f"no token for byte 0x{byte:02x}")
 
 
-def _truncation(_: _Room, random: Random) -> Mutation:
+def _truncation(_: _Choices, random: Random) -> Mutation:
     length, direction = 2 ** random.randint(6, 9), random.choice(("Right", "Right", "Left"))
     arguments = {"max_length": length, "direction": direction}
     return Mutation("truncation", arguments, f"a truncation block ({length} tokens, {direction.lower()})")
 
 
-def _padding(_: _Room, random: Random) -> Mutation:
+def _padding(_: _Choices, random: Random) -> Mutation:
     length, direction = 2 ** random.randint(2, 6), random.choice(("Right", "Left"))
     fixed = random.random() < 0.5
     target = f"{length} tokens" if fixed else f"a multiple of {length}"
@@ -87,20 +87,20 @@ def _padding(_: _Room, random: Random) -> Mutation:
     return Mutation("padding", arguments, f"a padding block (to {target}, {direction.lower()})")
 
 
-def _marker_flag(room: _Room, random: Random) -> Mutation | None:
-    if not room.added:
+def _marker_flag(choices: _Choices, random: Random) -> Mutation | None:
+    if not choices.added:
         return None
-    token = random.choice(room.added[:8])
+    token = random.choice(choices.added[:8])
     flag = random.choice((*doc.STRIPPING_FLAGS, *doc.STRIPPING_FLAGS, "normalized", "special"))
     value = not token.get(flag)
     description = f"{flag} {'set' if value else 'cleared'} on {token['content']!r}"
     return Mutation("marker_flag", {"content": token["content"], "flag": flag, "value": value}, description)
 
 
-def _added_token(room: _Room, random: Random) -> Mutation | None:
-    if not room.new_tokens:
+def _added_token(choices: _Choices, random: Random) -> Mutation | None:
+    if not choices.new_tokens:
         return None
-    content = random.choice(room.new_tokens)
+    content = random.choice(choices.new_tokens)
     flags = random.choice(([], ["special"], ["normalized"]))
     # Stripping around a token that is itself whitespace has no agreed meaning.
     if not content.isspace() and random.random() < 0.4:
@@ -109,27 +109,29 @@ def _added_token(room: _Room, random: Random) -> Mutation | None:
     return Mutation("added_token", {"content": content, "flags": flags}, description)
 
 
-def _normalizer(room: _Room, random: Random) -> Mutation | None:
-    if not room.normalizers:
+def _normalizer(choices: _Choices, random: Random) -> Mutation | None:
+    if not choices.normalizers:
         return None
-    name = random.choice(room.normalizers)
+    name = random.choice(choices.normalizers)
     return Mutation("normalizer", {"name": name}, f"the {name} normalizer")
 
 
-def _ignore_merges(room: _Room, _: Random) -> Mutation | None:
-    if room.ignore_merges is None:
+def _ignore_merges(choices: _Choices, _: Random) -> Mutation | None:
+    if choices.ignore_merges is None:
         return None
-    value = not room.ignore_merges
+    value = not choices.ignore_merges
     return Mutation("ignore_merges", {"value": value}, f"ignore_merges {'on' if value else 'off'}")
 
 
-def _pattern(room: _Room, random: Random) -> Mutation | None:
-    if not room.patterns:
+def _pattern(choices: _Choices, random: Random) -> Mutation | None:
+    if not choices.patterns:
         return None
-    return Mutation("pattern", {"pattern": random.choice(room.patterns)}, "another spelling of the pattern")
+    return Mutation(
+        "pattern", {"pattern": random.choice(choices.patterns)}, "another spelling of the pattern"
+    )
 
 
-KINDS: dict[str, Callable[[_Room, Random], Mutation | None]] = {
+KINDS: dict[str, Callable[[_Choices, Random], Mutation | None]] = {
     "missing_byte": _missing_byte,
     "truncation": _truncation,
     "marker_flag": _marker_flag,
@@ -142,9 +144,9 @@ KINDS: dict[str, Callable[[_Room, Random], Mutation | None]] = {
 
 
 def draw_mutation(tokenizer: Tokenizer, seed: int, index: int) -> Mutation | None:
-    """Successive indexes take the kinds that apply in turn. None if there is no tokenizer.json to change."""
+    """Mutation number `index`. Successive indexes cycle through the kinds. None if there is no tokenizer.json."""
     if tokenizer.json_file is None:
         return None
-    room = _room(tokenizer.folder / tokenizer.json_file)
-    drawn = [m for kind, draw in KINDS.items() if (m := draw(room, Random(f"{seed} {index} {kind}")))]
+    choices = _choices_in(tokenizer.folder / tokenizer.json_file)
+    drawn = [m for kind, draw in KINDS.items() if (m := draw(choices, Random(f"{seed} {index} {kind}")))]
     return drawn[index % len(drawn)]

@@ -1,4 +1,4 @@
-"""Backends held in the child's own process, only so that libFuzzer sees their coverage."""
+"""Loads the coverage targets into the atheris child, and runs cases on them so that libFuzzer sees their code."""
 
 import gc
 import re
@@ -13,8 +13,7 @@ from typing import Any
 
 import atheris
 
-import tokfuzz
-from tokfuzz.backends.host.dispatch import Handler, handlers_for, load_adapter
+from tokfuzz.engines.engine import CoverageTarget
 from tokfuzz.model.case import Case
 
 Constant = str | bytes | int
@@ -23,34 +22,32 @@ _LONGEST_CONSTANT = 100
 _REGEX_SYNTAX = re.compile(r"[\\\[(+*?]")
 
 
-class Subjects:
-    def __init__(self, subjects: Sequence[dict[str, Any]]) -> None:
-        """Each is the fields of a `Subject`."""
-        sys.path[:0] = [subject["native_path"] for subject in subjects if subject["native_path"]]
-        self._handlers: list[dict[str, Handler]] = [
-            handlers_for(load_adapter(subject["adapter"], subject["tokenizer"], subject["options"]))
-            for subject in subjects
-        ]
+class LoadedTargets:
+    def __init__(self, targets: Sequence[CoverageTarget]) -> None:
+        builds = [target.native_path for target in targets if target.native_path]
+        sys.path[:0] = builds
+        self._handlers = [target.load() for target in targets]
         self.constants: list[Constant] = []
-        """From the instrumented bytecode: atheris traces `==`, but not `in`, `find` or a lookup."""
-        if any("path" in subject["options"] or not subject["native_path"] for subject in subjects):
-            self._instrument([subject["native_path"] for subject in subjects if subject["native_path"]])
+        """Values in the user's code, for mutations to insert: atheris traces `==`, but not `in` or `find`."""
+        if any(target.is_users_python for target in targets):
+            self._instrument(builds)
 
     def run(self, case: Case) -> None:
         for handlers in self._handlers:
             for op, payload, options in case:
                 if op in handlers:
-                    # Outcomes are judged on the stock hosts. A Rust panic is not an Exception.
+                    # Only coverage matters here: the ordinary hosts judge outcomes. A Rust panic is not an
+                    # Exception.
                     with suppress(BaseException):
                         handlers[op](payload, dict(options))
 
     def _instrument(self, builds: list[str]) -> None:
-        """Instrument the user's own code: all that is loaded from outside Python and its packages."""
+        """Instrument the user's own code: every function from outside the standard library and installed packages."""
         folders = [
             *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
             *site.getsitepackages(),
             site.getusersitepackages(),
-            *tokfuzz.__path__,
+            str(Path(__file__).parents[2]),  # tokfuzz itself, which an editable install keeps elsewhere.
             *builds,
         ]
         installed = ("<", *(f"{Path(folder)}/" for folder in folders))
@@ -65,7 +62,7 @@ class Subjects:
 
 
 def _constants_of(function: FunctionType) -> Iterator[Constant]:
-    """Its literals and defaults, and the plain values among the globals and closure cells that it uses."""
+    """The function's literals and defaults, and the plain values of the globals and closure cells that it uses."""
     values: list[Any] = [function.__code__, function.__defaults__]
     for cell in function.__closure__ or ():
         with suppress(ValueError):
@@ -86,5 +83,5 @@ def _constants_of(function: FunctionType) -> Iterator[Constant]:
         elif type(value) is int or (type(value) in (str, bytes) and 0 < len(value) <= _LONGEST_CONSTANT):
             yield value
             if type(value) is str and _REGEX_SYNTAX.search(value):
-                with suppress(Exception):  # It need not be a pattern at all.
+                with suppress(Exception):  # The string may not be a regex at all.
                     yield atheris.gen_match(value)[:_LONGEST_CONSTANT]
