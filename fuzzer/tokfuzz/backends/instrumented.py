@@ -11,9 +11,10 @@ import uv
 
 from tokfuzz.backends import registry
 from tokfuzz.backends.backend import Backend
-from tokfuzz.backends.ecosystems.pypi.environments import failure_reason, fingerprint, shared_index
+from tokfuzz.backends.ecosystems.pypi.environments import failure_reason, fingerprint
 from tokfuzz.backends.ecosystems.toolchain import digest, require, run_tool
 from tokfuzz.backends.spec import parse_release, split_options
+from tokfuzz.backends.uv import shared_index
 from tokfuzz.cache import Progress, cached, silent
 from tokfuzz.errors import TokfuzzError
 

@@ -19,8 +19,7 @@ Batches = tuple[Sequence[Call], ...]
 
 class Journal:
     def __init__(self) -> None:
-        self._batches: deque[Sequence[Call]] = deque()
-        self._weights: deque[int] = deque()
+        self._batches: deque[tuple[Sequence[Call], int]] = deque()
         self._total = 0
         self.is_complete = True
         """False once the oldest calls have been forgotten."""
@@ -31,13 +30,12 @@ class Journal:
             calls = [call for call in calls if call.op in OPERATIONS]
         characters = sum(map(len, map(itemgetter(1), calls)))
         weight = max(len(calls), characters // _CHARACTERS_PER_CALL, _LEAST_WEIGHT)
-        self._batches.append(calls)
-        self._weights.append(weight)
+        self._batches.append((calls, weight))
         self._total += weight
         while self._total > MAX_CALLS and len(self._batches) > 1:
-            self._batches.popleft()
-            self._total -= self._weights.popleft()
+            _, oldest_weight = self._batches.popleft()
+            self._total -= oldest_weight
             self.is_complete = False
 
     def batches(self) -> Batches:
-        return tuple(self._batches)
+        return tuple(calls for calls, _ in self._batches)

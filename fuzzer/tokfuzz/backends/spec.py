@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tokfuzz.errors import TokfuzzError
 
@@ -15,8 +15,7 @@ _OPTION_START = re.compile(r",\s*(?=[A-Za-z][\w-]*=)")
 _RELEASE = re.compile(r"(?P<name>[^=@]*)(?:==(?P<version>.*)|@(?P<path>.*))?", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """A Python library as a spec names it: at a version, from a path, or neither."""
 
     name: str

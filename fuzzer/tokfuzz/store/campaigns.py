@@ -69,8 +69,7 @@ class CampaignLog:
             "report": _encode(report),
         }
         with self._database.transaction() as db:
-            db.table("campaigns").insert(row)
-            self._id, self._key = db.execute("select max(id) from campaigns").fetchone()[0], key
+            self._id, self._key = db.table("campaigns").insert(row).last_rowid or 0, key
             db.execute(
                 "insert into totals values (?, 1, 0, 0) on conflict do update set runs = runs + 1", [key]
             )

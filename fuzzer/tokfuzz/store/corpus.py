@@ -3,8 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.case_json import case_from_json, case_key, case_to_json
@@ -24,14 +25,11 @@ class Entry(NamedTuple):
     """`behaviour`, `coverage` or `import`."""
 
 
-class Corpus:
+class Corpus(AbstractContextManager["Corpus"]):
     """`corpus/corpus.db` under `folder`. Entries belong to a tokenizer's digest, or to `ANY_TOKENIZER`."""
 
     def __init__(self, folder: Path, *, write: bool = False) -> None:
         self._database = Database(folder / "corpus" / "corpus.db", schema.CORPUS, write=write)
-
-    def __enter__(self) -> "Corpus":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._database.close()
@@ -41,16 +39,11 @@ class Corpus:
         rows = self._database.rows(
             "select * from entries where digest in (?, ?) order by rowid", [digest, ANY_TOKENIZER]
         )
-        where = str(self._database.path)
-        return [
-            Entry(
-                case_from_json(json.loads(row["data"]), where),
-                frozenset(json.loads(row["behaviours"])),
-                bool(row["private"]),
-                row["origin"],
-            )
-            for row in rows
-        ]
+        return [self._entry(row) for row in rows]
+
+    def _entry(self, row: dict[str, Any]) -> Entry:
+        case = case_from_json(json.loads(row["data"]), str(self._database.path))
+        return Entry(case, frozenset(json.loads(row["behaviours"])), bool(row["private"]), row["origin"])
 
     def add(self, digest: str, entries: Sequence[Entry]) -> int:
         """Returns how many entries were new. A case that is already stored gains the new entry's behaviours."""

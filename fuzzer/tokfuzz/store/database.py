@@ -1,6 +1,5 @@
 """Opens a SQLite file in WAL mode, brings it to the current version, and turns its failures into messages."""
 
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -22,6 +21,17 @@ _WAL_BYTES = 8 << 20
 _CANNOT_WRITE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
+def _connect(path: Path | None) -> sqlite3.Connection:
+    target = path.absolute() if path else ":memory:"
+    return sqlite3.connect(target, timeout=_BUSY_SECONDS, isolation_level=None)
+
+
+def _moved_to_memory(connection: sqlite3.Connection) -> sqlite3.Connection:
+    with closing(connection):
+        connection.backup(copy := _connect(None))
+    return copy
+
+
 class Database:
     def __init__(self, path: Path, migrations: Sequence[Migration], *, write: bool) -> None:
         """Without `write`, nothing is created: a missing file reads as an empty database."""
@@ -30,15 +40,13 @@ class Database:
             exists = path.exists() and path.stat().st_size > 0
             if write:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            if write or not exists:
-                self._db = sqlite_utils.Database(self._connect(path if write else None, write))
-            else:
-                self._db = sqlite_utils.Database(self._reader())
+            connection = _connect(path) if write else self._reader() if exists else _connect(None)
+            self._db = sqlite_utils.Database(connection)
             on_failure.callback(self.close)
             version = self._checked_version(len(migrations))
             if not write and version < len(migrations) and exists:
                 # An older file is read through an upgraded copy, so that reading never changes it.
-                self._db = sqlite_utils.Database(self._moved_to_memory(self._db.conn))
+                self._db = sqlite_utils.Database(_moved_to_memory(self._db.conn))
             if write:
                 self._prepare_for_writing()
             if version < len(migrations):
@@ -51,38 +59,21 @@ class Database:
 
     def _reader(self) -> sqlite3.Connection:
         """Even reading a WAL database writes an index file beside it. Where that fails, this reads without it."""
-        connection = self._connect(self.path, write=False)
+        connection = _connect(self.path)
         try:
             connection.execute("pragma user_version")
+            return connection
         except sqlite3.DatabaseError as error:
             connection.close()
             if error.sqlite_errorcode & 0xFF not in _CANNOT_WRITE:
                 raise
-        else:
-            return connection
         log = Path(f"{self.path}-wal")
         if not log.exists() or not log.stat().st_size:
             return sqlite3.connect(f"{self.path.absolute().as_uri()}?immutable=1", uri=True)
         with tempfile.TemporaryDirectory(prefix="tokfuzz-") as folder:
             for file in (self.path, log):
                 shutil.copyfile(file, Path(folder, file.name))
-            return self._moved_to_memory(self._connect(Path(folder, self.path.name), write=True))
-
-    def _moved_to_memory(self, connection: sqlite3.Connection) -> sqlite3.Connection:
-        with closing(connection):
-            copy = self._connect(None, write=True)
-            connection.backup(copy)
-        return copy
-
-    @staticmethod
-    def _connect(path: Path | None, write: bool) -> sqlite3.Connection:
-        target = "file::memory:"
-        if path is not None:
-            target = path.absolute().as_uri()
-            if not write and not os.access(path.parent, os.W_OK):
-                # WAL needs a file beside the database, which a read-only folder cannot take.
-                target += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
-        return sqlite3.connect(target, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+            return _moved_to_memory(_connect(Path(folder, self.path.name)))
 
     def _user_version(self) -> int:
         return int(self._db.execute("pragma user_version").fetchone()[0])

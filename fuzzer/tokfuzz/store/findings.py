@@ -5,6 +5,7 @@ A sighting is the latest result of a finding on one version of one backend.
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 from operator import attrgetter
@@ -38,7 +39,7 @@ def ranked(findings: Sequence[Finding]) -> list[Finding]:
     )
 
 
-class FindingStore:
+class FindingStore(AbstractContextManager["FindingStore"]):
     """The database `crashes/findings.db` under `folder`. Findings are read with their pins applied."""
 
     def __init__(self, folder: Path, *, write: bool = False, pins_file: Path | None = None) -> None:
@@ -46,9 +47,6 @@ class FindingStore:
         self.pins_file = pins_file or folder / pins.FILE_NAME
         self.pins = pins.read_pins(self.pins_file)
         self.database = Database(folder / "crashes" / "findings.db", schema.FINDINGS, write=write)
-
-    def __enter__(self) -> "FindingStore":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
@@ -145,15 +143,10 @@ class FindingStore:
         return {row["key"]: self._decode(row["data"], Divergence) for row in rows}
 
     def change_pending(self, digest: str, add: Mapping[str, Divergence], remove: Sequence[str] = ()) -> None:
-        rows = [
-            {"key": key, "digest": digest, "backend": printable(d.backend), "data": json.dumps(to_data(d))}
-            for key, d in add.items()
-        ]
+        rows = [(key, digest, printable(d.backend), json.dumps(to_data(d))) for key, d in add.items()]
         with self.database.transaction() as db:
             db.conn.executemany("delete from pending where key = ?", [(key,) for key in remove])
-            db.conn.executemany(
-                "insert or replace into pending values (:key, :digest, :backend, :data)", rows
-            )
+            db.conn.executemany("insert or replace into pending values (?, ?, ?, ?)", rows)
 
     def _decode(self, source: str, kind: type[T]) -> T:
         try:

@@ -12,9 +12,6 @@ from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import Failure
 
 _DRIVER = '''\
-import shlex, signal, timeit
-
-
 def exchange(request):
     if "add_special_tokens" not in operations:
         request.pop("add_special_tokens", None)
@@ -91,7 +88,7 @@ def _ask(call: Call, payload_code: str = "") -> str:
 
 
 def _tokenizer_code(request: ReproRequest) -> str:
-    """The tokenizer's documented fields. The script defines the variables that hold the paths."""
+    """The tokenizer as the protocol's first line holds it, made of variables that the script defines."""
     tokenizer, needed = request.example.tokenizer, specials_of(request.example)
     markers = [
         {"text": m.text, "id": m.id, "special": m.special} for m in tokenizer.markers if m.text in needed
@@ -101,6 +98,8 @@ def _tokenizer_code(request: ReproRequest) -> str:
     beside_ranks = tokenizer.format == "ranks" and not request.embedded
     paths["folder"] = "Path(rank_file).parent" if beside_ranks else "folder"
     fields = {name: code if code == "None" else f"os.path.abspath({code})" for name, code in paths.items()}
+    if request.example.case[-1].operation.uses_template:
+        fields |= {name: name for name in ("chat_template", "named_tokens")}
     return _dictionary(fields | {"pattern": python(tokenizer.pattern), "markers": python(markers)})
 
 

@@ -43,10 +43,9 @@ class ServerAdapter:
         if request.optional and request.path in self._unserved_paths:
             raise NotServed(f"{request.path} is not served")
         field, _, inner_field = request.answer.partition(".")
+        field_type = dict if inner_field else request.answer_type
         try:
-            answer = self._server.post(
-                request.path, request.body, field, dict if inner_field else request.answer_type
-            )
+            answer = self._server.post(request.path, request.body, field, field_type)
         except NotServed:
             self._unserved_paths.add(request.path)
             raise

@@ -5,7 +5,7 @@ The host sends these requests (`adapter.py`), and a repro prints them as curl co
 
 from typing import Any, NamedTuple
 
-from tokfuzz.backends.ecosystems.server.http import Server
+from tokfuzz.backends.ecosystems.server.http import Server, ServerError
 
 
 class Request(NamedTuple):
@@ -42,4 +42,7 @@ class ServerApi:
 
     def connect(self, server: Server) -> None:
         """Runs once, when the host loads. Raises ConnectionError if the server cannot be used."""
-        server.check(self.probe.answer)
+        try:
+            server.post(self.probe.path, self.probe.body, self.probe.answer, self.probe.answer_type)
+        except (ServerError, NotImplementedError, ChildProcessError) as error:
+            raise ConnectionError(f"{server.url} cannot tokenize: {error}") from None

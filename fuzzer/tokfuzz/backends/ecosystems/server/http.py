@@ -58,13 +58,6 @@ class Server:
         self._stopped = mmap.mmap(-1, 1)
         self._fields_seen: set[tuple[str, str]] = set()
 
-    def check(self, field: str) -> None:
-        """Raises ConnectionError unless the reply to the probe has a list in `field`."""
-        try:
-            self.post(self._probe_path, self._probe_body, field, list)
-        except (ServerError, NotImplementedError, ChildProcessError) as error:
-            raise ConnectionError(f"{self.url} cannot tokenize: {error}") from None
-
     def get(self, path: str) -> dict[str, Any]:
         """The JSON object at that path, or an empty one if the server does not show it."""
         try:
