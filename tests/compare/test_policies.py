@@ -17,14 +17,14 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import baseline, verdicts_by_experiment, verdicts_of
+from tokfuzz.compare.verdict import baseline, verdicts_by_experiment
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import pack, unpack
 from tokfuzz.output.suites import parity
-from tokfuzz.output.suites.answers import answer_with_leeway
 from tokfuzz.output.suites.suite import Fixture, Suite
 from tokfuzz.tokenizer.load import load_tokenizer
+from tokfuzz.workflows.export_references import answer_with_leeway
 
 UNKNOWN = 4_000_000
 HELLO = [*b"Hello"]  # in the built-in tokenizer, a byte's id is its value
@@ -184,8 +184,8 @@ def test_a_stream_may_not_raise_on_ids_that_its_library_decodes(tmp_path):
         backend, oracle = (stack.enter_context(host("tokenizers", tokenizer)) for _ in range(2))
         calls = [Call("decode_stream", [68, 131, 28708]), Call("decode_stream", [68, 231])]
         outcomes = oracle.run(list(map(baseline, calls))), backend.run(calls)
-        raises, holds_back = verdicts_of(
-            calls, *outcomes, backend=backend, oracle=oracle, tokens=TokenTable(tokenizer), strict=False
+        raises, holds_back = verdicts_by_experiment(
+            calls, *outcomes, backend.run, oracle.run, TokenTable(tokenizer)
         )
     assert raises[:2] == ("diverged", "error")
     assert "Invalid prefix" in raises.actual.message
@@ -235,7 +235,7 @@ def test_an_exported_suite_follows_the_same_rule(builtin, tiktoken, tmp_path):
     calls, tokens = [WITH_UNKNOWN, WITH_INVALID, WITH_TAIL, Call("decode", HELLO)], TokenTable(builtin)
     answers = [answer_with_leeway(c, *tiktoken.run([baseline(c)]), tiktoken, tokens) for c in calls]
     fixtures = [Fixture(f"case_{i}", (calls[i],), answers=(answer,)) for i, answer in enumerate(answers)]
-    for name, content in parity.write([Suite("builtin", builtin, fixtures, None, {})]).files.items():
+    for name, content in parity.write([Suite("builtin", builtin, fixtures)]).files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content.read_bytes() if isinstance(content, Path) else content)
 

@@ -194,17 +194,16 @@ class Comparer:
         avoided: Callable[[Case], bool] | None,
     ) -> _Request:
         kept = [not avoided(case) for case in cases] if avoided else [True]
+        earlier = host.journal.batches()
         if all(kept):
-            return _Request(host, oracle, op, cases, calls, None, host.journal.batches())
+            return _Request(host, oracle, op, cases, calls, None, earlier)
         self.incomplete.add(host.backend.spec)
         ends = accumulate(map(len, cases))
         spans = [(case, end) for case, end, keep in zip(cases, ends, kept, strict=True) if keep]
         positions = [i for case, end in spans for i in range(end - len(case), end)]
         self.not_compared[host.backend.spec, WITHHELD] += len(calls) - len(positions)
         sent = [calls[i] for i in positions]
-        return _Request(
-            host, oracle, op, [case for case, _ in spans], sent, positions, host.journal.batches()
-        )
+        return _Request(host, oracle, op, [case for case, _ in spans], sent, positions, earlier)
 
     def _note_availability(self, host: Host, outcomes: Sequence[Outcome]) -> None:
         if outcomes:
@@ -237,25 +236,19 @@ class Comparer:
         self, request: _Request, expected: Sequence[Outcome], actual: Sequence[Outcome], disputed: set[int]
     ) -> int:
         """The slow path of `_collect`. It adds the index of each call that was not agreed on to `disputed`."""
-        spec, tokens, strict = request.host.backend.spec, self.bench.tokens, self.bench.lineup.strict
-        unequal = [
-            i for i, outcome in enumerate(actual) if outcome != expected[i] or type(outcome) is Failure
-        ]
-        judged = verdicts_of(
-            [request.calls[i] for i in unequal],
-            [expected[i] for i in unequal],
-            [actual[i] for i in unequal],
-            backend=request.host,
-            oracle=request.oracle,
-            tokens=tokens,
-            strict=strict,
-        )
+        spec = request.host.backend.spec
+        unequal = {
+            i: (request.calls[i], expected[i], outcome)
+            for i, outcome in enumerate(actual)
+            if outcome != expected[i] or type(outcome) is Failure
+        }
+        judged = verdicts_of(self.bench, request.host, request.oracle, list(unequal.values()))
         verdicts = dict(zip(unequal, judged, strict=True))
         compared = agreed = 0
         for case, start in _with_first_index(request.cases, len(actual)):
             was_compared = True
             for i in range(start, start + len(case)):
-                if actual[i] == expected[i] and type(actual[i]) is not Failure:
+                if i not in verdicts:
                     agreed += 1
                     continue
                 call = request.calls[i]

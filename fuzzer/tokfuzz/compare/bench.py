@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from types import TracebackType
 from typing import Self
 
 from tokfuzz.backends.backend import Backend
@@ -174,5 +173,5 @@ class Bench:
             self.close()
             raise
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()

@@ -71,25 +71,16 @@ class Judge:
         for oracle in filter(None, dict.fromkeys(oracles)):
             indexes = [i for i, host in enumerate(oracles) if host is oracle]
             run = oracle.run_cold if cold and oracle.forks and not self.trusts_warm_oracle else oracle.run
-            share = [calls[i] for i in indexes]
-            judged = self._compare(
-                share, run(list(map(baseline, share))), [actuals[i] for i in indexes], oracle
-            )
-            for i, verdict in zip(indexes, judged, strict=True):
+            expected = run([baseline(calls[i]) for i in indexes])
+            compared = [(calls[i], want, actuals[i]) for i, want in zip(indexes, expected, strict=True)]
+            for i, verdict in zip(indexes, verdicts_of(self.bench, self.host, oracle, compared), strict=True):
                 verdicts[i] = verdict
         return verdicts
 
-    def _compare(
-        self, calls: list[Call], expected: list[Outcome], actual: list[Outcome], oracle: Host
-    ) -> list[Verdict]:
-        tokens, strict = self.bench.tokens, self.bench.lineup.strict
-        return verdicts_of(
-            calls, expected, actual, backend=self.host, oracle=oracle, tokens=tokens, strict=strict
-        )
-
     def _invariant(self, call: Call, actual: Outcome) -> Verdict:
         if self.check == "cold":
-            return self._compare([call], self.host.run_cold([call]), [actual], self.host)[0]
+            (alone,) = self.host.run_cold([call])
+            return verdicts_of(self.bench, self.host, self.host, [(call, alone, actual)])[0]
         if isinstance(actual, Failure):
             kind = self.check == "survives" and reference_failure(call, actual, self.bench.tokens)
             return Verdict("diverged", kind, None, actual) if kind else _no_answer(actual)

@@ -47,15 +47,8 @@ def compare_case(bench: Bench, case: Case) -> CaseCompared:
         verdicts[spec] = []
         for i, call in enumerate(case):
             if oracle := bench.oracle(spec, call.op):
-                (verdict,) = verdicts_of(
-                    [call],
-                    [expected[oracle][i]],
-                    [outcomes[i]],
-                    backend=bench.candidates[spec],
-                    oracle=oracle,
-                    tokens=bench.tokens,
-                    strict=bench.lineup.strict,
-                )
+                compared = (call, expected[oracle][i], outcomes[i])
+                (verdict,) = verdicts_of(bench, bench.candidates[spec], oracle, [compared])
             elif isinstance(outcome := outcomes[i], Failure) and outcome.kind == "unsupported":
                 verdict = not_compared(outcome)
             else:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from tokfuzz.backends.client import Host
+from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.leeway import fits
 from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
@@ -52,25 +53,19 @@ def baseline(call: Call) -> Call:
 
 
 def verdicts_of(
-    calls: Sequence[Call],
-    expected: Sequence[Outcome],
-    actual: Sequence[Outcome],
-    *,
-    backend: Host,
-    oracle: Host,
-    tokens: TokenTable,
-    strict: bool,
+    bench: Bench, backend: Host, oracle: Host, compared: Sequence[tuple[Call, Outcome, Outcome]]
 ) -> list[Verdict]:
-    """One verdict for each call. `backend` gave the actual outcomes, and `oracle` the expected ones.
+    """A verdict for each call, with the expected outcome that `oracle` gave and the actual one that `backend` gave.
 
     Either host may be sent further calls. That does not disturb a batch whose answer has yet to be received.
     """
-    if strict:
-        return [verdict_of(*each, tokens, strict) for each in zip(calls, expected, actual, strict=True)]
+    if bench.lineup.strict or not compared:
+        return [verdict_of(*each, bench.tokens, strict=True) for each in compared]
+    calls, expected, actual = zip(*compared, strict=True)
     ask_backend, ask_oracle = (
         partial(host.run_aside, max_deaths=_DEATHS_IN_EXPERIMENTS) for host in (backend, oracle)
     )
-    return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, tokens)
+    return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, bench.tokens)
 
 
 def verdicts_by_experiment(

@@ -3,22 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, cast
 
+from tokfuzz.model import payloads
 from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS, Operation
-from tokfuzz.model.payloads import (
-    IDS,
-    MESSAGES,
-    SEGMENTS,
-    TEXT,
-    Item,
-    Message,
-    P,
-    Payload,
-    PayloadType,
-    Segment,
-    map_texts_in,
-    texts_in,
-)
+from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, Item, Message, Payload, PayloadType, Segment
 from tokfuzz.model.text import byte_length
 
 Options = Mapping[str, Any]
@@ -75,10 +63,10 @@ class Call(NamedTuple):
         return self.payload
 
 
-def _payload_as(call: Call, wanted: PayloadType[P]) -> P:
+def _payload_as(call: Call, wanted: PayloadType[payloads.P]) -> payloads.P:
     if HOST_OPERATIONS[call.op].payload_type is not wanted:
         raise TypeError(f"{call.op} takes no {wanted.name}")
-    return cast(P, call.payload)
+    return cast(payloads.P, call.payload)
 
 
 Case = tuple[Call, ...]
@@ -95,17 +83,19 @@ def texts_of(call: Call) -> list[str]:
     """Every free text in the call, in the order in which `map_texts` visits them."""
     if isinstance(call.payload, str):
         return [call.payload]
-    return [*texts_in(call.payload), *texts_in(call.options)]
+    return [*payloads.texts_in(call.payload), *payloads.texts_in(call.options)]
 
 
 def map_texts(call: Call, change: Callable[[str], str]) -> Call:
-    return Call(call.op, map_texts_in(call.payload, change), map_texts_in(call.options, change))
+    return Call(
+        call.op, payloads.map_texts_in(call.payload, change), payloads.map_texts_in(call.options, change)
+    )
 
 
 def call_size(call: Call) -> int:
     """Bytes of text, or the number of ids."""
     size = HOST_OPERATIONS[call.op].payload_type.size(call.payload)
-    return size + sum(map(byte_length, texts_in(call.options))) if call.options else size
+    return size + sum(map(byte_length, payloads.texts_in(call.options))) if call.options else size
 
 
 def case_size(case: Case) -> int:
