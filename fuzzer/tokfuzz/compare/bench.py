@@ -12,7 +12,7 @@ from tokfuzz.errors import LoadError
 from tokfuzz.model.finding import Mutation
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport
-from tokfuzz.tokenizer.variants.mutations import apply_mutation
+from tokfuzz.tokenizer.variants.build import apply_mutation
 
 
 def _operations_of(host: Host) -> list[str]:

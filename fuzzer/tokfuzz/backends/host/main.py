@@ -7,7 +7,6 @@ restart after a crash then costs milliseconds, not a reload.
 import gc
 import mmap
 import os
-import signal
 import socket
 import time
 from contextlib import suppress
@@ -22,16 +21,6 @@ PROGRESS_BYTES = 16
 """The size of a file that the host shares with its parent, and that holds two numbers. The first is the index of
 the running call, so that the parent knows which call crashed or hung. The second counts the pieces of text that
 the latest stream has given."""
-
-
-def die_with_parent(lifeline: int) -> None:
-    """Kill this process group once the parent's end of the pipe closes, even if a call is hanging."""
-    if os.fork() == 0:
-        os.closerange(3, lifeline)
-        os.closerange(lifeline + 1, 1024)
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-    os.close(lifeline)
 
 
 def _can_fork(adapter: Any) -> bool:
