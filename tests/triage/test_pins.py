@@ -12,7 +12,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence, Finding, same_cause
 from tokfuzz.model.serialize import from_data
-from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.triage import triage
@@ -66,7 +66,7 @@ def finding_of(bench, case, known=()):
 
 def attribution(bench, finding, case):
     retest = Retester(judge_of(bench), distrusts_state=True)
-    return Known([finding], bench.tokens).attribute("reference", [observed(bench, case)], retest)[0]
+    return KnownFindings([finding], bench.tokens).attribute("reference", [observed(bench, case)], retest)[0]
 
 
 def encode(*texts):

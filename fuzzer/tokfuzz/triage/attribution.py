@@ -18,7 +18,7 @@ from tokfuzz.triage.triggers import triggers_of
 from tokfuzz.triage.triggers.base import Removal, Trigger
 
 MAX_ROUNDS = 6
-"""Of taking triggers out. One input seldom sets off more known bugs than that."""
+"""How often known triggers are taken out of one case. An input seldom sets off more known bugs than this."""
 _OTHER_FILLERS = ("a", "1", ".", " ", "x.", "1 ")
 _COSTLY_KINDS = ("crash", "timeout", "slow")
 _COSTLY_SIZE = 1 << 17
@@ -28,20 +28,21 @@ Retest = Callable[[Sequence[Case], Removal], list[Observation]]
 
 
 class Attribution(NamedTuple):
-    """It has one of its two fields."""
+    """What the test showed about one divergence. At most one of the two fields is set."""
 
     finding: Finding | None = None
     """The finding that explains the divergence."""
     rest: Observation | None = None
-    """What still differs without any known trigger: the divergence itself, if it holds none or if a
-    retest got no answer."""
+    """What still differs once all known triggers are taken out. This is the unchanged divergence if its case holds
+    no known trigger, or if a retest got no answer."""
 
 
-class _Suspect(NamedTuple):
+class _KnownTrigger(NamedTuple):
     finding: Finding
     trigger: Trigger
     family: str
     damage: str
+    """Unless empty, the trigger can explain only divergences with this same `symptom.damage`."""
 
 
 class _Step(NamedTuple):
@@ -53,11 +54,7 @@ class _Step(NamedTuple):
     cases: list[Case]
 
 
-def observation_of(finding: Finding) -> Observation:
-    return Observation(finding.case, Verdict("diverged", finding.kind, finding.expected, finding.actual))
-
-
-class Known:
+class KnownFindings:
     """One backend's findings on a tokenizer, or on its variant with `mutation`."""
 
     def __init__(
@@ -66,39 +63,43 @@ class Known:
         self._tokens = tokens
         topic = mutation and mutation.topic
         self.findings = [f for f in findings if f.mutation is None or f.mutation.topic == topic]
-        suspects = [s for f in self.findings if f.mutation is None for s in self._suspects_of(f)]
-        # Among triggers that are taken out alike, those with more conditions say more about a case.
-        self._suspects = sorted(
-            suspects, key=lambda s: (s.trigger.removal, -len(s.trigger.data.get("features", ())))
+        triggers = [t for f in self.findings if f.mutation is None for t in self._triggers_of(f)]
+        # The gentlest removal is tried first. Among equals, the trigger that needs the most features of a
+        # conversation goes first, because it describes the case best.
+        self._triggers = sorted(
+            triggers, key=lambda t: (t.trigger.removal, -len(t.trigger.data.get("features", ())))
         )
-        self.has_history = any(s.trigger.removal == Removal.FORGET for s in suspects)
+        self.has_history = any(t.trigger.removal == Removal.FORGET for t in triggers)
+        """Whether the backend has a known bug that depends on earlier calls."""
         self._encodes = any(isinstance(f.case[-1].payload, str) for f in self.findings)
 
-    def _suspects_of(self, finding: Finding) -> Iterable[_Suspect]:
-        done = damage(finding.case[-1], observation_of(finding).verdict, self._tokens)
+    def _triggers_of(self, finding: Finding) -> Iterable[_KnownTrigger]:
+        verdict = Verdict("diverged", finding.kind, finding.expected, finding.actual)
+        own_damage = damage(finding.case[-1], verdict, self._tokens)
         is_pin = isinstance(finding.actual, Failure) and finding.actual.kind == "digest"
+        family = kind_family(finding.check, finding.kind)
         for trigger in triggers_of(finding, self._tokens):
-            # A stale or random answer can look like anything.
-            looks_alike = not is_pin and trigger.removal not in (Removal.FORGET, Removal.REPEAT)
-            yield _Suspect(finding, trigger, kind_family(finding.check, finding.kind), done * looks_alike)
+            # A pin stores no output, and a stale or random answer can do any damage.
+            any_damage = is_pin or trigger.removal in (Removal.FORGET, Removal.REPEAT)
+            yield _KnownTrigger(finding, trigger, family, "" if any_damage else own_damage)
 
     def of_the_setting(self, check: Check, kind: str) -> Finding | None:
-        """The finding whose trigger is the changed setting. Taking that out means using the tokenizer as it is."""
+        """The finding, if any, that blames this kind of divergence on the tokenizer's changed setting."""
         family = kind_family(check, kind)
         return next((f for f in self.findings if f.mutation and kind_family(f.check, f.kind) == family), None)
 
     def may_explain(self, seen: Observation) -> bool:
-        """A quick test, without any experiment."""
+        """Whether `attribute` has anything to try on this divergence. No backend is called."""
         return (
             any(finding.mutation for finding in self.findings)
             or (self._encodes and seen.call.op == "chat")
-            or any(suspect.trigger.matches(seen) for suspect in self._suspects)
+            or any(known.trigger.matches(seen) for known in self._triggers)
         )
 
     def attribute(
         self, check: Check, divergences: Sequence[Observation], retest: Retest
     ) -> list[Attribution]:
-        """One for each divergence. All the retests of one round travel together."""
+        """One attribution for each divergence. The retests of each round are sent to the backend in batches."""
         results = [Attribution()] * len(divergences)
         settled: set[int] = set()
         pending = list(enumerate(divergences))
@@ -120,8 +121,8 @@ class Known:
                     retested = [next(answers) for _ in step.cases]
                     if index in settled:
                         continue
-                    if failed := _failure_of(step, seen, retested):
-                        results[index] = failed
+                    if _inconclusive(step, seen, retested):
+                        results[index] = Attribution(rest=seen)
                         settled.add(index)
                     else:
                         results[index] = Attribution(step.finding)
@@ -131,21 +132,22 @@ class Known:
         return results
 
     def _next_step(self, check: Check, seen: Observation) -> _Step | None:
-        family, done = kind_family(check, seen.verdict.kind), None
-        present: list[_Suspect] = []
-        for suspect in self._suspects:
-            if present and suspect.trigger.removal != Removal.OVERWRITE:
+        family, seen_damage = kind_family(check, seen.verdict.kind), None
+        present: list[_KnownTrigger] = []
+        for known in self._triggers:
+            if present and known.trigger.removal != Removal.OVERWRITE:
                 break
-            if suspect.family != family or not suspect.trigger.matches(seen):
+            if known.family != family or not known.trigger.matches(seen):
                 continue
-            # A finding that only cuts text otherwise is no suspect for text that is lost.
-            if suspect.damage:
-                done = damage(seen.call, seen.verdict, self._tokens) if done is None else done
-                if done != suspect.damage:
+            # For example, a bug that only splits text differently cannot explain text that was lost.
+            if known.damage:
+                if seen_damage is None:
+                    seen_damage = damage(seen.call, seen.verdict, self._tokens)
+                if seen_damage != known.damage:
                     continue
-            if suspect.trigger.removal != Removal.OVERWRITE:
-                return _Step(suspect.finding, suspect.trigger.removal, suspect.trigger.without(seen))
-            present.append(suspect)
+            if known.trigger.removal != Removal.OVERWRITE:
+                return _Step(known.finding, known.trigger.removal, known.trigger.without(seen))
+            present.append(known)
         if present:
             return _Step(present[0].finding, Removal.OVERWRITE, [_overwritten(seen, present)])
         if self._encodes and seen.call.op == "chat" and isinstance(seen.verdict.expected, bytes):
@@ -155,16 +157,16 @@ class Known:
         return None
 
     def avoidance(self) -> Callable[[Case], bool] | None:
-        """Tells the cases that would crash, hang or take long for a known reason. None if there are none."""
+        """A test for cases that would crash, hang or take long because of a known bug; None without such a bug."""
         costly = [
-            suspect
-            for suspect in self._suspects
-            if suspect.trigger.removal in (Removal.OVERWRITE, Removal.CUT)
-            and (suspect.finding.kind in _COSTLY_KINDS or call_size(suspect.finding.case[-1]) > _COSTLY_SIZE)
+            known
+            for known in self._triggers
+            if known.trigger.removal in (Removal.OVERWRITE, Removal.CUT)
+            and (known.finding.kind in _COSTLY_KINDS or call_size(known.finding.case[-1]) > _COSTLY_SIZE)
         ]
         if not costly:
             return None
-        shortest = min(len(suspect.finding.case[-1].payload) for suspect in costly) // 32
+        shortest = min(len(known.finding.case[-1].payload) for known in costly) // 32
         untried = Verdict("not_tested")
 
         def avoided(case: Case) -> bool:
@@ -172,34 +174,38 @@ class Known:
             if type(payload) is str and len(payload) < shortest:
                 return False
             seen = Observation(case, untried)
-            return any(suspect.trigger.matches(seen) for suspect in costly)
+            return any(known.trigger.matches(seen) for known in costly)
 
         return avoided
 
 
-def _overwritten(seen: Observation, present: Sequence[_Suspect]) -> Case:
-    """The case without all these triggers, with a filler that brings none of them back if there is one."""
+Known = KnownFindings
+
+
+def _overwritten(seen: Observation, present: Sequence[_KnownTrigger]) -> Case:
+    """The case with all these triggers overwritten. A filler can itself form a trigger, so several are tried."""
     attempts = []
     for filler in (None, *_OTHER_FILLERS):
         rest = seen
-        for suspect in present:
-            rest = rest._replace(case=suspect.trigger.without(rest, filler)[0])
-        if not any(suspect.trigger.matches(rest) for suspect in present):
+        for known in present:
+            rest = rest._replace(case=known.trigger.without(rest, filler)[0])
+        if not any(known.trigger.matches(rest) for known in present):
             return rest.case
         attempts.append(rest.case)
     return attempts[0]
 
 
-def _failure_of(step: _Step, seen: Observation, retested: Sequence[Observation]) -> Attribution | None:
-    """Why a step shows nothing about the divergence, or None if it does show something."""
+def _inconclusive(step: _Step, seen: Observation, retested: Sequence[Observation]) -> bool:
+    """Whether the retests of a step show nothing about the divergence."""
     verdicts = [again.verdict for again in retested]
     if step.finding is None:
         (verdict,) = verdicts
         same = (verdict.kind, verdict.expected) == (seen.verdict.kind, seen.verdict.expected)
         same = same and (verdict.actual == seen.verdict.actual or isinstance(verdict.actual, Failure))
-        return None if same else Attribution(rest=seen)
+        return not same
     if any(verdict.result in ("unsupported", "not_tested") for verdict in verdicts):
-        return Attribution(rest=seen)
-    # Both sides may refuse what is left, as they do a conversation without its user. That is no agreement.
+        return True
+    # Backend and reference may both refuse what is left of the case, such as a conversation that has lost its
+    # user message. That does not show that the trigger was the cause.
     all_refused = bool(verdicts) and all(isinstance(v.expected, Failure) and not v.diverged for v in verdicts)
-    return Attribution(rest=seen) if all_refused and not isinstance(seen.verdict.expected, Failure) else None
+    return all_refused and not isinstance(seen.verdict.expected, Failure)

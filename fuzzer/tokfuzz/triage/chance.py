@@ -15,9 +15,9 @@ from tokfuzz.model.excuses import DELAYED, KILLED  # noqa: F401
 from tokfuzz.model.finding import Cause, Divergence, Finding, kind_family
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.triage.explain import explain, title
-from tokfuzz.triage.generalize.generality import Generality
-from tokfuzz.triage.record import bare_finding, with_evidence
+from tokfuzz.triage.generalize.generalization import Generalization
+from tokfuzz.triage.observation import verdict_seen
+from tokfuzz.triage.record import bare_finding, completed
 
 _NOT_ASKED_AGAIN = (
     "It could not be asked again. With several workers, another's call may have been the fatal one."
@@ -36,9 +36,10 @@ def was_killed(divergence: Divergence) -> bool:
     return message.startswith(("SIGKILL", "SIGTERM"))
 
 
-class Tries(NamedTuple):
+class Repetitions(NamedTuple):
     total: int
     hits: list[Verdict]
+    """The verdicts of the runs that diverged."""
 
 
 def repeat(
@@ -49,7 +50,7 @@ def repeat(
     *,
     enough_hits: int = 1,
     enough_tries: float = math.inf,
-) -> Tries:
+) -> Repetitions:
     """Run the case over and over, in growing batches."""
     deadline, family = time.monotonic() + seconds, kind_family(judge.check, kind)
     hits: list[Verdict] = []
@@ -59,26 +60,18 @@ def repeat(
         hits += [v for v in verdicts if v.diverged and kind_family(judge.check, v.kind) == family]
         total += size
         size = max(1, min(size * 4, _BATCH_CALLS, _BATCH_BYTES // (case_size(case) + 1)))
-    return Tries(total, hits)
+    return Repetitions(total, hits)
 
 
 def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -> Finding | None:
     """None if the host was killed and replays do not show that the backend is to blame."""
-    assert divergence.actual is not None
-    case, verdict = (
-        divergence.case,
-        Verdict("diverged", divergence.kind, divergence.expected, divergence.actual),
-    )
+    case, verdict = divergence.case, verdict_seen(divergence)
     rate = 1 / max(2, calls_so_far)
     boundary = f"It came once in the search's first {calls_so_far:,} calls, and no replay gave it again."
     subject, triggers = "some calls, now and then", [{"type": "chance"}]
     if judge.host.backend.remote and divergence.kind == "crash":
-        subject, boundary, rate = (
-            "the call after which it stopped answering",
-            _NOT_ASKED_AGAIN,
-            1.0,
-        )
-        triggers = []
+        subject, triggers = "the call after which it stopped answering", []
+        boundary, rate = _NOT_ASKED_AGAIN, 1.0
     plainest = (Call(case[-1].op, "a"),) if isinstance(case[-1].payload, str) else case[-1:]
     for attempt in (plainest, case) if triggers and not judge.host.backend.remote else ():
         total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, enough_hits=_ENOUGH_HITS)
@@ -90,13 +83,6 @@ def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -
     else:
         if was_killed(divergence):
             return None
-    general = Generality(triggers, subject, boundary)
     finding = bare_finding(judge, divergence, case, verdict)
-    finding = replace(
-        finding,
-        title=title(finding.library, case[-1], verdict, general, finding.mutation),
-        explanation=explain(case, verdict, general, judge.bench.tokens),
-        cause=Cause(triggers=tuple(triggers)),
-        rate=rate,
-    )
-    return with_evidence(finding, judge, verdict)
+    finding = replace(finding, cause=Cause(triggers=tuple(triggers)), rate=rate)
+    return completed(finding, finding.library, Generalization(triggers, subject, boundary), judge, verdict)

@@ -1,4 +1,5 @@
-"""Finds the conditions under which a divergence shows again: its plainest operation, its history, its rate."""
+"""Makes a divergence show again: with the earlier calls that it needs, in the simplest operation that shows it,
+and often enough to measure its rate."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from tokfuzz.triage.symptom import main_text
 
 FLAKY_TRIES = 12
 HANG_MARGIN = 2
-"""Shrinking must leave a hang this far past the limit, so that it shows in a repro and on a faster core."""
+"""A shrunk case must hang for this many times the limit, so that it also hangs on a faster machine."""
 _SLOW_LENGTH = 1 << 20
 
 
@@ -23,22 +24,24 @@ class Reproduction(NamedTuple):
     case: Case
     verdict: Verdict
     cold: bool = False
+    """Whether the case must run in a fresh host."""
     tries: int = 1
+    """How often a variation must be run before it counts as agreeing."""
 
 
 def reproduce_cold(judge: Judge, case: Case, history: Case, kind: str) -> Reproduction | None:
-    """Alone, then with the calls before it, then over and over."""
+    """Replays the case in fresh hosts: first alone, then after more and more of its history, then repeatedly."""
     recent = (history[-count:] for count in (1, 64, 2048))
     attempts = (case[-1:], case, *((*calls, *case) for calls in recent), (*history, *case))
     for attempt in {len(attempt): attempt for attempt in attempts}.values():
         if (verdict := judge.verdict(attempt, cold=True)).diverged:
-            # A race can pass for a need of history, so ask again.
+            # A race that happened to show on this attempt would look as if it needed the history, so ask again.
             if all(judge.verdict(attempt, cold=True).diverged for _ in range(2 if judge.host.forks else 0)):
                 return Reproduction(judge, attempt, verdict, cold=True)
             return Reproduction(judge, attempt, verdict, judge.host.forks, FLAKY_TRIES)
     if kind in DEADLY and history:
-        # What fills up or counts calls ends a replay at another call than it ended the search, perhaps a later
-        # one, since the history leaves out timings and baselines.
+        # A backend that dies after a number of calls may die later in a replay than in the search, because the
+        # history lacks the calls made for timings and baselines. So the history is run again after the case.
         calls = (*history, *case, *history)
         outcomes = judge.host.run_cold(calls, max_deaths=1)
         if isinstance(last := outcomes[-1], Failure) and last.kind == kind:
@@ -54,14 +57,12 @@ def reproduce_cold(judge: Judge, case: Case, history: Case, kind: str) -> Reprod
 
 
 def plainest(found: Reproduction) -> Reproduction:
-    """A bug in `encode` or `decode` also shows in every operation built on them. Name it where it lives."""
+    """Moves to `encode` or `decode` if the bug shows there too, since the other operations are built on those."""
     judge, call = found.judge, found.case[-1]
     if len(found.case) > 1 or judge.check not in ("reference", "itself", "survives"):
         return found
-    check = "survives" if judge.check == "survives" else "reference"
-    if judge.spec not in judge.bench.candidates:
-        check = "survives"
-    plain = Judge(judge.bench, judge.spec, check)  # type: ignore[arg-type]
+    is_compared = judge.check != "survives" and judge.spec in judge.bench.candidates
+    plain = Judge(judge.bench, judge.spec, "reference" if is_compared else "survives")
     for simpler in _simpler_calls(call, found.verdict, judge):
         verdict = plain.verdict((simpler,))
         both_fail = isinstance(verdict.actual, Failure) == isinstance(found.verdict.actual, Failure)
@@ -83,7 +84,7 @@ def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
 
 
 def as_growth(judge: Judge, case: Case) -> Reproduction | None:
-    """A timeout on long input is often no hang but the far end of quadratic growth, which is cheaper to show."""
+    """Looks for quadratic growth behind a timeout on long input. Growth shows on shorter input, in less time."""
     if judge.host.backend.remote:
         return None
     call, text = case[-1], main_text(case[-1])
@@ -100,8 +101,10 @@ def as_growth(judge: Judge, case: Case) -> Reproduction | None:
 
 
 def first_that_hangs(judge: Judge, steps: Sequence[Case], cold: bool) -> Case | None:
-    """`steps` are those of shrinking, smallest first. It is impatient, so with time that explodes it ends on
-    a case that is merely slow."""
+    """The first of the shrinker's `steps`, smallest first, that hangs well past the real time limit.
+
+    Shrinking uses a much shorter limit, so where time grows exponentially its last case is merely slow.
+    """
     try:
         for step in (steps[i] for i in (0, 1, 2, 4, 8, 16, 32) if i < len(steps)):
             judge.timeout = judge.host.timeout_for(step[-1]) * HANG_MARGIN

@@ -1,4 +1,4 @@
-"""Asks whether variations of a case diverge the way that it does, and for no known reason."""
+"""Runs variations of a diverging case, and tells which of them show the same bug and not a known one."""
 
 import random
 import time
@@ -12,13 +12,13 @@ from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.finding import kind_family
 from tokfuzz.model.outcome import unpack
 from tokfuzz.model.verdict import DEADLY, Verdict
-from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester, flush_before
 from tokfuzz.triage.symptom import effect, message_of
 
 _HANG_SECONDS = 0.1
-"""While shrinking, a call that takes this long counts as hanging. The result is confirmed in full."""
+"""While shrinking, a call that takes this long counts as hanging. The final case must hang for the full limit."""
 _PROBE_SECONDS = 0.25
 _FIRST_CHUNK, _LARGEST_CHUNK = 32, 1024
 _CHUNK_BYTES = 1 << 17
@@ -32,16 +32,16 @@ another bug, got no answer, or was not tried in time."""
 
 class Experiment:
     def __init__(
-        self, judge: Judge, known: Known, seen: Observation, *, cold: bool = False, tries: int = 1
+        self, judge: Judge, known: KnownFindings, seen: Observation, *, cold: bool = False, tries: int = 1
     ) -> None:
         self.judge = judge
         self.known = known
         self.verdict = seen.verdict
         self.cold = cold
         self.tries = tries
-        """More than one for a divergence that shows only sometimes."""
+        """How often each variation is run. It is more than once for a divergence that shows only sometimes."""
         self.flushes = False
-        """Whether an unrelated call goes first, which makes a warm host cold enough for most caches."""
+        """Whether an unrelated call is sent before each variation. That clears most caches without a fresh host."""
         self.deadline = float("inf")
         self.tokens = judge.bench.tokens
         self._retest = Retester(judge, distrusts_state=known.has_history)
@@ -54,15 +54,15 @@ class Experiment:
 
     @cached_property
     def plain_id(self) -> int:
-        """The id of the letter a, which is to ids what filler is to text."""
+        """The id of the letter "a". It is the harmless filler that takes the place of other ids."""
         judge = self.judge
         (ids,) = (judge.bench.oracle(judge.spec, "encode") or judge.host).run([Call("encode", "a")])
         return unpack(ids)[-1] if isinstance(ids, bytes) and ids else 0
 
     @property
     def is_costly(self) -> bool:
-        """Each positive answer takes a new process, a wait or a trip over the network."""
-        is_caught = self._message.startswith("PanicException")  # the process lives on
+        """Whether each variation that shows the bug costs a new process, a wait or a network request."""
+        is_caught = self._message.startswith("PanicException")  # The process survives a caught Rust panic.
         ends_the_process = self.verdict.kind in DEADLY and not is_caught
         return self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.remote
 
@@ -81,27 +81,27 @@ class Experiment:
         return self._effect is None or self._effect == effect(call, verdict, self.tokens)
 
     def hold_to_effect(self, call: Call, verdict: Verdict) -> None:
-        """From here on, a variation is alike only if it does the same to the text. Another effect is another bug."""
+        """From now on, a variation shows this bug only if it has the same `symptom.effect` as this verdict."""
         self.verdict, self._effect = verdict, effect(call, verdict, self.tokens)
 
     def observe(self, case: Case) -> Observation | None:
-        """What differs alike in the case once every known trigger is out of it, if anything does."""
+        """The case without its known triggers, if that still shows this bug."""
         return self._observe(case)[0]
 
     def shows_only_this_bug(self, case: Case) -> bool:
-        """It diverges alike as it is, so that shrinking may go on from it."""
+        """Whether the case shows this bug and holds no known trigger, so that shrinking may go on from it."""
         rest = self.observe(case)
         return rest is not None and rest.case == case
 
     def shows_nothing_new(self, case: Case, *, cold: bool = False) -> bool:
-        """The case was compared, and whatever differs in it is a known bug."""
+        """Whether the backend agrees on the case, or differs only because of known bugs."""
         seen = Observation(case, self.judge.verdict(case, cold=True)) if cold else self._retest([case])[0]
         if seen.verdict.diverged:
             return self.known.attribute(self.judge.check, [seen], self._retest)[0].finding is not None
         return seen.verdict.result == "agreed"
 
     def diverges(self, case: Case) -> bool:
-        """False, too, once the deadline has passed."""
+        """Whether the case shows this bug. Always False once the deadline has passed."""
         return self.probe(case) is True
 
     def probe(self, case: Case) -> Probed:
@@ -110,20 +110,20 @@ class Experiment:
         if self._slow_seconds:
             seconds = growth.cpu_seconds(self.judge.host, case[-1])
             return None if seconds is None else seconds > self._slow_seconds * _SLOW_SHARE
-        rest, verdict = self._observe(case)
-        return _probed(rest, verdict)
+        return _probed(*self._observe(case))
 
     def probe_all(self, cases: Sequence[Case]) -> list[Probed]:
         if self.is_costly or self.tries > 1 or max(map(case_size, cases), default=0) > _CHUNK_BYTES // 4:
             return [None if self._is_avoided(case) else self.probe(case) for case in cases]
-        # Shuffled and in growing chunks, so that a hang on one class of the probes cannot use up all the time.
+        # The probes are shuffled and sent in growing chunks. Otherwise a group of similar probes that all hang
+        # could use up the time before any other is tried.
         order = [i for i, case in enumerate(cases) if not self._is_avoided(case)]
         random.Random(0).shuffle(order)
         results: list[Probed] = [None] * len(cases)
         size, run = _FIRST_CHUNK, Retester(self.judge, distrusts_state=True)
         while order and not self.expired:
             chunk, order = order[:size], order[size:]
-            with self._patience(max(case_size(cases[i]) for i in chunk), _PROBE_SECONDS):
+            with self._short_time_limit(max(case_size(cases[i]) for i in chunk), _PROBE_SECONDS):
                 observations = run([cases[i] for i in chunk])
                 rests = self._unexplained(observations)
             for i, seen, rest in zip(chunk, observations, rests, strict=True):
@@ -139,7 +139,7 @@ class Experiment:
 
     def _observe(self, case: Case) -> tuple[Observation | None, Verdict]:
         sent = (flush_before(case[-1]), *case) if self.flushes and not self.cold else case
-        with self._patience(case_size(case), 1.0):
+        with self._short_time_limit(case_size(case), 1.0):
             for _ in range(self.tries):
                 if self.known.has_history and not (self.cold or self.flushes):
                     verdict = self._retest([case])[0].verdict
@@ -165,8 +165,8 @@ class Experiment:
         return rests
 
     @contextmanager
-    def _patience(self, size: int, seconds: float) -> Iterator[None]:
-        """A variation that runs into some other slowness is no step forward, so it gets little time."""
+    def _short_time_limit(self, size: int, seconds: float) -> Iterator[None]:
+        """Shortens the time limit for calls, because waiting for a variation that is slow teaches nothing."""
         judge = self.judge
         by_size = size * judge.host.seconds_per_byte
         judge.timeout = _HANG_SECONDS + by_size if self.verdict.kind == "timeout" else seconds + by_size / 4

@@ -11,7 +11,7 @@ from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
 from tokfuzz.model.text import expression, printable
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.pieces import is_within_a_piece
 from tokfuzz.triage.symptom import LONG, id_lists, main_text, spells_other_text, symptom
 
@@ -45,7 +45,9 @@ _FAILURES = {
 _EXOTIC_SIZE = 4096
 
 
-def title(library: str, call: Call, verdict: Verdict, found: Generality, mutation: Mutation | None) -> str:
+def title(
+    library: str, call: Call, verdict: Verdict, found: Generalization, mutation: Mutation | None
+) -> str:
     problem = _PROBLEMS[verdict.kind]
     if verdict.kind == "error" and not isinstance(verdict.actual, Failure):
         problem = "accepts what the reference refuses"
@@ -60,7 +62,7 @@ def title(library: str, call: Call, verdict: Verdict, found: Generality, mutatio
     return f"{library}: {problem} for {found.subject}{drift}{setting}"
 
 
-def explain(case: Case, verdict: Verdict, found: Generality, tokens: TokenTable) -> Explanation:
+def explain(case: Case, verdict: Verdict, found: Generalization, tokens: TokenTable) -> Explanation:
     call = case[-1]
     how = symptom(call, verdict, tokens)
     sentence = _SYMPTOMS.get(how, "")
@@ -107,7 +109,7 @@ def describe_chat(expected: list[int], actual: list[int], tokens: TokenTable) ->
     return f"From token {index}, the prompt has {text(added)} in place of {text(removed)}."
 
 
-def _harm(call: Call, verdict: Verdict, how: str, found: Generality, tokens: TokenTable) -> Harm:
+def _harm(call: Call, verdict: Verdict, how: str, found: Generalization, tokens: TokenTable) -> Harm:
     if verdict.kind in _FAILURES:
         return _FAILURES[verdict.kind]
     if found.drift:
@@ -137,13 +139,13 @@ def _stage(call: Call, verdict: Verdict, how: str, tokens: TokenTable) -> str:
         return ""
     if how not in ("resplit", "reordered"):
         return "template" if call.options else "normalize" if call_size(call) < LONG else ""
-    # A cut in the midst of a long run is a chunker's, not a merge's.
+    # A wrong cut inside a long run comes from code that splits long input into chunks, and not from merging.
     merges = how == "reordered" or (call_size(call) < 4 * LONG and is_within_a_piece(call, verdict, tokens))
     return "merge" if merges else "split"
 
 
 def votes(outcomes: Mapping[str, Outcome], backend: str, reference: str, verdict: Verdict) -> str:
-    """How the backends that are neither accused nor the reference answered the last call."""
+    """Says whether each other backend answered the last call like the reference, or like the faulty backend."""
     sides: dict[str, list[str]] = {}
     for spec, outcome in outcomes.items():
         if spec in (backend, reference) or (isinstance(outcome, Failure) and outcome.kind in NOT_COMPARED):

@@ -1,7 +1,8 @@
-"""Tells whether a new minimal case is another way to a known cause.
+"""Tells whether a new minimal case has the same cause as a known finding.
 
-A trigger is only a sample of what sets a bug off, so minima outside it keep turning up. Two findings are one cause
-if there is an input that each of them explains alone, by the test in `attribution`. Likeness only suggests inputs.
+A trigger covers only some of the inputs that set a bug off, so other minimal cases of that bug keep turning up. Two
+findings have one cause if there is an input that each of them explains alone, by the test in `attribution`.
+Similarity between the findings is used only to choose which inputs to try.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Case, call_size, map_texts
 from tokfuzz.model.finding import Finding, kind_family
 from tokfuzz.model.text import utf8
-from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
@@ -23,7 +24,7 @@ _LARGEST_RETEST = 1 << 17
 
 
 def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
-    """The known finding that the new one is part of. A pin accepts what was known when it was made, and no more."""
+    """The known finding that the new one should join. Pinned findings are left out, because a pin must not grow."""
     judge, tokens = experiment.judge, experiment.tokens
     family = kind_family(new.check, new.kind)
     olds = [
@@ -36,7 +37,7 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
     retest = Retester(judge, distrusts_state=True)
 
     def explained_by(finding: Finding, observations: list[Observation]) -> list[Observation]:
-        attributions = Known([finding], tokens).attribute(new.check, observations, retest)
+        attributions = KnownFindings([finding], tokens).attribute(new.check, observations, retest)
         return [seen for seen, (by, _) in zip(observations, attributions, strict=True) if by]
 
     for old in (old for old in olds if _is_comparable(old, new)):
@@ -56,8 +57,11 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
 
 
 def _overwritten(finding: Finding, seen: Observation, tokens: TokenTable) -> set[int]:
-    """Where taking the finding's triggers out changes the text. Two bugs that merely stand side by side can each
-    be cured by overwriting the other's context, so the two findings must name the same place."""
+    """The byte positions that change when the finding's triggers are taken out of the text.
+
+    Two findings must change a common position to count as one. If two different bugs are set off by neighbouring
+    characters, overwriting either character can make both bugs go away.
+    """
     before = utf8(main_text(seen.call))
     triggers = (t for t in triggers_of(finding, tokens) if t.removal == Removal.OVERWRITE and t.matches(seen))
     afters = (utf8(main_text(trigger.without(seen)[0][-1])) for trigger in triggers)
@@ -74,7 +78,11 @@ def _types(finding: Finding) -> set[str]:
 
 
 def _is_comparable(old: Finding, new: Finding) -> bool:
-    """Cutting a case up, or dropping a part of it, also takes out bugs that merely need more of the same."""
+    """Whether it proves anything if the new finding explains the old one's case.
+
+    Cutting a case up, or dropping a part of it, also removes unrelated bugs that need a larger input. So the two
+    findings must have similar types of trigger and similar sizes.
+    """
     sizes = call_size(old.case[-1]), call_size(new.case[-1])
     if old.kind in ("timeout", "slow") or sizes[0] > _LARGEST_RETEST or old.rate < 1:
         return False
@@ -87,7 +95,8 @@ def _is_comparable(old: Finding, new: Finding) -> bool:
 def _between(new: Finding, old: Finding) -> Iterator[Case]:
     """Texts one edit from the new minimal text, which may hold the old trigger as well.
 
-    The vocabulary hides a wrong split on most texts, so the minima of one such bug can differ by a character.
+    A wrong split changes the ids only if a token spans the cut, so two minimal texts of one such bug can differ
+    by a character.
     """
     call, text, theirs = new.case[-1], main_text(new.case[-1]), main_text(old.case[-1])
     if len(new.case) > 1 or max(len(text), len(theirs)) >= LONG:

@@ -1,10 +1,17 @@
-"""A case together with what came of it."""
+"""A case together with its verdict, and with the calls that the backend had served before it."""
 
 from typing import NamedTuple
 
 from tokfuzz.backends.journal import Batches
 from tokfuzz.model.case import Call, Case
+from tokfuzz.model.finding import Divergence
 from tokfuzz.model.verdict import Verdict
+
+
+def verdict_seen(divergence: Divergence) -> Verdict:
+    """The verdict that the search recorded. A partly shrunk divergence has none."""
+    assert divergence.actual is not None
+    return Verdict("diverged", divergence.kind, divergence.expected, divergence.actual)
 
 
 class Observation(NamedTuple):

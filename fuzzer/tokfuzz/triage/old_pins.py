@@ -1,4 +1,4 @@
-"""Narrows a trigger of the first release that claims more than that release had tried."""
+"""Narrows those triggers of tokfuzz's first release that cover more ids than that release had tried."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,8 +12,11 @@ _SAMPLE = 32
 
 
 def narrowed(finding: Finding, bench: Bench) -> Finding:
-    """One marker that decoded wrongly was taken to stand for its whole class. It still does if none of the others
-    agrees. This can only make a trigger narrower, so a bug that is new since then cannot get in."""
+    """The first release blamed a whole class of markers if one of them decoded wrongly. If the backend decodes
+    another marker of that class rightly, the trigger is narrowed to the markers in the finding's own case.
+
+    A trigger is never widened here, so a pin cannot come to accept a bug that is newer than the pin.
+    """
     if finding.mutation or finding.backend not in bench.hosts():
         return finding
     judge, call, tokens = Judge(bench, finding.backend, finding.check), finding.case[-1], bench.tokens
@@ -29,8 +32,7 @@ def narrowed(finding: Finding, bench: Bench) -> Finding:
         if all(verdict.result != "agreed" for verdict in verdicts):
             return trigger
         rest = sorted(set(trigger["classes"]) - classes)
-        return {"type": "ids", "sequence": [{"ids": own, "classes": rest}], "plain_id": trigger["filler"]} | {
-            name: trigger[name] for name in ("ops", "not_ops", "options") if name in trigger
-        }
+        narrower = {"type": "ids", "sequence": [{"ids": own, "classes": rest}], "plain_id": trigger["filler"]}
+        return narrower | {name: trigger[name] for name in ("ops", "not_ops", "options") if name in trigger}
 
     return replace(finding, cause=replace(finding.cause, triggers=tuple(map(narrow, finding.cause.triggers))))

@@ -10,7 +10,7 @@ from tokfuzz.model.operations import OPERATIONS
 
 USUAL = "a 1\n." + string.ascii_lowercase[1:] + string.ascii_uppercase + "023456789"
 USUAL += "".join(sign for sign in string.punctuation if sign != ".") + "\t\r"
-"""What people type, with the plainest first."""
+"""The characters that people commonly type, from the simplest to the least simple."""
 _RANKS = {char: rank for rank, char in enumerate(USUAL)}
 _DROP_USUAL = dict.fromkeys(map(ord, USUAL))
 _SAMPLE = 4096
@@ -18,9 +18,10 @@ _SAMPLE = 4096
 
 
 def sort_key(case: Case, plain_id: int, tokens: TokenTable | None = None) -> tuple[int, int, int, int]:
-    """The last field breaks ties toward plainer characters, roles and operations, and toward shorter tokens.
+    """The number of calls, the number of unusual characters, the length, and a tie-breaker that prefers simpler
+    characters, roles and operations, and shorter tokens.
 
-    Among ids, every one but `plain_id` counts as unusual. In a conversation, each field adds to the length.
+    Every id but `plain_id` counts as an unusual character. In a conversation, each field adds to the length.
     """
     totals = [0, 0, 0]
 

@@ -53,7 +53,7 @@ def delete(items: S, test: Callable[[S], bool], *, finest: int = 1) -> S:
 
 
 def lower(count: int, test: Callable[[int], bool], *, least: int = 0) -> int:
-    """Bisect, then look below the boundary: thresholds are not monotone."""
+    """The smallest count found that passes. A bug may skip some counts, so a few below the bisected one are tried."""
     for small in range(least, min(count, least + 3)):
         if test(small):
             return small
@@ -74,7 +74,8 @@ def lower(count: int, test: Callable[[int], bool], *, least: int = 0) -> int:
 
 
 def _bracket(count: int, test: Callable[[int], bool]) -> tuple[int, int]:
-    """A count that passes and one that does not. Large cases are slow to run, and most limits are round."""
+    """A count that passes, and a smaller one that does not. Round numbers are tried first, because large cases
+    are slow to run and most limits in libraries are round."""
     rounds = [r for r in _ROUND_NUMBERS if r + _MARGIN < count]
     floor = 2
     while rounds:
@@ -84,8 +85,8 @@ def _bracket(count: int, test: Callable[[int], bool]) -> tuple[int, int]:
         else:
             floor, rounds = rounds[middle] + _MARGIN, rounds[middle + 1 :]
     if count > _HUGE and count - _MARGIN in _ROUND_NUMBERS:
-        # A call that gives up at a limit is quick, and one just under it is the slowest of all. Coming down
-        # one at a time makes only one such call, where bisecting would make several.
+        # A call just over a library's limit fails quickly, while a call just under it is the slowest of all.
+        # Counting down by one makes only one such slow call, where bisecting would make several.
         limit = count - _MARGIN
         start = limit + 1 if test(limit + 1) else count
         below = next((n for n in range(start - 1, limit - _MARGIN, -1) if not test(n)), None)
@@ -96,16 +97,11 @@ def _bracket(count: int, test: Callable[[int], bool]) -> tuple[int, int]:
 
 
 def _below(count: int) -> Iterator[int]:
-    """A few guesses that are cheap enough for counts of any size."""
+    """Smaller counts that are worth a try. There are fewer for a large count, whose tests are slow."""
     steps = [2]
     if count < _HUGE:
-        steps += [
-            count // 2,
-            count // 2 - 1,
-            count // 4 + 1,
-            3,
-            *(1 << bit for bit in range(2, count.bit_length())),
-        ]
+        steps += [3, count // 2, count // 2 - 1, count // 4 + 1]
+        steps += [1 << bit for bit in range(2, count.bit_length())]
     if count < 1 << 13:
         steps += [*range(5, 16), count * 3 // 4, count // 8 + 1, count // 16 + 1]
     return (count - step for step in sorted(set(steps), reverse=True) if step > 0)
@@ -157,7 +153,7 @@ def _shrink_runs(text: str, test: TextTest) -> str:
 
 
 def _join_neighbours(parts: list[Part], test: TextTest) -> str:
-    """Where only a total size matters, one run can take the place of the part beside it."""
+    """Tries to extend each run over the part beside it, which works if only the total size matters."""
     i = 0
     while i + 1 < min(len(parts), 16):
         size = byte_length(from_parts(parts[i : i + 2]))
@@ -198,7 +194,10 @@ def _fill_literals(text: str, test: TextTest) -> str:
 
 
 def _as_one_wide_run(text: str, test: TextTest) -> str | None:
-    """If all that matters is a cut inside a character, one of two offsets puts it there in a plain run too."""
+    """A run of one multi-byte character, for a bug that needs some byte position to fall inside a character.
+
+    The run is tried as it is and shifted by one byte, so that the position is inside a character in one of the two.
+    """
     size = byte_length(text)
     if size < _LARGE or text.isascii() or any(test(fill(filler, size)) for filler in _FILLERS):
         return None
@@ -232,10 +231,10 @@ def _simplify(text: str, test: TextTest) -> str:
 
 
 def _densify(text: str, test: TextTest) -> str:
-    """A limit that counts ids is reached soonest by text that has a token for each character."""
+    """Tries filler that takes a token for each character: the shortest text that reaches a limit on ids."""
     size = byte_length(text)
     for filler in _DENSE_FILLERS if size < _HUGE else ():
-        # Text beyond ASCII can be as dense, and then gives way to filler of its own size.
+        # Filler must be shorter than the text to be simpler, unless it replaces unusual characters.
         length = size if unusual_characters(text) else size * 15 // 16
         if text != fill(filler, size) and test(fill(filler, length)):
             return fill(filler, lower(length, lambda n: test(fill(filler, n))))  # noqa: B023
@@ -243,8 +242,10 @@ def _densify(text: str, test: TextTest) -> str:
 
 
 def _trade_unusual(text: str, test: TextTest) -> str:
-    """Trade an unusual character for a usual one and a longer text. A rare digit may show a wrong split where
-    `1` needs one more space before it, because the vocabulary hides it."""
+    """Replaces an unusual character by a usual one, and adds one more character to keep the bug.
+
+    For example, a wrong split may show on " ²" and on "  1", but not on " 1", where no token spans the cut.
+    """
     if len(text) > _FEW_CHARACTERS:
         return text
     for char in dict.fromkeys(unusual_characters(text)):

@@ -1,4 +1,5 @@
-"""Tells a fault in merging from one in splitting, by where the backend cuts the text."""
+"""Tells at which stage a backend cuts text wrongly: when it splits the text into pieces such as words, or when it
+merges the bytes of one piece into tokens."""
 
 import re
 from itertools import accumulate
@@ -13,18 +14,18 @@ from tokfuzz.triage.symptom import id_lists, main_text, symptom
 
 _CODES = {"letter": "a", "mark": "a", "digit": "0", "space": " ", "LF": "n", "CR": "n", "whitespace": "w"}
 _ONE_PIECE = re.compile(r" ?a+|0+|[ nw]+| ?\.+n*")
-"""Over `_CODES`: text that no common split pattern cuts."""
+"""Matches text that no common split pattern cuts, once each character is replaced by its code from `_CODES`."""
 
 
 def is_within_a_piece(call: Call, verdict: Verdict, tokens: TokenTable) -> bool:
-    """The same text is cut otherwise, and no splitter would have a reason to cut where the backend does."""
+    """Whether the ids spell the same text, and differ only where no split pattern would cut. That blames merging."""
     how, lists = symptom(call, verdict, tokens), id_lists(call, verdict)
     if lists is None or how not in ("resplit", "reordered"):
         return False
     start, removed, added = difference(*lists)
     before, region, whole = (len(tokens.join(ids)) for ids in (lists[0][:start], removed, lists[0]))
     text = tokens.join(lists[0]).decode(errors="replace")
-    # A character that the normalizer drops, and that is needed all the same, acts on the splitter.
+    # If the minimal text needs a character that the normalizer drops, that character can only affect splitting.
     if whole != byte_length(text) or len(text) < len(main_text(call)):
         return how == "reordered"
     codes = "".join(_CODES.get(coarse_class(char), ".") * byte_length(char) for char in text)

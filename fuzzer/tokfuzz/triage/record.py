@@ -13,7 +13,8 @@ from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.model.outcome import Outcome, unpack
 from tokfuzz.model.verdict import DEADLY, Verdict
-from tokfuzz.triage.explain import votes
+from tokfuzz.triage.explain import explain, title, votes
+from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.symptom import id_lists
 
 _TOKENS_AROUND = 64
@@ -21,7 +22,7 @@ _MAX_VOTING_CALLS = 16
 
 
 def finding_id(finding: Finding) -> str:
-    """The store keeps as few of these characters as are needed to tell findings apart."""
+    """A full hash. The store shortens it to a prefix that no other finding has."""
     setting = [finding.mutation.topic] if finding.mutation else []
     key = "\0".join(
         [finding.backend, finding.tokenizer.digest, finding.kind, case_key(finding.case), *setting]
@@ -53,6 +54,16 @@ def bare_finding(judge: Judge, divergence: Divergence, case: Case, verdict: Verd
         first_seen_s=round(divergence.seen_s, 2),
     )
     return replace(finding, id=finding_id(finding))
+
+
+def completed(finding: Finding, name: str, found: Generalization, judge: Judge, verdict: Verdict) -> Finding:
+    """Adds the title, the explanation and the evidence. `name` stands for the backend in the title."""
+    finding = replace(
+        finding,
+        title=title(name, finding.case[-1], verdict, found, finding.mutation),
+        explanation=explain(finding.case, verdict, found, judge.bench.tokens),
+    )
+    return with_evidence(finding, judge, verdict)
 
 
 def with_evidence(finding: Finding, judge: Judge, verdict: Verdict) -> Finding:

@@ -35,13 +35,12 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     judge = Judge(bench, spec, finding.check)
     version, reference = judge.host.version, (judge.oracle(finding.case[-1]) or judge.host).backend.spec
     verdict = _run_again(judge, finding)
-    # A crash that has become an ordinary difference of policy is fixed.
+    # A crash counts as fixed if the backend now differs only in a way that a policy excuses.
     excused = verdict.expected is not None and policy_of(
         finding.case[-1], verdict.expected, verdict.actual, bench.tokens
     )
-    if verdict.result == "agreed" or (excused and finding.kind in DEADLY and verdict.result != "unsupported"):
-        return Replayed(finding, spec, version, "agrees", "", reference)
-    if verdict.result == "policy" and not finding.strict:
+    is_fixed_crash = excused and finding.kind in DEADLY and verdict.result != "unsupported"
+    if verdict.result == "agreed" or is_fixed_crash or (verdict.result == "policy" and not finding.strict):
         return Replayed(finding, spec, version, "agrees", "", reference)
     if verdict.result == "policy":
         return Replayed(finding, spec, version, "not tested", f"policy ({verdict.kind}) needs --strict")
@@ -61,7 +60,7 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
 def _run_again(judge: Judge, finding: Finding) -> Verdict:
     """A finding that shows only sometimes gets enough tries to show about ten times."""
     for _ in range(1 if finding.rate == 1 else FLAKY_TRIES * 4):
-        # A single call that was confirmed cold needs no fresh host where that takes a reload.
+        # A finding of one call does not depend on earlier calls, so it gets a fresh host only where that is cheap.
         verdict = judge.verdict(finding.case, cold=judge.host.forks or len(finding.case) > 1)
         if verdict.diverged:
             return verdict

@@ -1,4 +1,4 @@
-"""Runs batches of cases for experiments, so that what a backend remembers of other calls does not decide them."""
+"""Runs batches of cases for experiments, and keeps a backend's caches from deciding their verdicts."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ _BATCH_CASES, _BATCH_BYTES = 256, 1 << 18
 
 
 def flush_before(call: Call) -> Call:
-    """An unrelated call of about the same size, which displaces what a cache of the last call has kept."""
+    """An unrelated call of about the same size as `call`. It evicts the entry of a cache that holds the last call."""
     return Call("encode", fill(BREAKER, call_size(call) + 1))
 
 
@@ -29,7 +29,8 @@ class Retester:
 
     def _run(self, cases: Sequence[Case], removal: Removal) -> list[Observation]:
         judge = self._judge
-        # A fresh instance of such a backend takes a reload, or cannot be had at all.
+        # A backend that cannot fork needs a reload for a fresh instance, and a server cannot be restarted at all.
+        # For those, an unrelated call before each case stands in for a fresh instance.
         flushes = removal == Removal.FORGET and not judge.host.forks
         before = judge.host.journal.batches()
         verdicts = judge.verdicts([(flush_before(c[-1]), *c) for c in cases] if flushes else cases)
@@ -44,7 +45,8 @@ class Retester:
         return observations
 
     def _without_state(self, cases: Sequence[Case], verdicts: list[Verdict]) -> list[Verdict]:
-        """In a fresh instance and in reverse order, a stale answer cannot be the same stale answer."""
+        """Runs the diverging cases again, in a fresh instance and in reverse order, where a faulty cache would
+        give another wrong answer than before. A case whose wrong answer changes is then run alone."""
         doubted = [i for i, v in enumerate(verdicts) if v.diverged and v.kind not in (*DEADLY, "slow")][::-1]
         again = self._judge.verdicts_in_fresh_host([cases[i] for i in doubted])
         for i, verdict in zip(doubted, again, strict=True):
@@ -54,7 +56,7 @@ class Retester:
 
 
 def _batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
-    """Small ones, since the calls before a crash are run again."""
+    """The batches are small, because a crash makes the client run all earlier calls of its batch again."""
     start = size = 0
     for index, case in enumerate(cases):
         size += case_size(case)

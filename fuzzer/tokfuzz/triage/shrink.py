@@ -18,7 +18,7 @@ from tokfuzz.triage.passes import delete, lower, shrink_text
 _ROUNDS = 3
 _LARGE = 1 << 15
 _LISTED = 16
-"""So many items of a list are shrunk one by one."""
+"""Only this many items at the start of a list are shrunk one by one."""
 _REQUIRED_KEYS = frozenset(
     {"role", "content", "type", "text", "allow_special", "function", "arguments", "width", "height", "pads"}
 )
@@ -47,7 +47,7 @@ class Shrinker:
     ) -> None:
         self.best = case
         self.trail = deque([case], maxlen=64)
-        """The latest cases that were best in their turn."""
+        """The most recent values of `best`, oldest first."""
         self._test = test
         self._deadline = deadline
         self._markers = markers
@@ -66,7 +66,7 @@ class Shrinker:
                 for index in reversed(range(len(self.best))[-8:]):
                     self._shrink_at((index, 2))
                     self._shrink_at((index, 1))
-                # One text is shrunk in rounds of its own, and a very large one is slow to try again.
+                # `shrink_text` repeats its own passes, so another round on one large call would only cost time.
                 if self.best == before or (len(before) == 1 and case_size(self.best) > _LARGE):
                     break
             return True
@@ -92,7 +92,7 @@ class Shrinker:
         # The call that matters is usually a recent one.
         lower(len(earlier), lambda kept: self.consider((*earlier[len(earlier) - kept :], last)))
         if len(self.best) > 8:
-            # Where only their number matters, they can all be the same.
+            # If only the number of calls matters, they can all be the same trivial call.
             self.consider((Call("encode", "a"),) * len(self.best))
         delete(self.best[:-1], lambda kept: self.consider((*kept, last)), finest=max(1, len(self.best) // 64))
         if len(self.best) > 1:
@@ -101,7 +101,10 @@ class Shrinker:
             )
 
     def _shrink_together(self) -> None:
-        """What several calls have in common shrinks as one thing: their start, end, length and characters."""
+        """Shrinks the texts of several calls in step, so that they keep a common start, end or length.
+
+        A cache bug needs two calls that are alike, and would go away if only one of them changed.
+        """
         case = self.best
         if not 1 < len(case) <= 8 or not all(isinstance(call.payload, str) for call in case):
             return
@@ -184,7 +187,7 @@ class Shrinker:
                     break
 
     def _shrink_by_markers(self, path: Path, text: str) -> str:
-        """Delete whole markers and what lies between them, which deleting characters seldom hits upon."""
+        """Deletes whole markers, and whole stretches between them. Deleting by position seldom cuts just there."""
         present = [marker for marker in self._markers if marker in text]
         parts = re.split(f"({'|'.join(map(re.escape, present))})", text) if present else []
         if len(parts) < 5:

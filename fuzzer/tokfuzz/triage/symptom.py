@@ -18,7 +18,7 @@ _LONG_ECHO = 100
 _VARIABLE = re.compile(
     r"""0x[0-9a-fA-F]+|\d+|(?<!\w)b?'(?:[^'\\]|\\.)*(?:'|\\?$)|"(?:[^"\\]|\\.)*(?:"|\\?$)|`[^`]*`|[^ -~]+"""
 )
-"""Numbers and quotations. A long message is cut off, and its last quotation with it."""
+"""Matches the numbers and quotations in an error message. A truncated message may lack its closing quote."""
 
 
 def id_lists(call: Call, verdict: Verdict) -> tuple[list[int], list[int]] | None:
@@ -37,7 +37,11 @@ def spells_other_text(call: Call, verdict: Verdict, tokens: TokenTable) -> bool:
 
 
 def symptom(call: Call, verdict: Verdict, tokens: TokenTable) -> str:
-    """One of reordered, resplit, control, marker, missing, extra and changed; else the divergence's kind."""
+    """How the actual output differs from the expected one, or the divergence's kind if the two cannot be compared.
+
+    `reordered` is the same ids in another order, `resplit` the same text in other tokens, `control` a marker's id
+    too many, and `marker` one too few. Text may also be `missing`, `extra` or `changed`.
+    """
     if lists := id_lists(call, verdict):
         _, removed, added = difference(*lists)
         if not removed or not added:
@@ -59,15 +63,16 @@ def _edit(expected: str | bytes, actual: str | bytes) -> str:
 
 
 def effect(call: Call, verdict: Verdict, tokens: TokenTable) -> str:
-    """The symptom by what it does to the text. Recut and reordered tokens count alike, as do new and changed text."""
+    """A coarser `symptom`, in which `reordered` counts as `resplit`, and `extra` counts as `changed`."""
     return symptom(call, verdict, tokens).replace("reordered", "resplit").replace("extra", "changed")
 
 
 def damage(call: Call, verdict: Verdict, tokens: TokenTable) -> str:
-    """A coarse symptom: `split` or `control` where the ids spell the same text, or an error's type; else empty."""
+    """The coarsest symptom, which all inputs of one bug share: the type of an error, or `split` or `control` if the
+    ids spell the right text. It is empty for every other divergence."""
     if verdict.kind == "error":
         return message_of(call, verdict).partition(":")[0]
-    # Where the tokenizer loses text, another split can spell other text, so the two cannot be told apart.
+    # With a lossy tokenizer, a wrong split can also change the text that the ids spell, so nothing is concluded.
     how = effect(call, verdict, tokens) if tokens.lossless and id_lists(call, verdict) else ""
     if how not in ("resplit", "marker", "control") or spells_other_text(call, verdict, tokens):
         return ""
@@ -83,7 +88,7 @@ def message_of(call: Call, verdict: Verdict) -> str:
 
 
 def _without_echo(message: str, text: str) -> str:
-    """Some messages end in the input itself, unquoted and perhaps cut off."""
+    """Cuts the input `text` off the end of a message that repeats it, without quotes and perhaps truncated."""
     for start in (space.end() for space in re.finditer(" ", message)):
         rest = message[start:]
         if rest == text or (len(rest) >= _LONG_ECHO and text.startswith(rest)):

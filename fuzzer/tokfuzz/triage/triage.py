@@ -10,23 +10,14 @@ from tokfuzz.model.case import Case
 from tokfuzz.model.excuses import DELAYED
 from tokfuzz.model.finding import Cause, Divergence, Finding
 from tokfuzz.model.outcome import Failure
-from tokfuzz.model.verdict import Verdict
-from tokfuzz.triage import chance
-from tokfuzz.triage.attribution import Attribution, Known
-from tokfuzz.triage.confirm import (
-    Reproduction,
-    as_growth,
-    cold_rate,
-    first_that_hangs,
-    plainest,
-    reproduce_cold,
-)
+from tokfuzz.triage import chance, confirm
+from tokfuzz.triage.attribution import Attribution, KnownFindings
+from tokfuzz.triage.confirm import Reproduction, plainest
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.explain import explain, title
 from tokfuzz.triage.generalize import generalize
 from tokfuzz.triage.merging import same_cause_as
-from tokfuzz.triage.observation import Observation
-from tokfuzz.triage.record import bare_finding, with_evidence
+from tokfuzz.triage.observation import Observation, verdict_seen
+from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
 
@@ -38,7 +29,7 @@ _WARM_CALLS = 80
 
 @dataclass(frozen=True)
 class Explained:
-    """A known finding explains it; `cause` holds the triggers that this finding learns from it."""
+    """A known finding explains the divergence. `cause` holds any new triggers that this finding gains."""
 
     finding_id: str
     cause: Cause | None = None
@@ -51,6 +42,8 @@ class Excused:
 
 @dataclass(frozen=True)
 class Unfinished:
+    """Time ran out. The partly shrunk divergence needs another turn."""
+
     divergence: Divergence
 
 
@@ -98,7 +91,7 @@ class _Triage:
         self.bench, self.divergence, self.findings = bench, divergence, findings
         self.calls_so_far = calls_so_far
         own = (finding for finding in findings if finding.backend == divergence.backend)
-        self.known = Known(own, bench.tokens, divergence.mutation)
+        self.known = KnownFindings(own, bench.tokens, divergence.mutation)
         self.deadline = time.monotonic() + seconds
         self.judge = Judge(bench, divergence.backend, divergence.check)
         self.strays: list[Divergence] = []
@@ -106,8 +99,7 @@ class _Triage:
     def run(self) -> Result:
         divergence = self.divergence
         if divergence.actual is not None:
-            verdict = Verdict("diverged", divergence.kind, divergence.expected, divergence.actual)
-            seen = Observation(divergence.case, verdict, (divergence.history,))
+            seen = Observation(divergence.case, verdict_seen(divergence), (divergence.history,))
             finding, rest = self._attribute(self.judge, seen)
             if not rest:
                 return finding and Explained(finding.id)
@@ -117,20 +109,21 @@ class _Triage:
         if (
             kind in ("timeout", "slow")
             and divergence.check != "growth"
-            and (slow := as_growth(self.judge, case))
+            and (slow := confirm.as_growth(self.judge, case))
         ):
             return self._conclude(slow)
-        # Shrinking warm is much the cheapest. Its result counts only if it then shows cold.
+        # Shrinking in the running (warm) host is by far the cheapest. The result must then show in a fresh host.
         retest = Retester(self.judge, distrusts_state=kind != "timeout")
         warm = Reproduction(self.judge, case[-1:], retest([case[-1:]])[0].verdict)
         if warm.verdict.diverged and (result := self._conclude(plainest(warm))):
             return result
-        found = reproduce_cold(self.judge, case, divergence.history, kind) if kind != "slow" else None
+        found = confirm.reproduce_cold(self.judge, case, divergence.history, kind) if kind != "slow" else None
         return (found and self._conclude(plainest(found))) or self._not_reproduced()
 
     def _attribute(self, judge: Judge, seen: Observation) -> Attribution:
         if setting := self.known.of_the_setting(judge.check, seen.verdict.kind):
-            return Attribution(setting)  # the caller has seen the case agree without the setting
+            # The caller has already checked that the case agrees on the tokenizer without the changed setting.
+            return Attribution(setting)
         return self.known.attribute(judge.check, [seen], Retester(judge, distrusts_state=True))[0]
 
     def _not_reproduced(self) -> Result:
@@ -146,7 +139,7 @@ class _Triage:
         if divergence.check == "reference" and oracle and not isinstance(divergence.actual, Failure):
             again = judge.verdict(divergence.case[-1:], cold=oracle.forks)
             if again.result == "agreed" and again.expected != divergence.expected:
-                # It was the reference that gave another answer.
+                # The reference has changed its answer since the search, so the fault is the reference's.
                 blamed = replace(divergence, backend=oracle.backend.spec, check="cold", history=())
                 blamed = replace(blamed, expected=again.expected, actual=divergence.expected)
                 seconds = self.deadline - time.monotonic()
@@ -171,7 +164,7 @@ class _Triage:
         if found.cold:
             experiment.cold = True
             holds = case != found.case and experiment.observe(case) is not None
-            # What a cache kept of other attempts may have let the warm steps stop early.
+            # In the warm host, cached answers to earlier candidates may have stopped the shrinking too soon.
             if not (holds and finished) or (judge.host.forks and len(case) > 1):
                 case, finished = self._shrink(case if holds else found.case, experiment, self.deadline)
         if not finished and self.divergence.attempts + 1 < MAX_ATTEMPTS:
@@ -189,25 +182,20 @@ class _Triage:
 
     def _shrink(self, case: Case, experiment: Experiment, deadline: float) -> tuple[Case, bool]:
         if experiment.verdict.kind == "slow":
-            return case, True  # it is already the shortest input on which growth can be measured
-        markers = [marker.text for marker in self.bench.tokenizer.markers]
+            return case, True  # The case is already the shortest input on which growth can be measured
+        markers, tokens = [marker.text for marker in self.bench.tokenizer.markers], self.bench.tokens
         shrinker = Shrinker(
-            case,
-            experiment.shows_only_this_bug,
-            deadline,
-            markers,
-            experiment.plain_id,
-            self.bench.tokens,
+            case, experiment.shows_only_this_bug, deadline, markers, experiment.plain_id, tokens
         )
         finished = shrinker.run()
         if experiment.verdict.kind == "timeout":
             steps = list(reversed(shrinker.trail))
-            return first_that_hangs(experiment.judge, steps, experiment.cold) or case, finished
+            return confirm.first_that_hangs(experiment.judge, steps, experiment.cold) or case, finished
         return shrinker.best, finished
 
     def _identify(self, found: Reproduction, experiment: Experiment) -> Result:
         judge, case = found.judge, found.case
-        rate, verdict = cold_rate(found, case)
+        rate, verdict = confirm.cold_rate(found, case)
         if verdict is None:
             return None
         experiment.hold_to_effect(case[-1], found.verdict)
@@ -223,12 +211,7 @@ class _Triage:
         if twin := same_cause_as(finding, experiment):
             return Explained(twin.id, cause)
         name = judge.spec if judge.host.backend.files else finding.library
-        finding = replace(
-            finding,
-            title=title(name, case[-1], verdict, general, finding.mutation),
-            explanation=explain(case, verdict, general, self.bench.tokens),
-        )
-        return with_evidence(finding, judge, verdict)
+        return completed(finding, name, general, judge, verdict)
 
 
 def _moved_to(divergence: Divergence, rest: Observation) -> Divergence:

@@ -3,7 +3,7 @@
 from tokfuzz.model.case import Call, Case, features_of
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.generalize.history import generalize_history
 from tokfuzz.triage.generalize.ids import generalize_ids
 from tokfuzz.triage.generalize.lists import generalize_list
@@ -12,7 +12,7 @@ from tokfuzz.triage.generalize.text import generalize_text
 _TWINS = {"encode": "encode_ordinary", "encode_ordinary": "encode", "decode": "decode_stream"}
 
 
-def generalize(case: Case, experiment: Experiment) -> Generality:
+def generalize(case: Case, experiment: Experiment) -> Generalization:
     call = case[-1]
     if len(case) > 1:
         return generalize_history(case, experiment)
@@ -27,8 +27,11 @@ def generalize(case: Case, experiment: Experiment) -> Generality:
     return found
 
 
-def _conditions(found: Generality, call: Call, experiment: Experiment) -> dict[str, object]:
-    """A bug in `encode` also shows in the operations that are built on it, so its trigger names none."""
+def _conditions(found: Generalization, call: Call, experiment: Experiment) -> dict[str, object]:
+    """The operations and options that the triggers are limited to; see `Trigger.applies_to`.
+
+    A bug in `encode` also shows in the operations that are built on it, so its trigger is not limited to `encode`.
+    """
     if call.op == "chat":
         return {"ops": ["chat"], "features": sorted(features_of(call))}
     conditions: dict[str, object] = {}

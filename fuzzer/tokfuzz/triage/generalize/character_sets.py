@@ -1,8 +1,8 @@
 """Finds by experiment which characters can stand in one place of a minimal text.
 
-A bug that loses text or fails shows on every character that sets it off, so its set can be found exactly, and
-must be, or its finding would explain the next such bug too. A wrong split shows only where the vocabulary has a
-token across it, so there a few hits speak for their whole class.
+A bug that loses text or fails shows on every character that sets it off. Its characters can be found exactly, and
+must be, or its finding would also explain other bugs of that kind. A wrong split shows only where a token spans the
+cut, so a few hits (characters that show the bug) are taken to stand for their whole class.
 """
 
 import string
@@ -33,13 +33,13 @@ ASCII_CLASSES = {
 }
 FEW_PROBES = "ab Z0.\né中"
 DENSE = (range(0x80, 0x3400), range(0xA000, 0xAC00), range(0xF900, 0x10000), range(0x1F000, 0x1FB00))
-"""Where neighbouring code points often differ in kind."""
+"""The parts of Unicode in which neighbouring code points often belong to different categories."""
 _ASCII_CLASS_OF = {char: name for name, members in ASCII_CLASSES.items() for char in members}
 _NEIGHBOURS = 24
 _SMALL_CLASS, _CLASS_SAMPLE = 200, 48
 _WHOLE = 0.85
 _SCATTERED = 3
-"""So many separate stretches of one family are a list that one piece of code holds. Two may be two bugs."""
+"""This many separate stretches of hits in one family are taken for one bug. Only two might be two bugs."""
 _NEAR = 8
 _REFINING_ROUNDS, _REFINING_PROBES = 20, 3000
 _MAX_STRAYS = 4
@@ -47,13 +47,13 @@ _MAX_STRAYS = 4
 
 @dataclass
 class Members:
-    """What a slot takes. `classes` are fine classes beyond ASCII."""
+    """The characters that can fill one slot of a trigger. `classes` holds `fine_class` names, for non-ASCII only."""
 
     chars: set[str]
     classes: set[str] = field(default_factory=set)
     ranges: list[tuple[int, int]] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
-    """Hits that are left out."""
+    """Characters that also diverge, but are too unlike the others to be members. They are triaged separately."""
 
     def add_class(self, name: str) -> None:
         if name in ASCII_CLASSES:
@@ -93,7 +93,7 @@ def class_of(char: str) -> str:
 
 
 def family_of(char: str) -> str:
-    """Characters that one piece of code would treat alike."""
+    """A wide group that a tokenizer's code tends to treat alike, such as all letters or all whitespace."""
     category = unicodedata.category(char)
     if char.isspace():
         return "whitespace"
@@ -129,7 +129,10 @@ def almost_any(results: Results) -> Members | None:
 
 
 def generous_members(hits: Iterable[str]) -> Members:
-    """For a wrong split. Signs and blanks are often treated one by one, so they need more hits."""
+    """The members of a slot for a wrong split, where a few hits bring in their whole class.
+
+    Split patterns often name single punctuation marks and whitespace characters, so those classes need more hits.
+    """
     members = Members(set(hits))
     by_class = defaultdict(list)
     for char in members.chars:
@@ -138,7 +141,7 @@ def generous_members(hits: Iterable[str]) -> Members:
         needed = {"ASCII punctuation": 6, "ASCII whitespace": 5, "ASCII digits": 2}.get(name, 3)
         if len(found) >= (needed if name in ASCII_CLASSES else 2 - (len(by_class) > 2)):
             members.add_class(name)
-    # Split patterns name whole families, such as all letters, so hits in several of its classes stand for one.
+    # Split patterns name whole families, such as all letters, so hits in several classes bring in their family.
     classes_hit = Counter(family_of(found[0]) for found in by_class.values())
     families = {family for family, count in classes_hit.items() if count >= _SCATTERED}
     if len(families - {"whitespace"}) > 1:
@@ -153,7 +156,9 @@ def generous_members(hits: Iterable[str]) -> Members:
 def exact_members(
     char: str, results: dict[str, Probed], probe: Probe, reads_alike: Probe, *, alone: bool, few: bool
 ) -> Members:
-    """For a bug that shows wherever it is set off. `alone` says that the text has no other slot.
+    """The members of the slot that holds `char`, for a bug that shows on every character that sets it off.
+
+    `alone` says that the text has no other slot, and `few` that probes are costly.
 
     `reads_alike` tells the characters that the reference normalizes to the same ids as this one.
     """
@@ -206,7 +211,7 @@ def _hits(results: Results) -> list[str]:
 
 
 def _sample(name: str) -> str:
-    """All of a small class. Of a large one, an even sample and the start of each stretch."""
+    """All characters of a small class. For a large class, an even sample and the starts of its ranges."""
     spans = class_ranges().get(name, [])
     codes = [code for low, high in spans for code in range(low, high + 1, 1 + (high - low) // 4096)]
     if len(codes) <= _SMALL_CLASS:
@@ -220,7 +225,7 @@ def _whole_classes(results: Results) -> set[str]:
     for char, result in results.items():
         if result is not None:
             by_class[class_of(char)].append(result)
-    # Blanks are few, and each has bugs of its own.
+    # Each whitespace character tends to have bugs of its own, so that class counts only if all of them are hits.
     return {
         name
         for name, answers in by_class.items()
@@ -229,7 +234,10 @@ def _whole_classes(results: Results) -> set[str]:
 
 
 def _between_hits_and_misses(results: Results, whole: set[str], only_around: str | None) -> str:
-    """Probes that narrow down where each stretch of hits ends. A costly experiment just bisects, around one."""
+    """Characters to try next, to find where each stretch of hits ends.
+
+    With `only_around`, probes are costly, so only the two ends of that character's stretch are bisected.
+    """
     ordered = sorted(c for c, result in results.items() if result is not None)
     edges = [pair for pair in pairwise(ordered) if results[pair[0]] != results[pair[1]]]
     edges = [(a, b) for a, b in edges if class_of(a if results[a] else b) not in whole]
@@ -241,7 +249,7 @@ def _between_hits_and_misses(results: Results, whole: set[str], only_around: str
 
 
 def _stretches(results: Results) -> list[list[str]]:
-    """Hits between which no probe agreed, in the order of their code points."""
+    """Groups the hits, in order of code point, into stretches that no agreeing character interrupts."""
     ordered = sorted(char for char, result in results.items() if result is not None)
     return [list(chars) for is_hit, chars in groupby(ordered, results.get) if is_hit]
 
@@ -262,5 +270,5 @@ def _joined_with_near(char: str, stretches: list[list[str]]) -> list[list[str]]:
 
 
 def dense_blocks(size: int = 64) -> list[str]:
-    """The dense parts of Unicode in blocks, each to be tried as one text."""
+    """The `DENSE` parts of Unicode, cut into texts of `size` characters, so that one probe tries many characters."""
     return [_scalars(range(start, start + size)) for area in DENSE for start in area[::size]]

@@ -6,7 +6,7 @@ from tokfuzz.model.case import Case
 from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.text import expression, utf8
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.generalize.short_text import generalize_earlier_text
 from tokfuzz.triage.order import unusual_characters
 from tokfuzz.triage.symptom import LONG, main_text
@@ -16,15 +16,15 @@ _FEW_CALLS = 8
 _PARTS = ("prefix", "suffix", "length")
 
 
-def generalize_history(case: Case, experiment: Experiment) -> Generality:
+def generalize_history(case: Case, experiment: Experiment) -> Generalization:
     earlier = len(case) - 1
     varies = [f"The earlier call{'s are' if earlier > 1 else ' is'} needed: alone, the last call agrees."]
     subject = (
         f"{expression(main_text(case[-1]), limit=30)} after {earlier:,} earlier call{'s' * (earlier > 1)}"
     )
     if earlier > _FEW_CALLS:
-        return Generality([{"type": "history", "calls": earlier}], subject, varies=varies)
-    found = _Pair(case, experiment).generalize(subject)
+        return Generalization([{"type": "history", "calls": earlier}], subject, varies=varies)
+    found = _ConfusedCalls(case, experiment).generalize(subject)
     found.varies = varies
     return found
 
@@ -37,7 +37,7 @@ def _other(char: str) -> str:
     return "q" if char != "q" else "z"
 
 
-class _Pair:
+class _ConfusedCalls:
     """The last call, and the earlier one that is most like it, which a cache would confuse it with."""
 
     def __init__(self, case: Case, experiment: Experiment) -> None:
@@ -45,13 +45,13 @@ class _Pair:
         self._index = max(range(len(case) - 1), key=lambda i: _likeness(shared_key(case[i], case[-1])))
         self._first, self._last = content_of(case[self._index]), content_of(case[-1])
 
-    def generalize(self, subject: str) -> Generality:
+    def generalize(self, subject: str) -> Generalization:
         case, first, last = self._case, self._first, self._last
         key = shared_key(case[self._index], case[-1])
         is_text = isinstance(case[self._index].payload, str) and isinstance(case[-1].payload, str)
         if is_text and "same" not in key:
             key = self._terminator(key) or self._fold(key) or self._needed_parts(key)
-        found = Generality([{"type": "history", "key": key}], subject)
+        found = Generalization([{"type": "history", "key": key}], subject)
         parts = [part for part in _PARTS if part in key]
         if "same" in key:
             how = "" if key["same"] == "call" else " in another kind of call"
@@ -71,7 +71,7 @@ class _Pair:
             inner = generalize_earlier_text(first, self._with, self._experiment)
             if inner.type == "slots":
                 trigger = {"type": "history", "key": {}, "earlier": inner.triggers[0]}
-                return Generality([trigger], f"a call after one with {inner.subject}")
+                return Generalization([trigger], f"a call after one with {inner.subject}")
         is_about_words = is_text and (parts or "ignores" in key) and len(first) < 4 * LONG
         if is_about_words and self._diverges(f"One {first} two", f"three {last} 4"):
             found.triggers.append(found.triggers[0] | {"words": True})
@@ -83,7 +83,8 @@ class _Pair:
         return (*case[:index], case[index]._replace(payload=first), *case[index + 1 : -1], end)
 
     def _diverges(self, first: str, last: str | None = None) -> bool:
-        """A stale answer does something else to each text, so any unknown divergence counts."""
+        """Whether these texts diverge together, while the last call agrees alone. A stale answer looks different
+        on each text, so any divergence counts that no known finding explains."""
         case = self._with(first, last)
         experiment = self._experiment
         return not experiment.shows_nothing_new(case, cold=True) and experiment.shows_nothing_new(
@@ -91,7 +92,7 @@ class _Pair:
         )
 
     def _terminator(self, key: dict[str, Any]) -> dict[str, Any] | None:
-        """A character that shrinking could not replace, and at which the key ends, as a C string's does at NUL."""
+        """Tests whether the cache's key ends at some unusual character of the texts, as a C string ends at NUL."""
         first, last = self._first, self._last
         for char in dict.fromkeys(unusual_characters(first + last)):
             tail = "q" * len(last)
@@ -102,7 +103,8 @@ class _Pair:
         return None
 
     def _fold(self, key: dict[str, Any]) -> dict[str, Any] | None:
-        """A fold that makes the two texts equal, and that confuses two quite different texts as well."""
+        """Tests whether the cache's key ignores something, such as letter case. One of `FOLDS` must make the two
+        texts equal, and the backend must also confuse that fold's own example texts."""
         for name, fold in FOLDS.items():
             if fold.apply(self._first) == fold.apply(self._last):
                 one, other = (text * (1 + len(self._last) // len(fold.example[0])) for text in fold.example)
@@ -112,7 +114,7 @@ class _Pair:
         return None
 
     def _needed_parts(self, key: dict[str, Any]) -> dict[str, Any]:
-        """The key without what the two calls only happen to share."""
+        """Drops the prefix, suffix or length from the key if the bug still shows when the calls differ in it."""
         first = self._first
         middle = max(key.get("prefix", 0) * 8 // 7 + 1, len(first) // 2)
         changes = {
@@ -122,7 +124,8 @@ class _Pair:
         }
         key = {k: v for k, v in key.items() if k not in changes or not self._diverges(changes[k])}
         if "prefix" in key and "suffix" in key and len(first) < 4 * LONG:
-            # The texts differ somewhere between the two, which shrinking has no reason to move to either end.
+            # The texts may share a longer start and end than the cache looks at. The positions that can change
+            # without ending the bug show how much of each is really in the key.
             spare = [
                 i for i in range(len(first)) if self._diverges(first[:i] + _other(first[i]) + first[i + 1 :])
             ]

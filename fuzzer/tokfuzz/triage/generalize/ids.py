@@ -9,7 +9,7 @@ from tokfuzz.model.case import Call, Case
 from tokfuzz.model.outcome import unpack
 from tokfuzz.model.text import expression, has_surrogate
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality, cures
+from tokfuzz.triage.generalize.generalization import Generalization, cures
 from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.ids import id_test
@@ -25,27 +25,27 @@ _CLASS_NAMES = {
 _LONGEST_SEQUENCE = 6
 _SAMPLE, _FEW = 1200, 6
 _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
-"""Vocabularies spell these with several ids each."""
+"""Most vocabularies need several ids for each of these characters."""
 
 
-def generalize_ids(call: Call, experiment: Experiment) -> Generality:
+def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
     ids, plain = call.payload, experiment.plain_id
     if set(ids) == {plain} and len(ids) > 1:
         in_turn = [plain + index % 2 for index in range(len(ids))]
         if not experiment.diverges((call._replace(payload=in_turn),)):
             trigger = {"type": "repeated ids", "count": len(ids)}
-            return Generality([trigger], f"the same id {len(ids):,} times in a row")
+            return Generalization([trigger], f"the same id {len(ids):,} times in a row")
         boundary = f"Agrees up to {len(ids) - 1:,} ids, differs from {len(ids):,}."
-        return Generality(
+        return Generalization(
             [{"type": "size", "unit": "ids", "amount": len(ids)}], f"{len(ids):,} ids or more", boundary
         )
     if not ids:
-        return Generality([], "an empty list of ids")
+        return Generalization([], "an empty list of ids")
     return _by_spelling(call, experiment) or _by_ids(call, experiment)
 
 
-def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
-    """Most decoders work on text, so that it makes no difference how the ids cut it."""
+def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
+    """Generalizes the text that the ids spell, if the bug does not depend on how that text is cut into tokens."""
     tokens, judge = experiment.tokens, experiment.judge
     text = tokens.join(call.payload).decode(errors="surrogateescape")
     classes = set(map(tokens.id_class, call.payload))
@@ -59,7 +59,8 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
         return unpack(ids) if isinstance(ids, bytes) else []
 
     def rebuild(new: str) -> Case:
-        # Character by character where that spells the same, so that no token hides a bug in one of its parts.
+        # A lossless tokenizer encodes each character separately here, because a bug that needs the id of one
+        # character would not show on a longer token that contains this character.
         pieces = new if tokens.lossless else [new]
         return (call._replace(payload=[token for piece in pieces for token in encode(piece)]),)
 
@@ -69,7 +70,7 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
         return None
     if "partial" in classes and sum(map(experiment.diverges, map(rebuild, _RARE_CHARACTERS))) > 4:
         return None
-    # The same text in more ids tells a bug in the text from one in a token.
+    # If the bug goes away when the same text is spelled with more ids, it is about a token and not about the text.
     spread = [token for char in text for token in rebuild(char)[-1].payload]
     if spread != call.payload and not experiment.diverges((call._replace(payload=spread),)):
         return None
@@ -81,10 +82,10 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generality | None:
     return found
 
 
-def _by_ids(call: Call, experiment: Experiment) -> Generality:
+def _by_ids(call: Call, experiment: Experiment) -> Generalization:
     ids, plain = call.payload, experiment.plain_id
     is_long = len(ids) > _LONGEST_SEQUENCE
-    # Of a long list, the first unusual id stands for all that equal it.
+    # In a long list only the first unusual id is studied, and all its occurrences are replaced together.
     studied = [next(token for token in ids if token != plain)] if is_long else ids
 
     def swapped(index: int, new: int) -> Case:
@@ -99,7 +100,7 @@ def _by_ids(call: Call, experiment: Experiment) -> Generality:
         )
         slot = _slot(own, results | {own: True}, experiment)
         if len(slot.get("ids", ())) > _FEW and not experiment.is_costly:
-            # Many ids do it and no rule fits them, as with WordPiece's continuations, so all are tried.
+            # Many ids show the bug and no rule describes them (as with WordPiece's ## tokens), so every id is tried.
             others = [token for token in range(len(experiment.tokens)) if token not in results]
             more = experiment.probe_all([swapped(index, new) for new in others])
             slot["ids"] = sorted([*slot["ids"], *compress(others, more)])
@@ -115,14 +116,12 @@ def _by_ids(call: Call, experiment: Experiment) -> Generality:
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
     if anchor is None:
         if experiment.diverges((call._replace(payload=[plain] * len(ids)),)):
-            return Generality([{"type": "any"}], "nearly any ids")
-        return Generality([trigger], _describe(call, sequence[0], experiment))
+            return Generalization([{"type": "any"}], "nearly any ids")
+        return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
     subject += f", {len(ids):,} ids in a row" if len(ids) > 3 else ""
-    subject += " at the start" * ("start" in trigger) + " at the end" * (
-        "end" in trigger and "start" not in trigger
-    )
-    return Generality([trigger | {"anchor": anchor}], subject)
+    subject += " at the start" if "start" in trigger else " at the end" if "end" in trigger else ""
+    return Generalization([trigger | {"anchor": anchor}], subject)
 
 
 def _probes(own: int, experiment: Experiment, *, few: bool) -> list[int]:
@@ -135,7 +134,8 @@ def _probes(own: int, experiment: Experiment, *, few: bool) -> list[int]:
 
 
 def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> dict[str, Any]:
-    """The classes whose ids all do it; failing that, the plainest rule that fits the hits, or the hits alone."""
+    """Describes the ids that show the bug in the place of `own`: by whole classes if possible, else by a simple
+    rule within a class, else by listing them. See `id_test` for the format."""
     tokens = experiment.tokens
     hits = sorted(token for token, result in results.items() if result)
     misses = [token for token, result in results.items() if result is False]
@@ -147,7 +147,8 @@ def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> 
     by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in _CLASS_NAMES}
     whole = [name for name, found in by_class.items() if found and is_borne_out({"classes": [name]}, found)]
     own_class = tokens.id_class(own)
-    # Which byte tokens do it depends on their neighbours, since invalid UTF-8 is a matter of policy.
+    # Ids that hold part of a character always count as a whole class. Most probes with them make invalid UTF-8,
+    # which a policy excuses, so the hits say little about which of them set off the bug.
     if own_class in (*whole, "partial"):
         return {"classes": sorted({own_class, *whole}), "ids": []}
     alike = by_class[own_class]
@@ -167,11 +168,8 @@ def _describe(call: Call, slot: dict[str, Any], experiment: Experiment) -> str:
         names = ["markers" if is_any_marker and c in markers else _CLASS_NAMES[c] for c in slot["classes"]]
         return " or ".join(dict.fromkeys(names))
     # The reference's text shows what the tokens' bytes do not, such as WordPiece's ##.
-    decoded = experiment.verdict.expected
-    text = (
-        decoded
-        if isinstance(decoded, str) and decoded
-        else tokens.join(call.payload).decode(errors="replace")
-    )
+    text = experiment.verdict.expected
+    if not isinstance(text, str) or not text:
+        text = tokens.join(call.payload).decode(errors="replace")
     others = bool(slot["classes"]) or len(slot["ids"]) > 1
     return f"the ids of {expression(text, limit=40)}" + " and the like" * others

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokfuzz.model.case import Call, Case, map_texts
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality
+from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.generalize.vocabulary_probes import halves_of_tokens
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.amounts import traits_of
@@ -16,7 +16,7 @@ _NOUNS = {"chat": "messages", "encode_segments": "segments"}
 _EDGES = ("starts with", "ends with")
 
 
-def generalize_items(call: Call, experiment: Experiment) -> Generality:
+def generalize_items(call: Call, experiment: Experiment) -> Generalization:
     items, noun = call.payload, _NOUNS.get(call.op, "texts")
 
     def case_of(changed: list[Any]) -> Case:
@@ -27,10 +27,10 @@ def generalize_items(call: Call, experiment: Experiment) -> Generality:
     are_equal = items == items[:1] * len(items)
     if are_equal and not experiment.diverges(case_of(distinct)) and experiment.diverges(case_of(same)):
         trigger = {"type": "items", "traits": [[]] * len(items), "equal": True}
-        return Generality([trigger], f"{len(items):,} equal {noun}")
+        return Generalization([trigger], f"{len(items):,} equal {noun}")
     if len(items) > _FEW_ITEMS:
         size = {"type": "size", "unit": "items", "amount": len(items)}
-        return Generality([size], f"{len(items):,} {noun} or more")
+        return Generalization([size], f"{len(items):,} {noun} or more")
     traits = [_needed_traits(call, index, experiment) for index in range(len(items))]
     if len(items) == 2 and effect(call, experiment.verdict, experiment.tokens) == "resplit":
         for own, edge in zip(traits, _needed_edges(call, experiment), strict=True):
@@ -40,7 +40,7 @@ def generalize_items(call: Call, experiment: Experiment) -> Generality:
     trigger["adjacent"] = len(items) == 2 and experiment.shows_nothing_new(case_of(apart))
     kinds = "; ".join(", ".join(sorted(own)) or "any" for own in traits)
     subject = f"{len(items)} {noun}" + " in a row" * bool(trigger["adjacent"]) + f" ({kinds})" * any(traits)
-    return Generality([trigger], subject)
+    return Generalization([trigger], subject)
 
 
 def _with_text(item: Any, text: str) -> Any:
@@ -48,7 +48,7 @@ def _with_text(item: Any, text: str) -> Any:
 
 
 def _unlike(item: Any) -> Any:
-    """An item of another role or kind, with a text that joins none beside it."""
+    """A separator: an item of another role or kind, whose text is unlikely to form a token with its neighbours."""
     if not isinstance(item, dict):
         return "7"
     if "role" in item:
@@ -72,8 +72,11 @@ def _needed_traits(call: Call, index: int, experiment: Experiment) -> set[str]:
 
 
 def _needed_edges(call: Call, experiment: Experiment) -> tuple[set[str], set[str]]:
-    """Two texts that are wrongly joined show it if they are the halves of a token. If only a few such pairs do,
-    those have something in common where they meet."""
+    """What the first of two wrongly joined texts must end with, and the second start with.
+
+    Joining changes the ids if the texts are the halves of a token, so such pairs are the probes. If most of them
+    show the bug, the characters at the joint do not matter.
+    """
     pairs = [list(map(_with_text, call.payload, halves)) for halves in halves_of_tokens(experiment.tokens)]
     results = experiment.probe_all([(call._replace(payload=pair),) for pair in pairs])
     hits = [call.payload, *(pair for pair, result in zip(pairs, results, strict=True) if result)]

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokfuzz.model.case import Call, Case, features_of, map_texts, texts_of
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality, cures
+from tokfuzz.triage.generalize.generalization import Generalization, cures
 from tokfuzz.triage.generalize.items import generalize_items
 from tokfuzz.triage.generalize.text import generalize_text
 from tokfuzz.triage.symptom import effect
@@ -19,11 +19,12 @@ _CHAT_CURES: tuple[dict[str, Any], ...] = (
 )
 
 
-def generalize_list(call: Call, experiment: Experiment) -> Generality:
+def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     needed = _needed_texts(call, experiment)
     count = len(call.payload)
     is_split = effect(call, experiment.verdict, experiment.tokens) == "resplit"
-    # Between two items, the vocabulary decides which texts show a wrong split.
+    # A wrong split between two items shows only on texts that form a token together. Such a text seems to be
+    # needed, but the cause is the structure, so it is not generalized as a text.
     stands_alone = len(needed) == 1 and texts_of(call).count(needed[0]) == 1
     if len(needed) == 1 and (
         count == 1 or (stands_alone and (call.op == "chat" or (needed[0] and not is_split)))
@@ -45,12 +46,12 @@ def _swap(call: Call, old: str, new: str) -> Case:
 
 
 def _needed_texts(call: Call, experiment: Experiment) -> list[str]:
-    """The texts for which no ordinary one will do."""
+    """The texts of the call that cannot be replaced by ordinary words without losing the bug."""
     texts = list(dict.fromkeys(texts_of(call)))[:16]
     return [t for t in texts if not all(experiment.diverges(_swap(call, t, word)) for word in _ORDINARY)]
 
 
-def _by_text(call: Call, text: str, experiment: Experiment) -> Generality:
+def _by_text(call: Call, text: str, experiment: Experiment) -> Generalization:
     found = generalize_text(text, lambda new: _swap(call, text, new), experiment)
     conditions: dict[str, Any] = {"items": len(call.payload)} if len(call.payload) > 1 else {}
     if harmless := _harmless_places(call, text, experiment):
@@ -63,7 +64,7 @@ def _by_text(call: Call, text: str, experiment: Experiment) -> Generality:
 
 
 def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]:
-    """The roles, or the kind of segment, in which the same text does nothing."""
+    """The roles, or the kind of segment, in which the same text does not set off the bug."""
     holders = {
         place_of(i) for i in call.payload if isinstance(i, dict) and text in texts_of(Call("chat", [i]))
     }
@@ -85,7 +86,7 @@ def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]
     return [place for place, case in cases.items() if experiment.shows_nothing_new(case)]
 
 
-def _by_features(call: Call, experiment: Experiment) -> Generality | None:
+def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
     features = sorted(features_of(call))
     if not features and len(call.payload) > 1:
         return None
@@ -106,7 +107,7 @@ def _by_features(call: Call, experiment: Experiment) -> Generality | None:
         trigger = {"type": "conversation", **cure}
         if cures(trigger, (call,), experiment):
             varies = [f"It agrees with {cure['patch']}."] if "patch" in cure else []
-            return Generality([trigger], subject, varies=varies)
+            return Generalization([trigger], subject, varies=varies)
     found = _any_call(call, experiment)
     found.subject = subject
     return found
@@ -130,13 +131,16 @@ def _which_conversations(call: Call, experiment: Experiment) -> str:
     )
 
 
-def _any_call(call: Call, experiment: Experiment) -> Generality:
-    """Nothing can be taken out. If the output always changes in one way, that change is what is known."""
+def _any_call(call: Call, experiment: Experiment) -> Generalization:
+    """The trigger for a bug that shows on every call. If the bug always makes the same edit to the output, the
+    trigger records that edit, so that it does not explain other differences."""
     tokens = experiment.tokens
     edit = edit_of(call, experiment.verdict, tokens)
     others = _other_conversations(call) if call.op == "chat" else []
     others += [(map_texts(call, lambda _: word),) for word in _ORDINARY]  # noqa: B023
     seen = filter(None, map(experiment.observe, others))
     if edit and all(is_repeated(edit, edit_of(other.call, other.verdict, tokens)) for other in seen):
-        return Generality([{"type": "any", "edit": edit}], "any text")
-    return Generality([{"type": "any"}], "any text", varies=[f"It hides any other difference in {call.op}."])
+        return Generalization([{"type": "any", "edit": edit}], "any text")
+    return Generalization(
+        [{"type": "any"}], "any text", varies=[f"It hides any other difference in {call.op}."]
+    )

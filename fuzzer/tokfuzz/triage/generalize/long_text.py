@@ -1,4 +1,5 @@
-"""Generalizes a long minimal text: is it a run, a count or the size that matters, of what, and from where?"""
+"""Generalizes a long minimal text. The bug may need a run of similar characters, a number of characters, markers
+or tokens, or just a size. Experiments find which, and from what threshold on."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from typing import Any
 from tokfuzz.model.text import Parts, byte_length, expression, from_parts, quote, to_parts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.character_sets import ASCII_CLASSES, Members, class_of
-from tokfuzz.triage.generalize.generality import Generality, Rebuild
+from tokfuzz.triage.generalize.generalization import Generalization, Rebuild
 from tokfuzz.triage.triggers.base import fill
 from tokfuzz.triage.triggers.runs import RUN_GROUPS, break_run
 
@@ -27,17 +28,17 @@ _WIDER = {
 _WORDS = "the cat sat on a mat "
 _SPACERS = ("a", " ", "a ")
 _SCAN_BYTES = 2048
-"""Up to this size, every count up to the double is tried for exceptions."""
+"""For a run up to this size, counts above the threshold are tried too, to report those at which the backend agrees."""
 _HUGE_BYTES = 1 << 17
 _MANY = 8
 
 
-def generalize_long(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+def generalize_long(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
     return _LongText(text, rebuild, experiment).generalize()
 
 
-def as_a_count(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality | None:
-    """For a short text too, such as a few markers in a row."""
+def as_a_count(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization | None:
+    """Tests only whether a count sets off the bug. This also suits a short text, such as a few markers in a row."""
     return _LongText(text, rebuild, experiment).by_count() if text else None
 
 
@@ -52,17 +53,17 @@ class _LongText:
         self._thorough = not experiment.is_costly and self._size <= 1 << 16
         self._strays: list[str] = []
 
-    def generalize(self) -> Generality:
+    def generalize(self) -> Generalization:
         unit, count = self._unit, self._count
         is_timed_or_huge = self._is_slow or self._size > _HUGE_BYTES
         boundary = (
             "" if is_timed_or_huge else _boundary(self._parts, self._index, self._rebuild, self._experiment)
         )
         if self._size > _HUGE_BYTES and count > 1 and not self._is_slow:
-            # Shrinking has just tried one fewer, and each such call takes long.
+            # Calls of this size are slow, and shrinking has already shown that a count of one less agrees.
             boundary = f"With {quote(unit)} * N, it differs from N = {count:,}."
         is_words = any(map(str.isspace, unit)) and not unit.isspace()
-        needs_a_run = count > 1 and not self._swapped(break_run(unit * count, self._size // 8))
+        needs_a_run = count > 1 and not self._diverges_with(break_run(unit * count, self._size // 8))
         found = self.by_count() or (self._by_run() if needs_a_run and not is_words else self._by_size())
         found.boundary = (boundary + found.boundary).strip()
         return found
@@ -70,30 +71,31 @@ class _LongText:
     def _with(self, new: str) -> str:
         return from_parts((*self._parts[: self._index], (new, 1), *self._parts[self._index + 1 :]))
 
-    def _swapped(self, new: str) -> bool:
+    def _diverges_with(self, new: str) -> bool:
         return self._experiment.diverges(self._rebuild(self._with(new)))
 
-    def by_count(self) -> Generality | None:
-        """Some limits count lines, markers or tokens wherever they stand, so that spreading them changes nothing."""
+    def by_count(self) -> Generalization | None:
+        """Tests for a limit on the number of tokens, markers or some character, wherever they stand in the text.
+        Such a bug still shows when filler is put between the repetitions."""
         unit, count, tokens = self._unit, self._count, self._experiment.tokens
         if count == 1 or self._is_slow or self._size > _HUGE_BYTES:
             return None
-        if self._swapped(fill(_WORDS, self._size * 9 // 8)):
+        if self._diverges_with(fill(_WORDS, self._size * 9 // 8)):
             return None
         expected = self._experiment.verdict.expected
         if isinstance(expected, bytes) and (limit := self._limit_on_tokens(len(expected) // 4)):
-            return Generality([_size("tokens", limit)], f"text of {limit:,} tokens or more")
+            return Generalization([_size("tokens", limit)], f"text of {limit:,} tokens or more")
         spacer = next(s for s in (*_SPACERS, ".") if set(s).isdisjoint(unit) or s == ".")
         spread = unit + spacer * 3
-        if not self._swapped(spread * count) or self._swapped(spread * (count - 1 - count // 32)):
+        if not self._diverges_with(spread * count) or self._diverges_with(spread * (count - 1 - count // 32)):
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
-            return Generality([_size("markers", count)], f"text with {count:,} markers or more")
+            return Generalization([_size("markers", count)], f"text with {count:,} markers or more")
         counted = min(unit, key=lambda char: (char.isalnum(), char != " ", char))
         members = Members({counted})
         others = ASCII_CLASSES.get(class_of(counted), "")[-3:] if not counted.isspace() else _BLANKS
         probes = [c for c in dict.fromkeys(others + "é中😀" * (not counted.isascii())) if c not in spread]
-        hits = [c for c in probes if self._swapped(spread.replace(counted, c) * (count + 1))]
+        hits = [c for c in probes if self._diverges_with(spread.replace(counted, c) * (count + 1))]
         members.chars.update(hits)
         for char in [counted, *hits] if not counted.isspace() and (hits or not counted.isascii()) else ():
             members.add_class(class_of(char))
@@ -102,10 +104,10 @@ class _LongText:
             f"text with {amount:,} or more of {quote(counted, ascii_only=True)}"
             + " and the like" * bool(hits)
         )
-        return Generality([_size("occurrences", amount) | {"of": members.data()}], subject)
+        return Generalization([_size("occurrences", amount) | {"of": members.data()}], subject)
 
     def _limit_on_tokens(self, count: int) -> int | None:
-        """Plain words do it once they give as many tokens, and not before."""
+        """Returns `count` if plain words show the bug with somewhat more tokens than that, and not with fewer."""
         call = self._rebuild(_WORDS * 16)
         sample = self._experiment.judge.verdict(call).expected
         if not isinstance(sample, bytes) or not sample or call[-1].op == "chat":
@@ -114,11 +116,11 @@ class _LongText:
         above, below = (self._rebuild(fill(_WORDS, size * eighths // 8)) for eighths in (10, 6))
         return count if self._experiment.diverges(above) and not self._experiment.diverges(below) else None
 
-    def _by_size(self) -> Generality:
+    def _by_size(self) -> Generalization:
         size, diverges = byte_length(self._text), self._experiment.diverges
         if self._is_slow:
             subject = f"long text, such as {expression(self._text, limit=30, ascii_only=True)}"
-            return Generality([_size("bytes", size // 8)], subject)
+            return Generalization([_size("bytes", size // 8)], subject)
         sizes = (size, size + 1, size * 2, size * 5) if size <= _HUGE_BYTES else (size + 1,)
         if not (words := next((t for n in sizes if diverges(self._rebuild(t := fill(_WORDS, n)))), None)):
             shown = expression(self._text, limit=50, ascii_only=True)
@@ -126,45 +128,50 @@ class _LongText:
             subject = f"some texts of {size:,} bytes or more, such as {shown}"
             trigger = _size("bytes", size)
             if (wide := sum(not char.isascii() for char in self._text)) >= _MANY:
-                # Shrinking could not replace them, so it is the amount of such characters that matters.
+                # Shrinking could not replace the non-ASCII characters, so their number is what matters.
                 trigger = _size("occurrences", wide * 3 // 4) | {"of": {"ranges": [[0x80, 0x10FFFF]]}}
-            return Generality([trigger], subject, varies=varies)
+            return Generalization([trigger], subject, varies=varies)
         if self._thorough and self._experiment.probe(self._rebuild(words.replace("mat ", "mat\n"))) is False:
             trigger = {"type": "run", "bytes": size, "groups": ["text without a line break"], "chars": ""}
             if not any(diverges(self._rebuild(fill(_WORDS + "\n", size * 4 + shift))) for shift in range(3)):
-                return Generality([trigger], f"lines of {size:,} bytes or more")
-        return Generality(
+                return Generalization([trigger], f"lines of {size:,} bytes or more")
+        return Generalization(
             [_size("bytes", size)], f"text of {size:,} bytes or more", "", ["Plain words do it too."]
         )
 
-    def _does_it(self, probe: str) -> bool:
+    def _run_diverges(self, probe: str) -> bool:
         """Whether a run of this unit shows the bug from about the same length on."""
         if probe == self._unit:
             return True
         counts = sorted({self._size // byte_length(probe), len(self._unit) * self._count // len(probe)})
-        # Thresholds are not monotone and some runs look the same either way, so a few counts are tried.
+        # At some counts the backend gives the right ids in spite of the bug, so a few counts are tried.
         extras = (1, 3, counts[0] // 11) if self._thorough else (3,)
-        hit = next((n for n in counts for extra in extras if self._swapped(probe * (n + extra))), None)
-        if hit and self._thorough and any(self._swapped(probe * (counts[0] * 3 // 4 - i)) for i in range(2)):
-            self._strays.append(probe * (counts[0] * 3 // 4))  # a lower threshold is another bug
+        hit = next((n for n in counts for extra in extras if self._diverges_with(probe * (n + extra))), None)
+        if (
+            hit
+            and self._thorough
+            and any(self._diverges_with(probe * (counts[0] * 3 // 4 - i)) for i in range(2))
+        ):
+            self._strays.append(probe * (counts[0] * 3 // 4))  # A lower threshold means another bug.
             return False
         return hit is not None
 
     def _groups(self) -> tuple[list[str], set[str]]:
-        """The groups whose runs do it, and single characters that do."""
+        """The `RUN_GROUPS` whose runs show the bug, and the single characters whose runs do."""
         few = not self._thorough
         if self._size > _HUGE_BYTES:
             # Each probe would take about a second, so only the unit's own group is tried.
             own = next(g for g in ("whitespace", "letters", "digits", "punctuation", "text without a space")
                        if re.fullmatch(f"{RUN_GROUPS[g]}+", self._unit) or g == "text without a space")  # fmt: skip
             return [own], set(self._unit)
-        blanks = set(filter(self._does_it, _BLANKS[:3] if few else _BLANKS))
+        blanks = set(filter(self._run_diverges, _BLANKS[:3] if few else _BLANKS))
         hits = {
-            group: list(filter(self._does_it, probes[: 2 if few else 3])) for group, probes in _PROBES.items()
+            group: list(filter(self._run_diverges, probes[: 2 if few else 3]))
+            for group, probes in _PROBES.items()
         }
         groups = [group for group, found in hits.items() if len(found) > 1]
         if groups and len(blanks) + sum(map(bool, hits.values())) > 3:
-            # It is not particular to a kind of character, so a single hit speaks for its group.
+            # Runs of many kinds show the bug, so one hit is enough to include its whole group.
             groups = [group for group, found in hits.items() if found]
         if blanks >= {" ", "\n", "\t"} or (len(blanks) > 1 and len(groups) > 2):
             groups.append("whitespace")
@@ -174,60 +181,59 @@ class _LongText:
                 groups = [wider, *(group for group in groups if group not in parts)]
         if "letters" in groups and "capital letters" in groups:
             groups.remove("capital letters")
-        if self._does_it("ab1."):
-            groups.append("text without a space" if self._does_it("ab1.\n") else "text without whitespace")
+        if self._run_diverges("ab1."):
+            groups.append(
+                "text without a space" if self._run_diverges("ab1.\n") else "text without whitespace"
+            )
         return groups, chars | (blanks if "whitespace" not in groups else set())
 
-    def _by_run(self) -> Generality:
+    def _by_run(self) -> Generalization:
         unit, size = self._unit, self._size
         groups, chars = self._groups()
         patterns = [f"{RUN_GROUPS[group]}+" for group in groups]
         single = [c for c in sorted(chars) if not any(re.fullmatch(pattern, c) for pattern in patterns)]
         names = groups + ([quote(unit)] if set(single) == set(unit) else list(map(quote, single)))
-        trigger: dict[str, Any] = {
-            "type": "run",
-            "bytes": size,
-            "groups": groups,
-            "chars": "".join(sorted(chars)),
-        }
+        trigger = {"type": "run", "bytes": size, "groups": groups, "chars": "".join(sorted(chars))}
         varies = [f"It shows on runs of {', '.join(names)}."]
         if self._thorough and (joiners := self._joiners()):
             trigger["mixed"] = list(dict.fromkeys([*joiners, *self._own_group(), *unit]))
         strays = [self._rebuild(self._with(run)) for run in self._strays[:2]]
         if self._is_slow:
             subject = f"long runs, such as {expression(self._text, limit=30, ascii_only=True)}"
-            return Generality([trigger | {"bytes": size // 8}], subject, varies=varies)
+            return Generalization([trigger | {"bytes": size // 8}], subject, varies=varies)
         amount, boundary = f"{size:,} bytes", ""
         if wide := next(self._wide_units(patterns), None) if self._thorough and unit.isascii() else None:
-            in_bytes = any(self._swapped(wide * (size // byte_length(wide) + extra)) for extra in (1, 2, 5))
+            in_bytes = any(
+                self._diverges_with(wide * (size // byte_length(wide) + extra)) for extra in (1, 2, 5)
+            )
             boundary = f" The threshold counts {'bytes' if in_bytes else 'characters'}."
             amount = amount if in_bytes else f"{size:,} characters"
         subject = f"runs of {amount} or more"
         if len(names) <= 2:
             subject = f"runs of {' or '.join(names)} ({amount} or more)"
-        return Generality([trigger], subject, boundary, varies, strays=strays)
+        return Generalization([trigger], subject, boundary, varies, strays=strays)
 
     def _own_group(self) -> list[str]:
         return [group for group in _PROBES if re.fullmatch(f"{RUN_GROUPS[group]}+", self._unit)]
 
     def _joiners(self) -> list[str]:
-        """The groups and blanks that can make up the first half of the run."""
+        """The groups and whitespace characters that can replace the first half of the run, and keep the bug."""
         half = self._size // 2
         rest = self._unit * (self._count - self._count // 2)
 
         def joins(probe: str) -> bool:
-            # The other half alone must not do it, or the probe may have a bug of its own.
+            # If the new first half diverges by itself, the probe has found another bug and shows nothing here.
             start = probe * (half // byte_length(probe) + 1)
             return any(
-                self._swapped(start + rest + self._unit * extra) for extra in (1, 4)
-            ) and not self._swapped(start)
+                self._diverges_with(start + rest + self._unit * extra) for extra in (1, 4)
+            ) and not self._diverges_with(start)
 
         probes = {group: units[0] for group, units in _PROBES.items()} | {blank: blank for blank in _BLANKS}
         return [name for name, probe in probes.items() if probe != self._unit and joins(probe)]
 
     def _wide_units(self, patterns: list[str]) -> Iterator[str]:
         for unit in "中\u3000😀":
-            if any(re.fullmatch(pattern, unit) for pattern in patterns) and self._does_it(unit):
+            if any(re.fullmatch(pattern, unit) for pattern in patterns) and self._run_diverges(unit):
                 yield unit
 
 

@@ -14,7 +14,7 @@ from tokfuzz.model.text import byte_length, expression, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
-from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
+from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures
 from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, other_stems, shorter_shape
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.forms import FORMS
@@ -35,7 +35,7 @@ class _Slot:
     count: int
     members: Members
     markers: list[str] | None = None
-    """Set for a marker: those that do it too, or none if any does."""
+    """The markers that can fill the slot; an empty list means any marker. None for a slot of characters."""
     or_more: bool = False
 
     def data(self) -> dict[str, Any]:
@@ -43,12 +43,12 @@ class _Slot:
         return members | {"count": self.count} | ({"or_more": True} if self.or_more else {})
 
 
-def generalize_short(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+def generalize_short(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
     return _as_a_form(text, rebuild, experiment) or _ShortText(text, rebuild, experiment).generalize()
 
 
-def generalize_earlier_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
-    """For the text of an earlier call. That call is left out whole, so the slots need no filler."""
+def generalize_earlier_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
+    """Generalizes the text of an earlier call. Retests leave that call out, so its trigger needs no filler."""
     return _ShortText(text, rebuild, experiment).generalize(overwrites=False)
 
 
@@ -63,9 +63,9 @@ class _ShortText:
         how = effect(rebuild(text)[-1], experiment.verdict, experiment.tokens)
         self._is_split = how in ("resplit", "offsets", "count")
         self._hits: dict[int, list[str]] = {}
-        self._found = Generality([], "")
+        self._found = Generalization([], "")
 
-    def generalize(self, *, overwrites: bool = True) -> Generality:
+    def generalize(self, *, overwrites: bool = True) -> Generalization:
         found, slots, text = self._found, self._slots, self._text
         alike = self._hits_in_vocabulary()
         for index, slot in enumerate(slots):
@@ -73,24 +73,22 @@ class _ShortText:
                 found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
         edges = self._edges()
         self._find_repeats(edges)
-        trigger = self._curable(slots, text, edges) if overwrites else _trigger(slots) | edges
+        trigger = self._removable_trigger(slots, text, edges) if overwrites else _trigger(slots) | edges
         if trigger is None:
             if len(text) < 4:
-                return Generality([{"type": "any"}], "nearly any text", varies=found.varies)
+                return Generalization([{"type": "any"}], "nearly any text", varies=found.varies)
             size = byte_length(text)
-            return Generality(
+            return Generalization(
                 [{"type": "size", "unit": "bytes", "amount": size}], f"text of {size} bytes or more"
             )
-        found.triggers = [trigger, *(self._shorter_ways() if self._is_split and not self._few else ())]
+        found.triggers = [trigger, *(self._shorter_triggers() if self._is_split and not self._few else ())]
         found.triggers += self._other_parts_of_markers(edges)
         start, end = trigger.get("start"), trigger.get("end")
         place = (
             " as the whole text" if start and end else " at the start" if start else " at the end" * bool(end)
         )
-        found.subject = (
-            expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies) + place
-        )
-        found.subject = found.subject if text else "empty text"
+        shown = expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies)
+        found.subject = shown + place if text else "empty text"
         needs = [f"It needs {s.count} of {quote(s.atom)} in a row." for s in slots if s.count > 2]
         found.boundary = " ".join(needs if len(slots) < _FEW_SLOTS else ())
         return found
@@ -109,8 +107,8 @@ class _ShortText:
         results = self._probe([self._with(index, atom) for atom in atoms])
         if len(self._slots) == 1 and self._slots[0].count == 1:
             return results
-        # A character that does it all by itself has a bug of its own. So has one of another kind that does it
-        # with less of the text around it.
+        # A hit is discarded as another bug if the character diverges all by itself, or if it is of another family
+        # than the slot's own character and still diverges when a neighbouring character is removed.
         hits = [atom for atom, result in zip(atoms, results, strict=True) if result]
         controls = [(hit, hit) for hit in hits]
         own = family_of(self._slots[index].atom[0])
@@ -152,7 +150,7 @@ class _ShortText:
             offset = len(_text_of(self._slots[:index]))
             more = "".join(text[offset : offset + slot.count] for text in alike)
             if slot.count > 1:
-                # A row of one rare character has no token, so it also stands first in a row of the known one.
+                # No token spans a row of one rare character, so each probe also replaces just the row's first one.
                 texts = [self._text[:offset] + char + self._text[offset + 1 :] for char in probes]
                 more += "".join(c for c, result in zip(probes, self._probe(texts), strict=True) if result)
             slot.members = character_sets.generous_members([slot.atom, *hits, *more])
@@ -171,7 +169,8 @@ class _ShortText:
         return slot.members.describe(slot.atom)
 
     def _hits_in_blocks(self) -> dict[str, Probed]:
-        """Lone characters that the probes passed over. Only the blocks that hold one are gone through."""
+        """Finds isolated characters that the first probes missed. Whole blocks of Unicode are tried as one text,
+        and only the blocks that diverge are then tried character by character."""
         blocks = character_sets.dense_blocks() if self._slots[0].count == 1 else []
         positive = [block for block, result in zip(blocks, self._probe(blocks), strict=True) if result]
         chars = [char for block in positive[:: 1 + len(positive) // _MAX_BLOCKS] for char in block]
@@ -183,7 +182,10 @@ class _ShortText:
         return hits_of_like_shape(self._text, self._probe, self._experiment.tokens)
 
     def _edges(self) -> dict[str, Any]:
-        """What must not stand before and after the text. A filler keeps each probe from the text's own edge."""
+        """Finds whether the text must stand at the start or the end, or which neighbours stop the bug.
+
+        Each neighbour is tried with filler beyond it, so that the neighbour is not itself at the start or end.
+        """
         chars = _FEW_CONTEXTS if self._few else ASCII + _WIDE_CONTEXTS
         text, marker = self._text, self._markers[:1]
         filler = "x" if not text[:1].isalpha() and not text[-1:].isalpha() else "."
@@ -204,7 +206,8 @@ class _ShortText:
         return edges if text else {"start": True, "end": True}
 
     def _find_repeats(self, edges: dict[str, Any]) -> None:
-        """A slot that is hemmed in on both sides may take more of the same."""
+        """Sets `or_more` on slots that may repeat. This matters only for a slot with another slot or an edge of
+        the text on both sides, since any other slot matches inside a longer row anyway."""
         last = len(self._slots) - 1
         for index, slot in enumerate(self._slots):
             if (index > 0 or edges.get("start")) and (index < last or edges.get("end")):
@@ -214,19 +217,18 @@ class _ShortText:
                 )
                 slot.or_more = any(results) if self._is_split else all(results)
 
-    def _curable(self, slots: Sequence[_Slot], text: str, edges: dict[str, Any]) -> dict[str, Any] | None:
-        """The trigger with the least to overwrite that makes the bug go: if it can be, its most particular slot."""
+    def _removable_trigger(
+        self, slots: Sequence[_Slot], text: str, edges: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """A trigger whose removal makes the bug go away. It overwrites as little as possible: one of the slots
+        with the fewest members if that is enough, and otherwise the whole match."""
         narrowest = sorted(
             range(len(slots)), key=lambda i: (slots[i].markers is not None, slots[i].members.breadth)
         )
         for anchor in (*({"anchor": index} for index in narrowest[:3]), {}):
             for filler in _FILLERS:
                 trigger = _trigger(slots) | {"filler": filler} | anchor | edges
-                if cures(
-                    trigger | _spelling(self._rebuild, self._experiment),
-                    self._rebuild(text),
-                    self._experiment,
-                ):
+                if _cures_text(trigger, text, self._rebuild, self._experiment):
                     return trigger
         return None
 
@@ -243,24 +245,22 @@ class _ShortText:
         parts = [part for part in sorted(set(parts), key=lambda part: (-len(part), part)) if part != text]
         hits = [part for part, result in zip(parts, self._probe(parts), strict=True) if result]
         slot = _Slot(text, 1, Members(set()), hits)
-        trigger = self._curable([slot], hits[0], edges) if len(hits) * 2 > len(parts) else None
+        trigger = self._removable_trigger([slot], hits[0], edges) if len(hits) * 2 > len(parts) else None
         return [trigger] if trigger else []
 
-    def _shorter_ways(self) -> Iterator[dict[str, Any]]:
-        """The minimal text may need a character only because the vocabulary hides the bug without it."""
+    def _shorter_triggers(self) -> Iterator[dict[str, Any]]:
+        """Further triggers for a wrong split, with fewer slots. The minimal text may need some character only to
+        form a token that spans the cut, and other texts show the same bug without that character."""
         if stems := other_stems(self._text, self._probe):
             letters = Members(set(string.ascii_letters))
-            slots = [
-                _Slot("", 1, Members({self._text[0]})),
-                _Slot("", 1, letters, sorted(stems)),
-                _Slot("", 1, letters),
-            ]
-            if trigger := self._curable(slots, min(stems.values()), {}):
+            sign = _Slot("", 1, Members({self._text[0]}))
+            slots = [sign, _Slot("", 1, letters, sorted(stems)), _Slot("", 1, letters)]
+            if trigger := self._removable_trigger(slots, min(stems.values()), {}):
                 yield trigger
         if shorter := shorter_shape(self._text, self._probe, self._experiment.tokens):
             sets, witness = shorter
             slots = [_Slot("", 1, members) for members in sets]
-            if trigger := self._curable(slots, witness, {}):
+            if trigger := self._removable_trigger(slots, witness, {}):
                 yield trigger
         for index, hits in self._hits.items() if len(self._text) <= _FEW_SLOTS + 1 else ():
             for dropped in (i for i in range(len(self._slots)) if i != index):
@@ -274,7 +274,7 @@ class _ShortText:
                 ]
                 slots = [slot for slot in slots if slot.count]
                 witness = self._with(index, still[0], dropped)
-                if trigger := self._curable(slots, witness, {}):
+                if trigger := self._removable_trigger(slots, witness, {}):
                     yield trigger
 
 
@@ -286,40 +286,43 @@ def _trigger(slots: Sequence[_Slot]) -> dict[str, Any]:
     return {"type": "slots", "slots": [slot.data() for slot in slots]}
 
 
-def _spelling(rebuild: Rebuild, experiment: Experiment) -> dict[str, Any]:
-    """Text is studied for a call that decodes by way of the ids that spell it."""
-    return {"plain_id": experiment.plain_id} if rebuild("")[-1].op.startswith("decode") else {}
+def _cures_text(trigger: dict[str, Any], text: str, rebuild: Rebuild, experiment: Experiment) -> bool:
+    """Like `cures`. If the call decodes, the trigger is looked for in the text that its ids spell."""
+    case = rebuild(text)
+    spelling = {"plain_id": experiment.plain_id} if case[-1].op.startswith("decode") else {}
+    return cures(trigger | spelling, case, experiment)
 
 
 def _drifts(char: str, hits: list[str]) -> bool:
-    """Shrinking has tried the older members of its class, so a recent character that is left is needed as such.
+    """Whether the bug comes from Unicode tables of another version: it needs a recently assigned character.
 
-    If the very first unassigned code point does it too, the cause is how those are treated, not their age.
+    Shrinking has already tried older characters of the same class. If an unassigned code point shows the bug too,
+    the cause is the handling of unassigned code points, and not the version of the tables.
     """
     first_unassigned = class_members()["Cn*"][0]
     recent = sum(map(is_unsettled, hits))
     return is_unsettled(char) and first_unassigned not in (char, *hits) and recent * 2 >= len(hits)
 
 
-def _as_a_form(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality | None:
+def _as_a_form(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization | None:
     """If a normal form changes the text, the bug may be about all that this form changes."""
     narrower: list[str] = []
     best = None
     for name, form in FORMS.items() if not (text.isascii() or experiment.is_costly) else ():
         trigger = {"type": "form", "form": name}
-        if form(text) != text and cures(trigger | _spelling(rebuild, experiment), rebuild(text), experiment):
-            # A wider form must also earn its place on the texts that the narrower ones leave alone.
+        if form(text) != text and _cures_text(trigger, text, rebuild, experiment):
+            # A form that changes more texts is chosen only if the bug also shows on those additional texts.
             changed = [t for t in _form_samples() if form(t) != t and all(FORMS[n](t) == t for n in narrower)]
             probes = random.Random(0).sample(changed, min(len(changed), _FORM_PROBES))
             results = experiment.probe_all(list(map(rebuild, probes)))
             if probes and results.count(False) * 4 <= len(probes):
                 subject = f"text that {name} changes, such as {expression(text, limit=40, ascii_only=True)}"
-                best = Generality([trigger], subject)
+                best = Generalization([trigger], subject)
                 narrower.append(name)
     return best
 
 
 def _form_samples() -> list[str]:
-    """Characters from all over Unicode, whole and taken apart."""
+    """Characters from all over Unicode, both composed and decomposed."""
     chars = [chr(code) for area in character_sets.DENSE for code in area[::3] if class_of(chr(code)) != "Cn*"]
     return [*chars, *(apart for char in chars if (apart := FORMS["NFD"](char)) != char)]

@@ -2,7 +2,7 @@
 
 from tokfuzz.model.text import byte_length, expression, to_parts
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generality import Generality, Rebuild, cures
+from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures
 from tokfuzz.triage.generalize.long_text import as_a_count, generalize_long
 from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
@@ -13,12 +13,12 @@ _MOTIF_BYTES = 1 << 14
 """Beyond this size, probing each character of a motif takes too long."""
 
 
-def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generality:
+def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
     markers = [marker.text for marker in experiment.tokens.markers.values()]
     disguised = {"type": "disguised marker"}
     if len(text) < 4 * LONG and cures(disguised, rebuild(text), experiment):
         marker = next(m for m in markers if folded(text).count(folded(m)) > text.count(m))
-        return Generality(
+        return Generalization(
             [disguised], f"text that normalizes to the marker {expression(marker, ascii_only=True)}"
         )
     held = [marker for marker in markers for _ in range(text.count(marker))]
@@ -38,8 +38,9 @@ def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Gene
     return found
 
 
-def _as_a_motif(text: str, rebuild: Rebuild, experiment: Experiment, boundary: str) -> Generality | None:
-    """A motif that matters only in longer text says more than the size does."""
+def _as_a_motif(text: str, rebuild: Rebuild, experiment: Experiment, boundary: str) -> Generalization | None:
+    """Handles a short piece of text (the motif) that sets off the bug only within enough filler. A trigger for the
+    motif is more precise than one for the size alone."""
     parts = to_parts(text)
     rest = [i for i, (unit, count) in enumerate(parts) if count == 1 and len(unit) < LONG // 2]
     if len(rest) != 1:

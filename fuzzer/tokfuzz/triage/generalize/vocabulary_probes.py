@@ -1,4 +1,7 @@
-"""Probes a wrong split with the vocabulary's own tokens, since only a token across the place can show it."""
+"""Probes a wrong split with texts from the vocabulary, because a wrong cut changes the ids only inside a token.
+
+The shape of a text is the class of each of its characters, such as small letter, capital letter, small letter.
+"""
 
 import random
 import re
@@ -52,7 +55,7 @@ def hits_of_like_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> list
         return []
     shape, draw = _shape(text), random.Random(0)
     windows = [t[i : i + len(text)] for t, s in _vocabulary(tokens) if (i := s.find(shape)) >= 0]
-    # Signs and blanks stay: with those drawn too, nearly every draw would be about something else.
+    # Only letters and digits are drawn at random. With other punctuation or whitespace, few texts would show the bug.
     pools = [
         (ASCII_CLASSES.get(class_of(c)) or class_members().get(class_of(c), c)) if c.isalnum() else c
         for c in text
@@ -62,7 +65,8 @@ def hits_of_like_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> list
 
 
 def shorter_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> tuple[list[Members], str] | None:
-    """Slots for a part of the text, if most tokens that hold such a part show the bug; and one of those tokens."""
+    """Looks for two or three characters of the text whose shape sets off the bug in most tokens that contain it.
+    Returns the members of a slot for each of those characters, and the shortest token that showed the bug."""
     shape = _shape(text) if len(text) <= _LONGEST_TEXT else ""
     parts = [
         shape[i : i + size] for size in (2, 3) if size < len(shape) for i in range(len(shape) - size + 1)
@@ -85,19 +89,19 @@ def shorter_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> tuple[lis
 
 
 def other_stems(text: str, probe: ProbeTexts) -> dict[str, str]:
-    """For a sign and a few letters of which one is a capital: the other pairs of letters that do it after that
-    sign, each with a text that shows it. A rule of a split pattern lists several, as that for contractions does."""
+    """For a text like `'Ll`, a punctuation mark and letters with a capital: finds the other pairs of letters (stems)
+    that show the bug after that mark, each with an example. The rule for contractions lists several stems."""
     if not re.fullmatch(r"[^\w\s](?=.*[A-Z])[A-Za-z]{2,3}", text):
         return {}
     pairs = map("".join, product(string.ascii_letters, repeat=2))
     probes = [text[0] + pair + vowel for pair in pairs if not pair.islower() for vowel in "ae"]
     hits = {hit[1:3]: hit for hit, result in zip(probes, probe(probes), strict=True) if result}
     for stem, hit in list(hits.items()):
-        # The vocabulary hides it on some ways of capitalizing a stem.
+        # Other capitalizations of the stem count too, though the vocabulary may have no token that shows the bug.
         hits |= {
             other: hit for other in (stem.upper(), stem.title(), stem.title().swapcase()) if other not in hits
         }
-    # If most pairs do it, the letters do not matter, which the slots themselves have found.
+    # If many pairs show the bug, the letters do not matter, and the ordinary slots trigger already covers them.
     return hits if len(hits) * 4 < len(probes) else {}
 
 

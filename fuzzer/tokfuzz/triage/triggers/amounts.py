@@ -19,7 +19,8 @@ _MAX_PIECES = 1024
 
 
 class Size(Trigger):
-    """An `amount` or more of a `unit`: bytes, characters, tokens, ids, items, markers, or `occurrences` of `of`."""
+    """The call holds at least `amount` of a `unit`: bytes, characters, tokens, ids, items, markers, or
+    occurrences of the characters that the field `of` describes."""
 
     removal = Removal.CUT
 
@@ -70,13 +71,13 @@ def _piece(whole: Any, index: int, count: int) -> Any:
 
 
 def _piece_of_each_text(call: Call, index: int, count: int) -> Call:
-    """Short texts, such as names, stay whole."""
+    """The call with piece `index` of `count` in place of each long text. Short texts, such as names, stay whole."""
     longest = max(map(len, texts_of(call)), default=0)
     return map_texts(call, lambda text: _piece(text, index, count) if len(text) * count > longest else text)
 
 
 def traits_of(item: Any, tokens: TokenTable) -> set[str]:
-    """What tells the items of a list apart: a text, a segment or a message."""
+    """The properties of a text, segment or message that an `Items` trigger can ask for."""
     texts = texts_of(Call("encode_batch", [item]))
     traits = {place_of(item)} if isinstance(item, dict) else set()
     if not any(texts):
@@ -89,9 +90,9 @@ def traits_of(item: Any, tokens: TokenTable) -> set[str]:
 
 
 class Items(Trigger):
-    """A list in which items with some `traits` stand in that order, and if `adjacent` side by side.
+    """The call's list holds one item for each set of `traits` (see `traits_of`), in that order.
 
-    With `equal`, two items are the same.
+    With `adjacent`, those items stand side by side. With `equal`, the list holds two equal items.
     """
 
     removal = Removal.CUT
@@ -111,7 +112,7 @@ class Items(Trigger):
         return all(any(own.issuperset(each) for own in rest) for each in wanted)
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
-        """The items stay in lists that are as long as they can be without the trigger."""
+        """Cuts the list into the longest stretches that do not hold the trigger."""
         call, cases, start = seen.call, [], 0
         for end in range(2, len(call.payload) + 1):
             if self._is_in(seen._replace(case=(call._replace(payload=call.payload[start:end]),))):

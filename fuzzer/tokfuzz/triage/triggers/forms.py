@@ -21,7 +21,7 @@ FORMS: Mapping[str, Callable[[str], str]] = {
     "NFKC": partial(unicodedata.normalize, "NFKC"),
     "NFKD": partial(unicodedata.normalize, "NFKD"),
 }
-"""Those that change fewer texts come first."""
+"""The forms that change fewer texts come first."""
 
 
 class Form(InText):

@@ -13,7 +13,8 @@ from tokfuzz.triage.triggers.base import Trigger
 
 
 def id_test(slot: Mapping[str, Any], tokens: TokenTable) -> Callable[[int], bool]:
-    """A slot takes its `ids`, and the ids of its `classes` that meet its other conditions."""
+    """A test of whether an id fits the slot. It fits if it is among `ids`, or if it is of one of `classes` and meets
+    the optional limits: the `lowest` id, the `shortest` length in bytes, and whether a space leads (`spaced`)."""
     ids, classes = frozenset(slot.get("ids", ())), frozenset(slot.get("classes", ()))
     lowest, shortest, spaced = slot.get("lowest", 0), slot.get("shortest", 0), slot.get("spaced")
 
@@ -29,9 +30,10 @@ def id_test(slot: Mapping[str, Any], tokens: TokenTable) -> Callable[[int], bool
 
 
 class Ids(Trigger):
-    """A `sequence` of slots (see `id_test`), perhaps at the `start` or `end`, among `items` ids or more.
+    """Consecutive ids that fit a `sequence` of slots (see `id_test`). They may have to stand at the `start` or `end`
+    of the list, or in a list of at least `items` ids.
 
-    The id in the slot `anchor` is replaced by `plain_id`.
+    The trigger is taken out by putting `plain_id` in the slot whose index is `anchor`.
     """
 
     @cached_property
@@ -59,7 +61,8 @@ class Ids(Trigger):
             return 0 <= index < len(ids) and self.tokens.id_class(ids[index]) == "partial"
 
         for index in list(self._anchors(ids)):
-            # The rest of a character goes too, since invalid UTF-8 would be excused as policy.
+            # The other ids of a partial character are replaced too. Left behind, they would be invalid UTF-8,
+            # on which a policy excuses differences.
             for step in (-1, 1) if is_partial(index) else ():
                 neighbour = index + step
                 while is_partial(neighbour):
@@ -69,7 +72,7 @@ class Ids(Trigger):
 
 
 class RepeatedIds(Trigger):
-    """One id `count` times in a row, whichever it is. It is taken out by leaving one fewer in each such row."""
+    """Any id `count` times in a row. It is taken out by shortening each such row to `count` - 1 ids."""
 
     def _is_in(self, seen: Observation) -> bool:
         return OPERATIONS[seen.call.op].payload == "ids" and self.without(seen) != [seen.case]

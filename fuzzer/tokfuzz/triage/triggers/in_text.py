@@ -14,10 +14,10 @@ from tokfuzz.triage.triggers.base import Trigger, fill
 
 Span = tuple[int, int]
 _PASSES = 4
-"""Matches can overlap, and filler can complete another match."""
+"""How often ids are overwritten. One pass may not do, since matches can overlap and filler can form a new match."""
 _REACHES = (0, 0, 0, *(4**power for power in range(1, 11)))
-"""How many characters before each match are overwritten too, pass by pass. At the end of a long run, filler
-only moves the match along by one, and this gets through the run in a few passes."""
+"""For each pass over a text, how many characters before each match are overwritten too. If a match is the end of a
+long run, overwriting it makes the character before it match. A growing reach clears the run in a few passes."""
 
 
 def place_of(item: dict[str, Any]) -> str:
@@ -35,7 +35,8 @@ def spellings(call: Call, tokens: TokenTable) -> list[bytes]:
 
 
 class InText(Trigger):
-    """With `not_in`, texts in those places do not count. With `plain_id`, it is about the text that ids spell."""
+    """Texts in the places that `not_in` lists (see `place_of`) are ignored. A trigger with `plain_id` is for calls
+    that decode: it is looked for in the text that the ids spell, and overwritten with that id."""
 
     def spans(self, text: str) -> Iterator[Span]:
         """What to overwrite, in order and without overlaps."""
@@ -49,11 +50,8 @@ class InText(Trigger):
         if type(call.payload) is str:
             texts: Iterable[str] = () if "plain_id" in self.data else (call.payload,)
         elif OPERATIONS[call.op].payload == "ids":
-            texts = (
-                (b"".join(spellings(call, self.tokens)).decode(errors="surrogateescape"),)
-                if "plain_id" in self.data
-                else ()
-            )
+            spelled = spellings(call, self.tokens) if "plain_id" in self.data else None
+            texts = () if spelled is None else (b"".join(spelled).decode(errors="surrogateescape"),)
         else:
             texts = texts_of(call._replace(payload=list(filter(self._counts, call.payload))))
         return any(next(self.spans(text), None) is not None for text in texts)
@@ -87,7 +85,7 @@ class InText(Trigger):
         return text
 
     def _overwrite_ids(self, call: Call) -> list[int]:
-        """Every id that holds a byte of a match becomes the plain one."""
+        """Replaces every id that holds a byte of a match by `plain_id`."""
         ids = list(call.payload)
         for _ in range(_PASSES):
             pieces = spellings(call._replace(payload=ids), self.tokens)
@@ -96,9 +94,8 @@ class InText(Trigger):
             for start, end in self.spans(text):
                 first = position + len(text[done:start].encode(errors="surrogateescape"))
                 position, done = first + len(text[start:end].encode(errors="surrogateescape")), end
-                for i in range(
-                    bisect_right(ends, first), min(len(ids), bisect_right(ends, position - 1) + 1)
-                ):
+                last = bisect_right(ends, position - 1)
+                for i in range(bisect_right(ends, first), min(len(ids), last + 1)):
                     ids[i] = self.data["plain_id"]
             if not done:
                 break

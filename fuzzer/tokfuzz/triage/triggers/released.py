@@ -17,7 +17,7 @@ _CUT = "cut at "
 
 
 def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> dict[str, Any]:
-    """A trigger of today is returned as it is."""
+    """Converts a trigger of the first release. A trigger in the current format is returned unchanged."""
     conditions = {name: data[name] for name in _CONDITIONS if name in data}
     call = finding.case[-1]
     unit = "ids" if OPERATIONS[call.op].payload == "ids" else "bytes"
@@ -54,7 +54,8 @@ def _holds_items(call: Call) -> bool:
 
 
 def _spelled(spelling: bytes, ids: list[int], plain: int) -> dict[str, Any]:
-    """The ids stood for their text, in that order, and not each for itself."""
+    """Converts an old trigger that listed the case's own ids. It meant those ids in that order, and not any one
+    of them, so it becomes a sequence of ids, or of the characters that they spell."""
     text = spelling.decode(errors="surrogateescape")
     if text.isalnum() or not text:
         return {"type": "ids", "sequence": [{"ids": [token]} for token in ids], "plain_id": plain}

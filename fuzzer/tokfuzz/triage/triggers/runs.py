@@ -9,7 +9,7 @@ from tokfuzz.triage.triggers.base import fill
 from tokfuzz.triage.triggers.in_text import InText, Span
 
 BREAKER = "a 1.\n"
-"""Five classes of character, so that it ends a run of any one."""
+"""Holds five different classes of character, so that it interrupts a run of any one class."""
 RUN_GROUPS = {
     "whitespace": r"\s",
     "letters": r"[^\W\d_]",
@@ -35,9 +35,10 @@ class Run(InText):
 
     @cached_property
     def _least(self) -> int:
-        """A little under the threshold, since the piece that holds a run may begin with a space or a sign.
+        """The shortest run that matches. It is a little under the threshold, because a split pattern may put a
+        space or a punctuation mark into the same piece as the run.
 
-        If runs of every kind do it, the bug is about long pieces, and one piece may join two runs.
+        If runs of every kind show the bug, it is about long pieces. One piece may join two runs, so half is enough.
         """
         size = int(self.data["bytes"])
         return size // 2 if _EVERY_PIECE.issubset(self.data["groups"]) else size * 7 // 8
@@ -69,9 +70,9 @@ class Run(InText):
 
 
 def break_run(run: str, longest: int) -> str:
-    """Overwrite a few characters now and then. The byte length stays, and so does nearly all else.
+    """Interrupts a run at intervals, so that no stretch reaches `longest` bytes. The total byte length stays.
 
-    What is left of the run stays nearly as long as it may, so that a bug with a lower threshold still shows.
+    The stretches are left nearly that long, so that another bug with a lower threshold still shows.
     """
     widest = byte_length(max(run))
     step = max(2 * len(BREAKER), min(len(run) // 2 + len(BREAKER), longest * 3 // 4 // widest))

@@ -31,8 +31,8 @@ def character_class(members: Mapping[str, Any], highest: int = _LAST_CODE_POINT)
 
 
 class Slots(InText):
-    """Each of the `slots` holds `count` characters (see `character_class`) or `markers`; no markers means any.
-    With `or_more`, a slot holds that many at least.
+    """Each of the `slots` matches `count` characters (see `character_class`), or `count` of its `markers`, where an
+    empty list means any marker. With `or_more`, a slot matches at least that many.
 
     - `start`, `end`: the match is at that edge of the text, or with `at_markers` also beside a marker.
     - `not_after`, `not_before`: characters beside which the bug does not show.
@@ -69,10 +69,9 @@ class Slots(InText):
                 member = character_class(slot, highest)
             count = slot.get("count", 1)
             is_anchor = index == data.get("anchor")
-            # Without a limit, a search that fails in a long run would take quadratic time.
-            most = ("," if data.get("start") and not index else f",{count + _MORE}") * slot.get(
-                "or_more", False
-            )
+            # Without a limit on repetitions, a search that fails in a long run would take quadratic time.
+            limit = "," if data.get("start") and not index else f",{count + _MORE}"
+            most = limit if slot.get("or_more") else ""
             parts.append(f"{member}{{{count - is_anchor}{most}}}" + f"({member})" * is_anchor)
         edges = list(map(re.escape, markers)) if data.get("at_markers") else []
         if data.get("start"):

@@ -38,7 +38,7 @@ FOLDS: Mapping[str, Fold] = {
         lambda text: text.encode("ascii", "ignore").decode(), ("\u4e2d" + _SENTENCE, "\u6587" + _SENTENCE)
     ),
 }
-"""What a cache's key may be blind to."""
+"""Differences between two texts that the key of a faulty cache may ignore."""
 _WORDS = re.compile(r"\w+"), re.compile(r"\S+")
 _INDEXED_BATCHES = 4096
 _RECENT_CALLS = 16
@@ -54,14 +54,16 @@ def content_of(call: Call) -> str:
 
 
 class History(Trigger):
-    """An earlier call with another text that has the same `key` as the last one, as in a faulty cache.
+    """The bug needs earlier calls. There are three forms:
 
-    A key may hold a `prefix` and a `suffix` of so many bytes, the `length` in bytes or characters, and the text
-    without what it `ignores`. With `same`, the text is the same, and the `call` too or only the `text`. Both texts
-    have `least` characters. With `ends_at`, the key is the text up to that character. With `words`,
-    each word has a key of its own.
+    - `calls`: at least this many calls come before the last one.
+    - `earlier`: an earlier call holds this `Slots` trigger.
+    - `key`: an earlier call has another text with the same key as the last call's, as in a faulty cache.
 
-    With `earlier`, the earlier call holds that slots trigger. With `calls`, so many calls come before.
+    A key is made of a `prefix` and a `suffix` of so many bytes, the `length` in bytes or characters, and the text
+    without what it `ignores` (see `FOLDS`). With `ends_at`, the key is the text up to that character. With `same`,
+    the whole `call` is repeated, or its `text` in another kind of call. Texts of fewer than `least` characters
+    have no key. If the trigger has `words`, each word of a text has a key of its own.
     """
 
     removal = Removal.FORGET
@@ -90,7 +92,7 @@ class History(Trigger):
         return set(filter(self._counts, {word for pattern in _WORDS for word in pattern.findall(text)}))
 
     def _entries(self, call: Call) -> list[tuple[Hashable, str]]:
-        """Each key of the call, with what tells it from other calls that have this key."""
+        """The entries that a cache would make for the call: each key, with the text or call that it stands for."""
         text = content_of(call)
         if self.data.get("words"):
             return [(self._key(word), word) for word in self._words(text)]
@@ -111,8 +113,8 @@ class History(Trigger):
                 index.setdefault(key, set()).add(value)
         return index
 
-    def _kept_index(self, batch: Sequence[Call]) -> dict[Hashable, set[str]]:
-        """Many divergences share their earlier batches."""
+    def _cached_index(self, batch: Sequence[Call]) -> dict[Hashable, set[str]]:
+        """Like `_index`, but cached, because many divergences have the same earlier batches."""
         if id(batch) not in self._indexes:
             self._indexes[id(batch)] = (batch, self._index(batch))
             if len(self._indexes) > _INDEXED_BATCHES:
@@ -135,17 +137,17 @@ class History(Trigger):
         if self.data.get("words") and self._follows(seen, [seen.call]):
             return True
         entries = self._entries(seen.call)
-        return any(self._clashes(entries, self._kept_index(batch)) for batch in reversed(seen.earlier))
+        return any(self._clashes(entries, self._cached_index(batch)) for batch in reversed(seen.earlier))
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         before = seen.case[:-1]
         if "calls" in self.data:
             return [seen.case[-max(1, self.data["calls"] // 2) :]]
-        last = map_texts(seen.call, self._without_rivals) if self.data.get("words") else seen.call
+        last = map_texts(seen.call, self._without_clashing_words) if self.data.get("words") else seen.call
         return [(*(call for call in before if not self._follows(seen, (call,))), last)]
 
-    def _without_rivals(self, text: str) -> str:
-        """Of the words of one text that have the same key, only one stays."""
+    def _without_clashing_words(self, text: str) -> str:
+        """Overwrites each word that has the same key as a different word earlier in the text."""
         first: dict[Hashable, str] = {}
 
         def overwrite(match: re.Match[str]) -> str:
@@ -166,14 +168,14 @@ class Chance(Trigger):
         return True
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
-        # The calls just before come along, or a faulty cache would pass for chance.
+        # The preceding calls are repeated too. Without them a cache bug would vanish, and be put down to chance.
         return [(*seen.recent(_RECENT_CALLS), *seen.case)]
 
 
 def shared_key(first: Call, second: Call) -> dict[str, Any]:
     """The start, end and length that two calls have in common, as the `key` of a `History` trigger."""
     one, other = content_of(first), content_of(second)
-    # A little less than was seen, since shrinking may have stopped short of the threshold.
+    # The sizes are a little under those seen, because shrinking may have stopped above the real threshold.
     key: dict[str, Any] = {"least": min(len(one), len(other)) * 3 // 4}
     if one == other:
         return key | {"same": "call" if first == second else "text"}

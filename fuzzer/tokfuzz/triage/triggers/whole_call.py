@@ -38,8 +38,8 @@ def is_repeated(edit: dict[str, int], observed: dict[str, int]) -> bool:
 class Always(Trigger):
     """Every call that meets the conditions. Only its `options` can be taken out.
 
-    With `edit`, the bug always makes that same change to the output, and a call counts only if undoing the
-    change leaves no other. That keeps a second edit to a chat template in sight.
+    With `edit` (see `edit_of`), the bug always makes that same change to the output, and a call matches only if
+    its output differs in nothing else. So a second change to a chat template is still reported.
     """
 
     removal = Removal.DROP
@@ -66,7 +66,8 @@ class OwnCase(Trigger):
 
 
 class Conversation(Trigger):
-    """Some `features` of a conversation. The cure is to `remove` one, or to `patch` the call's options."""
+    """A conversation with certain `features`. It is taken out by dropping the feature that `remove` names, or by
+    setting the options in `patch`."""
 
     removal = Removal.DROP
 

@@ -1,4 +1,4 @@
-"""What generalizing a minimal case yields."""
+"""The result of generalizing a minimal case: its triggers, and the words that describe them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,16 +15,19 @@ Rebuild = Callable[[str], Case]
 
 
 @dataclass
-class Generality:
+class Generalization:
     triggers: list[dict[str, Any]]
-    """The first is the minimal case's own. Others are ways to the same bug that the experiments came upon."""
+    """The first matches the minimal case. Any others match further inputs that were seen to set off the same bug."""
     subject: str
     """Completes a title: "ids differ for ..."."""
     boundary: str = ""
+    """A sentence on where the bug begins, such as the count from which the ids differ."""
     varies: list[str] = field(default_factory=list)
+    """Sentences on what else does or does not set off the bug."""
     drift: bool = False
-    """It needs a character that old Unicode tables lack, and others of that age do the same."""
+    """The bug needs a character that old Unicode tables lack, and other recent characters set it off too."""
     only_op: bool = False
+    """The closest other operation agrees, so the title must name this operation."""
     strays: list[Case] = field(default_factory=list)
     """Variations that diverge too, but are too unlike the case to count as the same bug."""
 
