@@ -53,7 +53,7 @@ def backend(folder, encode="ids(text)", decode="text"):
     return str(folder / "planted.py")
 
 
-def test_riptokens_minima_are_one_finding(kimi):
+def test_all_long_runs_that_riptoken_gets_wrong_are_one_finding(kimi):
     texts = [
         "x" + " " * 1000,
         "\r" * 701,
@@ -72,7 +72,7 @@ def test_riptokens_minima_are_one_finding(kimi):
 @pytest.mark.parametrize(
     ("encode", "texts"),
     [
-        # A full buffer: the same count of tokens, from texts that have nothing else in common.
+        # A full buffer. These texts have only their number of tokens in common.
         (
             "ids(text)[:-1] if len(ids(text)) > max(32, len(text) // 2) else ids(text)",
             ["\x01" * 50, "a." * 30, "ࠀ" * 20],
@@ -84,7 +84,7 @@ def test_riptokens_minima_are_one_finding(kimi):
         ),
     ],
 )
-def test_minima_of_one_cause_are_one_finding(tmp_path, gpt2, encode, texts):
+def test_minimal_cases_of_one_cause_are_one_finding(tmp_path, gpt2, encode, texts):
     assert len(triaged(gpt2, backend(tmp_path, encode), texts)) == 1
 
 
@@ -132,7 +132,7 @@ def test_a_character_whose_category_changed_is_drift_too(tmp_path, gpt2):
     assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
 
 
-def test_two_known_signs_in_one_text_are_no_third_finding(tmp_path, bert):
+def test_two_known_decoder_bugs_in_one_text_are_no_third_finding(tmp_path, bert):
     calls = [Call("decode", ids) for ids in ([30482], [1037, 999], [22919, 1010], [2549, 1012])]
     spec = backend(tmp_path, decode=r"re.sub('(?<=[^ ])([!,.])', r' \1', text.replace('##', ''))")
     assert len(triaged(bert, spec, calls)) == 2
@@ -151,7 +151,7 @@ def test_a_marker_in_disguise_is_named_in_the_title(tmp_path, gpt2):
     assert finding.title.endswith('for text that normalizes to the marker "<|endoftext|>"')
 
 
-def test_a_cut_before_the_last_blank_of_a_run_is_the_splitters(tmp_path, smollm2):
+def test_a_cut_before_the_last_space_of_a_run_is_blamed_on_splitting(tmp_path, smollm2):
     spec = backend(tmp_path, r"[i for p in re.split('(?<= )(?= \x0b)', text) for i in ids(p)]")
     (finding,) = triaged(smollm2, spec, ["a  \x0b"])
     assert finding.explanation.stage == "split"

@@ -9,13 +9,16 @@ import pytest
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
+from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence, Finding, same_cause
 from tokfuzz.model.serialize import from_data
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.triage import triage
+from tokfuzz.triage.triggers import compile_trigger
 
 BACKEND = """
 import re, unicodedata
@@ -148,6 +151,16 @@ def test_a_decoder_that_drops_one_space_does_not_explain_another(tmp_path, gpt2)
         assert attribution(bench, finding, ids("wait ... what")).finding == finding
     with bench_of(gpt2, tmp_path, decode="text.replace(' .', '.').replace('  ', ' ')") as bench:
         assert attribution(bench, finding, ids("a .   b")).finding is None
+
+
+def test_a_trigger_in_decoded_text_matches_only_ids(gpt2):
+    trigger = compile_trigger({"type": "slots", "slots": [{"chars": "!"}], "plain_id": 64}, TokenTable(gpt2))
+    calls = [Call("decode", [0]), Call("encode", "!"), Call("chat", [{"role": "user", "content": "!"}])]
+    assert [trigger.matches(Observation((call,), Verdict("diverged"))) for call in calls] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_retest_without_an_answer_explains_nothing(tmp_path, gpt2):

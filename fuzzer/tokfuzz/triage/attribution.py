@@ -10,7 +10,9 @@ from typing import NamedTuple
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.finding import Check, Finding, Mutation, kind_family
-from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import TEXT
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import damage
@@ -71,7 +73,7 @@ class KnownFindings:
         )
         self.has_history = any(t.trigger.removal == Removal.FORGET for t in triggers)
         """Whether the backend has a known bug that depends on earlier calls."""
-        self._encodes = any(isinstance(f.case[-1].payload, str) for f in self.findings)
+        self._encodes = any(f.case[-1].holds(TEXT) for f in self.findings)
 
     def _triggers_of(self, finding: Finding) -> Iterable[_KnownTrigger]:
         verdict = Verdict("diverged", finding.kind, finding.expected, finding.actual)
@@ -92,7 +94,7 @@ class KnownFindings:
         """Whether `attribute` has anything to try on this divergence. No backend is called."""
         return (
             any(finding.mutation for finding in self.findings)
-            or (self._encodes and seen.call.op == "chat")
+            or (self._encodes and seen.call.operation.uses_template)
             or any(known.trigger.matches(seen) for known in self._triggers)
         )
 
@@ -150,7 +152,7 @@ class KnownFindings:
             present.append(known)
         if present:
             return _Step(present[0].finding, Removal.OVERWRITE, [_overwritten(seen, present)])
-        if self._encodes and seen.call.op == "chat" and isinstance(seen.verdict.expected, bytes):
+        if self._encodes and seen.call.operation.uses_template and isinstance(seen.verdict.expected, bytes):
             # The trigger may lie in the template's own text, which only the rendered prompt shows.
             prompt = self._tokens.join(unpack(seen.verdict.expected)).decode(errors="replace")
             return _Step(None, Removal.OVERWRITE, [(Call("encode", prompt),)])

@@ -7,16 +7,14 @@ measured rate. The exception is a process that was killed, because nothing shows
 import math
 import time
 from dataclasses import replace
-from typing import NamedTuple
 
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, case_size
-from tokfuzz.model.excuses import DELAYED, KILLED  # noqa: F401
 from tokfuzz.model.finding import Cause, Divergence, Finding, kind_family
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import TEXT
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.generalize.generalization import Generalization
-from tokfuzz.triage.observation import verdict_seen
 from tokfuzz.triage.record import bare_finding, completed
 
 _NOT_ASKED_AGAIN = (
@@ -36,45 +34,33 @@ def was_killed(divergence: Divergence) -> bool:
     return message.startswith(("SIGKILL", "SIGTERM"))
 
 
-class Repetitions(NamedTuple):
-    total: int
-    hits: list[Verdict]
-    """The verdicts of the runs that diverged."""
-
-
 def repeat(
-    judge: Judge,
-    case: Case,
-    kind: str,
-    seconds: float,
-    *,
-    enough_hits: int = 1,
-    enough_tries: float = math.inf,
-) -> Repetitions:
-    """Run the case over and over, in growing batches."""
+    judge: Judge, case: Case, kind: str, seconds: float, *, max_hits: int = 1, max_runs: float = math.inf
+) -> tuple[int, list[Verdict]]:
+    """Runs the case over and over. Returns the number of runs, and the verdicts of those that diverged."""
     deadline, family = time.monotonic() + seconds, kind_family(judge.check, kind)
     hits: list[Verdict] = []
     total, size = 0, 2
-    while len(hits) < enough_hits and total < enough_tries and time.monotonic() < deadline:
+    while len(hits) < max_hits and total < max_runs and time.monotonic() < deadline:
         verdicts = judge.verdicts([case] * size)
         hits += [v for v in verdicts if v.diverged and kind_family(judge.check, v.kind) == family]
         total += size
         size = max(1, min(size * 4, _BATCH_CALLS, _BATCH_BYTES // (case_size(case) + 1)))
-    return Repetitions(total, hits)
+    return total, hits
 
 
 def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -> Finding | None:
     """None if the host was killed and replays do not show that the backend is to blame."""
-    case, verdict = divergence.case, verdict_seen(divergence)
+    case, verdict = divergence.case, divergence.verdict
     rate = 1 / max(2, calls_so_far)
     boundary = f"It came once in the search's first {calls_so_far:,} calls, and no replay gave it again."
     subject, triggers = "some calls, now and then", [{"type": "chance"}]
     if judge.host.backend.remote and divergence.kind == "crash":
         subject, triggers = "the call after which it stopped answering", []
         boundary, rate = _NOT_ASKED_AGAIN, 1.0
-    plainest = (Call(case[-1].op, "a"),) if isinstance(case[-1].payload, str) else case[-1:]
+    plainest = (Call(case[-1].op, "a"),) if case[-1].holds(TEXT) else case[-1:]
     for attempt in (plainest, case) if triggers and not judge.host.backend.remote else ():
-        total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, enough_hits=_ENOUGH_HITS)
+        total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, max_hits=_ENOUGH_HITS)
         if (_KILLS_TO_BLAME if was_killed(divergence) else 1) <= len(hits) < total:
             case, verdict, rate = attempt, hits[0], len(hits) / total
             boundary = f"It came in {len(hits):,} of {total:,} replays."

@@ -8,7 +8,9 @@ from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, texts_of
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import IDS
+from tokfuzz.model.results import unpack
 from tokfuzz.model.text import to_parts
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.symptom import main_text
@@ -72,15 +74,15 @@ def plainest(found: Reproduction) -> Reproduction:
 
 
 def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
-    if call.op == "decode_stream":
-        return [Call("decode", call.payload, call.options)]
-    if call.op in ("encode", "decode"):
+    operation = call.operation
+    if operation.simpler:
+        return [call._replace(op=operation.simpler)]
+    if operation.plain_encode:
         return []
     texts = sorted(set(texts_of(call)), key=len, reverse=True)[:16]
-    if call.op == "chat" and isinstance(verdict.expected, bytes):
+    if operation.uses_template and isinstance(verdict.expected, bytes):
         texts.append(judge.bench.tokens.join(unpack(verdict.expected)).decode(errors="ignore"))
-    ops = ("encode",) if call.op == "encode_ordinary" else ("encode", "encode_ordinary")
-    return [Call(op, text) for op in ops for text in texts]
+    return [Call(op.name, text) for op in OPERATIONS.values() if op.plain_encode for text in texts]
 
 
 def as_growth(judge: Judge, case: Case) -> Reproduction | None:
@@ -91,8 +93,7 @@ def as_growth(judge: Judge, case: Case) -> Reproduction | None:
     runs = sorted(to_parts(text), key=lambda part: -len(part[0]) * part[1])[:1]
     units = [unit for unit, count in runs if count > 1]
     texts = [u * (_SLOW_LENGTH // len(u)) for unit in units for u in dict.fromkeys((unit[0], unit))]
-    decodes = OPERATIONS[call.op].payload == "ids"
-    for candidate in [call] if decodes else [Call("encode", each) for each in (*texts, text)]:
+    for candidate in [call] if call.holds(IDS) else [Call("encode", each) for each in (*texts, text)]:
         if slow := growth.first_slow_prefix(judge.host, candidate):
             timed = Judge(judge.bench, judge.spec, "growth")
             if (verdict := timed.verdict((slow,))).diverged:

@@ -10,7 +10,7 @@ from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.finding import kind_family
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
@@ -45,12 +45,11 @@ class Experiment:
         self.deadline = float("inf")
         self.tokens = judge.bench.tokens
         self._retest = Retester(judge, distrusts_state=known.has_history)
-        self._avoided = known.avoidance()
+        self._avoided = None if seen.verdict.kind in (*DEADLY, "slow") else known.avoidance()
         self._message = message_of(seen.call, seen.verdict)
         self._effect: str | None = None
-        self._slow_seconds = (
-            growth.cpu_seconds(judge.host, seen.call) if seen.verdict.kind == "slow" else None
-        )
+        is_slow = seen.verdict.kind == "slow"
+        self._slow_seconds = growth.cpu_seconds(judge.host, seen.call) if is_slow else None
 
     @cached_property
     def plain_id(self) -> int:
@@ -133,9 +132,7 @@ class Experiment:
         return results
 
     def _is_avoided(self, case: Case) -> bool:
-        return (
-            self._avoided is not None and self.verdict.kind not in (*DEADLY, "slow") and self._avoided(case)
-        )
+        return self._avoided is not None and self._avoided(case)
 
     def _observe(self, case: Case) -> tuple[Observation | None, Verdict]:
         sent = (flush_before(case[-1]), *case) if self.flushes and not self.cold else case
@@ -150,17 +147,17 @@ class Experiment:
         return None, verdict
 
     def _unexplained(self, observations: Sequence[Observation]) -> list[Observation | None]:
-        family = kind_family(self.judge.check, self.verdict.kind)
-        indexes = [
-            i
+        """For each observation, what is left of it without known triggers, if that still shows this bug."""
+        check = self.judge.check
+        family = kind_family(check, self.verdict.kind)
+        related = {
+            i: seen
             for i, seen in enumerate(observations)
-            if seen.verdict.diverged and kind_family(self.judge.check, seen.verdict.kind) == family
-        ]
-        attributions = self.known.attribute(
-            self.judge.check, [observations[i] for i in indexes], self._retest
-        )
+            if seen.verdict.diverged and kind_family(check, seen.verdict.kind) == family
+        }
+        attributions = self.known.attribute(check, list(related.values()), self._retest)
         rests: list[Observation | None] = [None] * len(observations)
-        for i, (_, rest) in zip(indexes, attributions, strict=True):
+        for i, (_, rest) in zip(related, attributions, strict=True):
             rests[i] = rest if rest and self.is_alike(rest.call, rest.verdict) else None
         return rests
 

@@ -7,8 +7,8 @@ from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Explanation, Harm, Mutation
-from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
+from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import expression, printable
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.generalize.generalization import Generalization
@@ -51,11 +51,11 @@ def title(
     problem = _PROBLEMS[verdict.kind]
     if verdict.kind == "error" and not isinstance(verdict.actual, Failure):
         problem = "accepts what the reference refuses"
-    if verdict.kind == "slow" and not isinstance(call.payload, str):
+    if verdict.kind == "slow" and not call.holds(TEXT):
         problem = "time grows faster than the input"
-    if call.op not in ("encode", "encode_ordinary") or (found.only_op and call.op != "encode"):
+    if not call.operation.plain_encode or (found.only_op and call.operation.simpler):
         problem += f" in {call.op}"
-    if call.options and call.op != "chat":
+    if call.options and not call.operation.uses_template:
         problem += f" with {', '.join(call.options)}"
     setting = f", given {mutation.description}" if mutation else ""
     drift = " (Unicode-table drift)" if found.drift and verdict.kind == "ids" else ""
@@ -68,12 +68,10 @@ def explain(case: Case, verdict: Verdict, found: Generalization, tokens: TokenTa
     sentence = _SYMPTOMS.get(how, "")
     if verdict.kind == "count":
         sentence = "Only token counts could be compared, which is weaker evidence than ids."
-    if call.op == "chat" and (lists := id_lists(call, verdict)):
+    if call.operation.uses_template and (lists := id_lists(call, verdict)):
         sentence = describe_chat(*lists, tokens)
-    harm = _harm(call, verdict, how, found, tokens)
-    return Explanation(
-        harm, _stage(call, verdict, how, tokens), sentence, found.boundary, tuple(found.varies)
-    )
+    harm, stage = _harm(call, verdict, how, found, tokens), _stage(call, verdict, how, tokens)
+    return Explanation(harm, stage, sentence, found.boundary, tuple(found.varies))
 
 
 def describe_chat(expected: list[int], actual: list[int], tokens: TokenTable) -> str:
@@ -128,14 +126,14 @@ def _is_ordinary(char: str) -> bool:
 
 def _stage(call: Call, verdict: Verdict, how: str, tokens: TokenTable) -> str:
     text = main_text(call)
-    if OPERATIONS[call.op].payload == "ids":
+    if call.holds(IDS):
         return "decode"
-    if call.op == "chat":
+    if call.operation.uses_template:
         return "template"
     if how in ("control", "marker") or any(marker.text in text for marker in tokens.markers.values()):
         return "markers"
     lists = id_lists(call, verdict)
-    if not lists or not isinstance(call.payload, str):
+    if not lists or not call.holds(TEXT):
         return ""
     if how not in ("resplit", "reordered"):
         return "template" if call.options else "normalize" if call_size(call) < LONG else ""
@@ -160,8 +158,7 @@ def votes(outcomes: Mapping[str, Outcome], backend: str, reference: str, verdict
             side = "With neither" if verdict.expected is not None else "Answering"
         sides.setdefault(side, []).append(spec)
     sentence = " ".join(f"{side}: {', '.join(specs)}." for side, specs in sides.items())
-    if reference != backend and len(sides.get(f"With {backend}", ())) > len(
-        sides.get(f"With {reference}", ())
-    ):
+    for_backend, for_reference = (len(sides.get(f"With {spec}", ())) for spec in (backend, reference))
+    if for_backend > for_reference:
         sentence += " The reference may be the odd one out."
     return printable(sentence)

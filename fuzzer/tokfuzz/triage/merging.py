@@ -6,6 +6,7 @@ Similarity between the findings is used only to choose which inputs to try.
 """
 
 from collections.abc import Iterator
+from operator import ne
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Case, call_size, map_texts
@@ -48,9 +49,7 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
         return None
     for old in (old for old in olds if _types(old) <= _IN_TEXT >= _types(new)):
         shared = [seen for seen in retest(list(_between(new, old))) if seen.verdict.diverged]
-        shared = [
-            seen for seen in shared if _overwritten(old, seen, tokens) & _overwritten(new, seen, tokens)
-        ]
+        shared = [s for s in shared if _overwritten(old, s, tokens) & _overwritten(new, s, tokens)]
         if explained_by(old, explained_by(new, shared)):
             return old
     return None
@@ -65,12 +64,7 @@ def _overwritten(finding: Finding, seen: Observation, tokens: TokenTable) -> set
     before = utf8(main_text(seen.call))
     triggers = (t for t in triggers_of(finding, tokens) if t.removal == Removal.OVERWRITE and t.matches(seen))
     afters = (utf8(main_text(trigger.without(seen)[0][-1])) for trigger in triggers)
-    return {
-        i
-        for after in afters
-        for i, (one, other) in enumerate(zip(before, after, strict=False))
-        if one != other
-    }
+    return {i for after in afters for i, is_changed in enumerate(map(ne, before, after)) if is_changed}
 
 
 def _types(finding: Finding) -> set[str]:

@@ -4,14 +4,8 @@ from typing import NamedTuple
 
 from tokfuzz.backends.journal import Batches
 from tokfuzz.model.case import Call, Case
-from tokfuzz.model.finding import Divergence
+from tokfuzz.model.payloads import Payload
 from tokfuzz.model.verdict import Verdict
-
-
-def verdict_seen(divergence: Divergence) -> Verdict:
-    """The verdict that the search recorded. A partly shrunk divergence has none."""
-    assert divergence.actual is not None
-    return Verdict("diverged", divergence.kind, divergence.expected, divergence.actual)
 
 
 class Observation(NamedTuple):
@@ -23,6 +17,10 @@ class Observation(NamedTuple):
     @property
     def call(self) -> Call:
         return self.case[-1]
+
+    def with_payload(self, payload: Payload) -> Case:
+        """The case with another payload in its last call."""
+        return (*self.case[:-1], self.call.with_payload(payload))
 
     def history(self) -> Case:
         return tuple(call for batch in self.earlier for call in batch)

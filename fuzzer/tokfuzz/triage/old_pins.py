@@ -6,6 +6,7 @@ from typing import Any
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.finding import Finding
+from tokfuzz.model.payloads import IDS
 
 _MARKER_CLASSES = {"special", "added", "reserved"}
 _SAMPLE = 32
@@ -23,12 +24,12 @@ def narrowed(finding: Finding, bench: Bench) -> Finding:
 
     def narrow(trigger: dict[str, Any]) -> dict[str, Any]:
         classes = _MARKER_CLASSES.intersection(trigger.get("classes", ()))
-        if trigger["type"] != "ids" or len(classes) != 1 or call.op not in ("decode", "decode_stream"):
+        if trigger["type"] != "ids" or len(classes) != 1 or not call.holds(IDS):
             return trigger
-        own = [token for token in call.payload if tokens.id_class(token) in classes]
+        own = [token for token in call.ids if tokens.id_class(token) in classes]
         others = [token for token in tokens.markers if tokens.id_class(token) in classes][:_SAMPLE]
-        swapped = [[other if token in own else token for token in call.payload] for other in others if own]
-        verdicts = judge.verdicts([(call._replace(payload=ids),) for ids in swapped])
+        swapped = [[other if token in own else token for token in call.ids] for other in others if own]
+        verdicts = judge.verdicts([(call.with_payload(ids),) for ids in swapped])
         if all(verdict.result != "agreed" for verdict in verdicts):
             return trigger
         rest = sorted(set(trigger["classes"]) - classes)

@@ -2,11 +2,11 @@
 
 import string
 from collections import Counter
-from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Case
 from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS
 
 USUAL = "a 1\n." + string.ascii_lowercase[1:] + string.ascii_uppercase + "023456789"
 USUAL += "".join(sign for sign in string.punctuation if sign != ".") + "\t\r"
@@ -25,7 +25,7 @@ def sort_key(case: Case, plain_id: int, tokens: TokenTable | None = None) -> tup
     """
     totals = [0, 0, 0]
 
-    def add(value: Any) -> None:
+    def add(value: object) -> None:
         if isinstance(value, str):
             sample = value if len(value) <= 2 * _SAMPLE else value[:_SAMPLE] + value[-_SAMPLE:]
             totals[0] += len(value.translate(_DROP_USUAL))
@@ -46,10 +46,10 @@ def sort_key(case: Case, plain_id: int, tokens: TokenTable | None = None) -> tup
     for call in case:
         totals[2] += list(OPERATIONS).index(call.op)
         add(call.options)
-        if OPERATIONS[call.op].payload == "ids":
-            totals[0] += len(call.payload) - call.payload.count(plain_id)
-            totals[1] += len(call.payload)
-            totals[2] += sum(call.payload) + (len(tokens.join(call.payload)) << 24 if tokens else 0)
+        if call.holds(IDS):
+            totals[0] += len(call.ids) - call.ids.count(plain_id)
+            totals[1] += len(call.ids)
+            totals[2] += sum(call.ids) + (len(tokens.join(call.ids)) << 24 if tokens else 0)
         else:
             add(call.payload)
     return len(case), totals[0], totals[1], totals[2]

@@ -11,7 +11,10 @@ from tokfuzz.model.case import Case
 from tokfuzz.model.case_json import case_key
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Divergence, Finding
-from tokfuzz.model.outcome import Outcome, unpack
+from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.outcome import Outcome
+from tokfuzz.model.payloads import IDS
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.explain import explain, title, votes
 from tokfuzz.triage.generalize.generalization import Generalization
@@ -24,10 +27,8 @@ _MAX_VOTING_CALLS = 16
 def finding_id(finding: Finding) -> str:
     """A full hash. The store shortens it to a prefix that no other finding has."""
     setting = [finding.mutation.topic] if finding.mutation else []
-    key = "\0".join(
-        [finding.backend, finding.tokenizer.digest, finding.kind, case_key(finding.case), *setting]
-    )
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+    fields = [finding.backend, finding.tokenizer.digest, finding.kind, case_key(finding.case), *setting]
+    return hashlib.sha256("\0".join(fields).encode(errors="replace")).hexdigest()
 
 
 def bare_finding(judge: Judge, divergence: Divergence, case: Case, verdict: Verdict) -> Finding:
@@ -58,12 +59,9 @@ def bare_finding(judge: Judge, divergence: Divergence, case: Case, verdict: Verd
 
 def completed(finding: Finding, name: str, found: Generalization, judge: Judge, verdict: Verdict) -> Finding:
     """Adds the title, the explanation and the evidence. `name` stands for the backend in the title."""
-    finding = replace(
-        finding,
-        title=title(name, finding.case[-1], verdict, found, finding.mutation),
-        explanation=explain(finding.case, verdict, found, judge.bench.tokens),
-    )
-    return with_evidence(finding, judge, verdict)
+    heading = title(name, finding.case[-1], verdict, found, finding.mutation)
+    explanation = explain(finding.case, verdict, found, judge.bench.tokens)
+    return with_evidence(replace(finding, title=heading, explanation=explanation), judge, verdict)
 
 
 def with_evidence(finding: Finding, judge: Judge, verdict: Verdict) -> Finding:
@@ -71,7 +69,8 @@ def with_evidence(finding: Finding, judge: Judge, verdict: Verdict) -> Finding:
     outcomes: dict[str, tuple[Outcome, ...]] = {}
     if verdict.kind != "slow" and len(case) <= _MAX_VOTING_CALLS:
         for spec, host in bench.hosts().items():
-            if main_operation(host.backend) == "chat" and case[-1].op != "chat":
+            is_chat_only = OPERATIONS[main_operation(host.backend)].uses_template
+            if is_chat_only and not case[-1].operation.uses_template:
                 continue
             calls = [baseline(c) if spec == finding.reference != judge.spec else c for c in case]
             if spec == judge.spec and (len(case) == 1 or verdict.kind in DEADLY):
@@ -94,11 +93,11 @@ def with_evidence(finding: Finding, judge: Judge, verdict: Verdict) -> Finding:
 
 def _shown_ids(case: Case, verdict: Verdict, size: int) -> list[int]:
     call = case[-1]
-    ids = call.payload[:_TOKENS_AROUND] if call.op.startswith("decode") else []
+    ids = call.ids[:_TOKENS_AROUND] if call.holds(IDS) else []
     if lists := id_lists(call, verdict):
         index = difference(*lists).start
         ids = [t for side in lists for t in side[max(0, index - _TOKENS_AROUND) : index + _TOKENS_AROUND]]
-    elif call.op != "encode_offsets":
+    elif call.operation.result_type.holds_ids:
         for outcome in (verdict.expected, verdict.actual):
             ids = ids + unpack(outcome)[:_TOKENS_AROUND] if isinstance(outcome, bytes) else ids
     return sorted(token for token in set(ids) if token < size)

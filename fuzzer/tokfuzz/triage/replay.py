@@ -29,16 +29,13 @@ class Replayed:
 
 def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     if spec not in bench.hosts():
-        return Replayed(
-            finding, spec, "", "not tested", bench.problems.get(spec, "the backend is not running")
-        )
-    judge = Judge(bench, spec, finding.check)
-    version, reference = judge.host.version, (judge.oracle(finding.case[-1]) or judge.host).backend.spec
+        reason = bench.problems.get(spec, "the backend is not running")
+        return Replayed(finding, spec, "", "not tested", reason)
+    judge, call = Judge(bench, spec, finding.check), finding.case[-1]
+    version, reference = judge.host.version, (judge.oracle(call) or judge.host).backend.spec
     verdict = _run_again(judge, finding)
     # A crash counts as fixed if the backend now differs only in a way that a policy excuses.
-    excused = verdict.expected is not None and policy_of(
-        finding.case[-1], verdict.expected, verdict.actual, bench.tokens
-    )
+    excused = verdict.expected is not None and policy_of(call, verdict.expected, verdict.actual, bench.tokens)
     is_fixed_crash = excused and finding.kind in DEADLY and verdict.result != "unsupported"
     if verdict.result == "agreed" or is_fixed_crash or (verdict.result == "policy" and not finding.strict):
         return Replayed(finding, spec, version, "agrees", "", reference)
@@ -46,9 +43,7 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
         return Replayed(finding, spec, version, "not tested", f"policy ({verdict.kind}) needs --strict")
     if not verdict.diverged:
         failure = next((o for o in (verdict.actual, verdict.expected) if isinstance(o, Failure)), None)
-        detail = (
-            f"{failure.kind}: {failure.message}" if failure else f"{finding.case[-1].op} cannot be compared"
-        )
+        detail = f"{failure.kind}: {failure.message}" if failure else f"{call.op} cannot be compared"
         return Replayed(finding, spec, version, "not tested", detail)
     fresh = replace(finding, backend=spec, reference=reference, kind=verdict.kind)
     fresh = with_evidence(fresh, judge, verdict)
@@ -65,6 +60,6 @@ def _run_again(judge: Judge, finding: Finding) -> Verdict:
         if verdict.diverged:
             return verdict
     if 0 < finding.rate < 1 and verdict.result == "agreed":
-        tries = repeat(judge, finding.case, finding.kind, _RARE_SECONDS, enough_tries=10 / finding.rate)
-        return tries.hits[0] if tries.hits else verdict
+        _, hits = repeat(judge, finding.case, finding.kind, _RARE_SECONDS, max_runs=10 / finding.rate)
+        return hits[0] if hits else verdict
     return verdict

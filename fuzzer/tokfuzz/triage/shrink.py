@@ -9,8 +9,9 @@ from functools import partial, reduce
 from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.model.case import Call, Case, case_size, map_texts
+from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.difference import common_prefix
+from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.passes import delete, lower, shrink_text
@@ -19,10 +20,9 @@ _ROUNDS = 3
 _LARGE = 1 << 15
 _LISTED = 16
 """Only this many items at the start of a list are shrunk one by one."""
-_REQUIRED_KEYS = frozenset(
-    {"role", "content", "type", "text", "allow_special", "function", "arguments", "width", "height", "pads"}
-)
 Path = tuple[Any, ...]
+"""The way to one value within a case: a call's index, then `_PAYLOAD` or `_OPTIONS`, then JSON keys and indexes."""
+_PAYLOAD, _OPTIONS = 1, 2
 
 
 class _OutOfTime(Exception):
@@ -64,8 +64,8 @@ class Shrinker:
                 self._shrink_calls()
                 self._shrink_together()
                 for index in reversed(range(len(self.best))[-8:]):
-                    self._shrink_at((index, 2))
-                    self._shrink_at((index, 1))
+                    self._shrink_at((index, _OPTIONS))
+                    self._shrink_at((index, _PAYLOAD))
                 # `shrink_text` repeats its own passes, so another round on one large call would only cost time.
                 if self.best == before or (len(before) == 1 and case_size(self.best) > _LARGE):
                     break
@@ -96,9 +96,7 @@ class Shrinker:
             self.consider((Call("encode", "a"),) * len(self.best))
         delete(self.best[:-1], lambda kept: self.consider((*kept, last)), finest=max(1, len(self.best) // 64))
         if len(self.best) > 1:
-            self.consider(
-                tuple(Call("encode", c.payload) if c.op == "encode_ordinary" else c for c in self.best)
-            )
+            self.consider(tuple(map(_with_simpler_encode, self.best)))
 
     def _shrink_together(self) -> None:
         """Shrinks the texts of several calls in step, so that they keep a common start, end or length.
@@ -106,17 +104,17 @@ class Shrinker:
         A cache bug needs two calls that are alike, and would go away if only one of them changed.
         """
         case = self.best
-        if not 1 < len(case) <= 8 or not all(isinstance(call.payload, str) for call in case):
+        if not 1 < len(case) <= 8 or not all(call.holds(TEXT) for call in case):
             return
-        first = case[0].payload
-        size = min(common_prefix(first, call.payload) for call in case)
-        prefix, rests = first[:size], [call.payload[size:] for call in case]
+        first = case[0].text
+        size = min(common_prefix(first, call.text) for call in case)
+        prefix, rests = first[:size], [call.text[size:] for call in case]
         size = min(common_prefix(rests[0][::-1], rest[::-1]) for rest in rests)
         suffix, middles = rests[0][len(rests[0]) - size :], [rest[: len(rest) - size] for rest in rests]
 
         def test(prefix: str, middles: Sequence[str], suffix: str) -> bool:
             texts = [without_surrogate_pairs(prefix + middle + suffix) for middle in middles]
-            return self.consider(tuple(c._replace(payload=text) for c, text in zip(case, texts, strict=True)))
+            return self.consider(tuple(map(Call.with_payload, case, texts)))
 
         prefix = shrink_text(prefix, lambda text: test(text, middles, suffix))
         suffix = shrink_text(suffix, lambda text: test(prefix, middles, text))
@@ -126,9 +124,8 @@ class Shrinker:
                 return ["".join(middle[i] for i in kept) for middle in middles]
 
             places = list(range(len(middles[0])))
-            middles = at(
-                delete(places, lambda kept: test(prefix, at(kept), suffix), finest=1 + len(places) // 64)
-            )
+            finest = 1 + len(places) // 64
+            middles = at(delete(places, lambda kept: test(prefix, at(kept), suffix), finest=finest))
 
         def test_one(i: int, text: str) -> bool:
             return test(prefix, [*middles[:i], text, *middles[i + 1 :]], suffix)
@@ -148,7 +145,6 @@ class Shrinker:
         return self.consider(_replaced(self.best, path, value))
 
     def _shrink_at(self, path: Path) -> None:
-        """`path` leads from the case through a call's payload (1) or options (2) to one value."""
         value = self._at(path)
         if isinstance(value, str):
             self._shrink_string(path, value)
@@ -158,33 +154,33 @@ class Shrinker:
             # Some options are valid only together.
             if len(path) == 2 and len(value) > 1 and self._try(path, {}):
                 return
-            for key in value:
-                is_required = key in _REQUIRED_KEYS or (key == "name" and "role" not in value)
-                if not is_required or ("tools" in path[2:3] and "function" in path and key != "name"):
-                    self._try(path, {k: v for k, v in self._at(path).items() if k != key})
+            for key in self.best[path[0]].operation.payload_type.deletable_keys(value, path[2:]):
+                self._try(path, {k: v for k, v in self._at(path).items() if k != key})
             for key in self._at(path):
                 self._shrink_at((*path, key))
         elif type(value) is int and value > 0:
             lower(value, lambda n: self._try(path, n), least=1)
 
     def _shrink_string(self, path: Path, text: str) -> None:
-        if path[-1] == "role":
+        kind = self.best[path[0]].operation.payload_type.string_kind(path[-1])
+        if kind == "role":
             self._try(path, "user")
-        elif path[-1] in ("name", "tool", "id", "tool_call_id"):
+        elif kind == "name":
             if not self._try(path, "a"):
                 shrink_text(text, lambda t: bool(t) and self._try(path, without_surrogate_pairs(t)))
-        elif path[-1] not in ("type", "thinking_effort"):
+        elif kind == "text":
             if len(self.best) > 1 and len(path) == 2 and len(text) > 256 and self._shares_start(path[0]):
                 return
             text = self._shrink_by_markers(path, text)
             text = shrink_text(text, lambda t: without_surrogate_pairs(t) == t and self._try(path, t))
-            for index, marker in enumerate(self._markers):
-                if marker in text:
-                    any(
-                        self._try(path, text.replace(marker, first))
-                        for first in self._markers[: min(index, 3)]
-                    )
-                    break
+            # Try the tokenizer's first few markers in place of a later one.
+            self._try_earlier_markers(path, text)
+
+    def _try_earlier_markers(self, path: Path, text: str) -> None:
+        """Tries the tokenizer's first three markers in place of a later one."""
+        if marker := next((marker for marker in self._markers if marker in text), None):
+            earlier = self._markers[: min(self._markers.index(marker), 3)]
+            any(self._try(path, text.replace(marker, other)) for other in earlier)
 
     def _shrink_by_markers(self, path: Path, text: str) -> str:
         """Deletes whole markers, and whole stretches between them. Deleting by position seldom cuts just there."""
@@ -202,24 +198,14 @@ class Shrinker:
         return starts.count(starts[index]) > 1
 
     def _shrink_list(self, path: Path, items: list[Any]) -> None:
-        is_payload = len(path) == 2
-        finest = max(1, len(items) // 256)
-        items = delete(
-            items, lambda kept: (bool(kept) or not is_payload) and self._try(path, kept), finest=finest
-        )
-        if is_payload and items and type(items[0]) is int:
-            # A run of one plain id says more than a somewhat shorter list of particular ones.
-            longer = 2 * len(items)
-            if (
-                len(items) > 3
-                and set(items) != {self._plain_id}
-                and self._try(path, [self._plain_id] * longer)
-            ):
-                lower(longer, lambda n: self._try(path, [self._plain_id] * n), least=1)
-            for token in list(dict.fromkeys(self._at(path)))[:32]:
-                for simpler in self._simpler_ids(token, with_parts=len(items) <= _LISTED):
-                    if self._try(path, [simpler if t == token else t for t in self._at(path)]):
-                        break
+        call, is_payload = self.best[path[0]], len(path) == 2
+
+        def test(kept: list[Any]) -> bool:
+            return (bool(kept) or not is_payload) and self._try(path, kept)
+
+        items = delete(items, test, finest=max(1, len(items) // 256))
+        if is_payload and call.holds(IDS):
+            self._simplify_ids(path, items)
             return
         if path[-1] == "content":
             self._try(path, "".join(part.get("text", "") for part in items))
@@ -227,12 +213,20 @@ class Shrinker:
                 self._shrink_at(path)
                 return
         if is_payload and len(items) > _LISTED:
-            # Where only their number matters, the items can all be the same.
-            self._try(path, [self._at(path)[0]] * len(items))
-            for text in ("", "a"):
-                self._try(path, map_texts(Call("", self._at(path)), lambda _: text).payload)  # noqa: B023
+            for simplify in call.operation.payload_type.simplifications():
+                self._try(path, simplify(self._at(path)))
         for index in range(min(len(self._at(path)), _LISTED)):
             self._shrink_at((*path, index))
+
+    def _simplify_ids(self, path: Path, ids: list[int]) -> None:
+        # A run of the plain id is simpler than a list of particular ids, even if the run is longer.
+        plain, longer = self._plain_id, 2 * len(ids)
+        if len(ids) > 3 and set(ids) != {plain} and self._try(path, [plain] * longer):
+            lower(longer, lambda n: self._try(path, [plain] * n), least=1)
+        for token in list(dict.fromkeys(self._at(path)))[:32]:
+            for simpler in self._simpler_ids(token, with_parts=len(ids) <= _LISTED):
+                if self._try(path, [simpler if t == token else t for t in self._at(path)]):
+                    break
 
     def _simpler_ids(self, token: int, *, with_parts: bool) -> list[int]:
         tokens = self._tokens
@@ -242,6 +236,11 @@ class Shrinker:
             return [self._plain_id, len(tokens)]
         is_word = with_parts and token not in tokens.markers
         return [self._plain_id, *(tokens.ids_within(token)[:48] if is_word else ())]
+
+
+def _with_simpler_encode(call: Call) -> Call:
+    simpler = call.operation.simpler
+    return call._replace(op=simpler) if simpler and call.operation.plain_encode else call
 
 
 def _replaced(node: Any, path: Path, value: Any) -> Any:

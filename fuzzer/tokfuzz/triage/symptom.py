@@ -8,8 +8,8 @@ import re
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, texts_of
 from tokfuzz.model.difference import difference
-from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 
 LONG = 24
@@ -23,7 +23,7 @@ _VARIABLE = re.compile(
 
 def id_lists(call: Call, verdict: Verdict) -> tuple[list[int], list[int]] | None:
     expected, actual = verdict.expected, verdict.actual
-    if isinstance(expected, bytes) and isinstance(actual, bytes) and OPERATIONS[call.op].result != "offsets":
+    if isinstance(expected, bytes) and isinstance(actual, bytes) and call.operation.result_type.holds_ids:
         return unpack(expected), unpack(actual)
     return None
 

@@ -16,7 +16,7 @@ from tokfuzz.triage.confirm import Reproduction, plainest
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize import generalize
 from tokfuzz.triage.merging import same_cause_as
-from tokfuzz.triage.observation import Observation, verdict_seen
+from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
@@ -81,15 +81,9 @@ def triage(
 
 class _Triage:
     def __init__(
-        self,
-        bench: Bench,
-        divergence: Divergence,
-        findings: Sequence[Finding],
-        seconds: float,
-        calls_so_far: int,
+        self, bench: Bench, divergence: Divergence, findings: Sequence[Finding], seconds: float, calls: int
     ) -> None:
-        self.bench, self.divergence, self.findings = bench, divergence, findings
-        self.calls_so_far = calls_so_far
+        self.bench, self.divergence, self.findings, self.calls_so_far = bench, divergence, findings, calls
         own = (finding for finding in findings if finding.backend == divergence.backend)
         self.known = KnownFindings(own, bench.tokens, divergence.mutation)
         self.deadline = time.monotonic() + seconds
@@ -99,18 +93,15 @@ class _Triage:
     def run(self) -> Result:
         divergence = self.divergence
         if divergence.actual is not None:
-            seen = Observation(divergence.case, verdict_seen(divergence), (divergence.history,))
+            seen = Observation(divergence.case, divergence.verdict, (divergence.history,))
             finding, rest = self._attribute(self.judge, seen)
             if not rest:
                 return finding and Explained(finding.id)
             if rest.case != seen.case:
                 self.divergence = divergence = _moved_to(divergence, rest)
         case, kind = divergence.case, divergence.kind
-        if (
-            kind in ("timeout", "slow")
-            and divergence.check != "growth"
-            and (slow := confirm.as_growth(self.judge, case))
-        ):
+        is_late = kind in ("timeout", "slow") and divergence.check != "growth"
+        if is_late and (slow := confirm.as_growth(self.judge, case)):
             return self._conclude(slow)
         # Shrinking in the running (warm) host is by far the cheapest. The result must then show in a fresh host.
         retest = Retester(self.judge, distrusts_state=kind != "timeout")
@@ -153,7 +144,8 @@ class _Triage:
             return finding and Explained(finding.id)
         found = found._replace(case=rest.case, verdict=rest.verdict)
 
-        # A fresh host for each step is slow, so shrink warm first and keep the result if it holds cold.
+        # A fresh host for each step is slow. So shrink in the running host first, and keep that result if it
+        # also shows in a fresh host.
         experiment = Experiment(judge, self.known, rest, tries=found.tries)
         experiment.flushes = found.cold
         case, finished = found.case, False
@@ -176,17 +168,18 @@ class _Triage:
         if minimal is None:
             return None
         plainer = plainest(found._replace(case=minimal.case, verdict=minimal.verdict))
-        return (
-            self._identify(plainer, experiment) if plainer.case == minimal.case else self._conclude(plainer)
-        )
+        if plainer.case != minimal.case:
+            return self._conclude(plainer)
+        return self._identify(plainer, experiment)
 
     def _shrink(self, case: Case, experiment: Experiment, deadline: float) -> tuple[Case, bool]:
         if experiment.verdict.kind == "slow":
-            return case, True  # The case is already the shortest input on which growth can be measured
-        markers, tokens = [marker.text for marker in self.bench.tokenizer.markers], self.bench.tokens
-        shrinker = Shrinker(
-            case, experiment.shows_only_this_bug, deadline, markers, experiment.plain_id, tokens
+            return case, True  # The case is already the shortest on which growth can be measured.
+        markers, test = (
+            [marker.text for marker in self.bench.tokenizer.markers],
+            experiment.shows_only_this_bug,
         )
+        shrinker = Shrinker(case, test, deadline, markers, experiment.plain_id, self.bench.tokens)
         finished = shrinker.run()
         if experiment.verdict.kind == "timeout":
             steps = list(reversed(shrinker.trail))

@@ -1,7 +1,7 @@
 """Widens a minimal case into triggers by experiment: which characters, sizes, operations and earlier calls."""
 
 from tokfuzz.model.case import Call, Case, features_of
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, MESSAGES, TEXT
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.generalize.history import generalize_history
@@ -9,17 +9,15 @@ from tokfuzz.triage.generalize.ids import generalize_ids
 from tokfuzz.triage.generalize.lists import generalize_list
 from tokfuzz.triage.generalize.text import generalize_text
 
-_TWINS = {"encode": "encode_ordinary", "encode_ordinary": "encode", "decode": "decode_stream"}
-
 
 def generalize(case: Case, experiment: Experiment) -> Generalization:
     call = case[-1]
     if len(case) > 1:
         return generalize_history(case, experiment)
-    if OPERATIONS[call.op].payload == "ids":
+    if call.holds(IDS):
         found = generalize_ids(call, experiment)
-    elif isinstance(call.payload, str):
-        found = generalize_text(call.payload, lambda text: (call._replace(payload=text),), experiment)
+    elif call.holds(TEXT):
+        found = generalize_text(call.text, lambda text: (call.with_payload(text),), experiment)
     else:
         found = generalize_list(call, experiment)
     conditions = _conditions(found, call, experiment)
@@ -32,13 +30,13 @@ def _conditions(found: Generalization, call: Call, experiment: Experiment) -> di
 
     A bug in `encode` also shows in the operations that are built on it, so its trigger is not limited to `encode`.
     """
-    if call.op == "chat":
-        return {"ops": ["chat"], "features": sorted(features_of(call))}
+    if call.holds(MESSAGES):
+        return {"ops": [call.op], "features": sorted(features_of(call))}
     conditions: dict[str, object] = {}
     if call.options:
         conditions["options"] = dict(call.options)
         found.varies.append(f"It needs {', '.join(call.options)}.")
-    twin = _TWINS.get(call.op)
+    twin = call.operation.twin
     if twin is None or found.type == "any":
         return conditions | {"ops": [call.op, *([twin] if twin else [])]}
     if experiment.verdict.kind == "slow" or call.options:

@@ -69,9 +69,8 @@ class Members:
     @property
     def breadth(self) -> int:
         """Roughly how often text holds a member."""
-        return (
-            sum(10 if c.isascii() else 1 for c in self.chars) + 20 * len(self.classes) + 5 * len(self.ranges)
-        )
+        of_chars = sum(10 if char.isascii() else 1 for char in self.chars)
+        return of_chars + 20 * len(self.classes) + 5 * len(self.ranges)
 
     def describe(self, own: str) -> str:
         if self.chars.issuperset(string.printable.strip()):
@@ -82,9 +81,8 @@ class Members:
         single += [f"U+{low:04X} to U+{high:04X}" for low, high in self.ranges]
         names += single[:8] + ["..."] * (len(single) > 8)
         if self.classes:
-            names.append(
-                f"some {', '.join(dict.fromkeys(map(class_name, sorted(self.classes))))} beyond ASCII"
-            )
+            class_names = dict.fromkeys(map(class_name, sorted(self.classes)))
+            names.append(f"some {', '.join(class_names)} beyond ASCII")
         return ", ".join(names)
 
 
@@ -108,11 +106,8 @@ def first_probes(char: str, *, few: bool) -> list[str]:
     members, reach = class_members(), 1 if few else _NEIGHBOURS
     near = "" if char.isascii() else _scalars(range(ord(char) - reach, ord(char) + reach + 1))
     own = ASCII_CLASSES[class_of(char)] if char.isascii() else members.get(fine_class(char), "")
-    far = (
-        FEW_PROBES + (own if len(own) < 8 else own[::3])
-        if few
-        else ASCII + SPACES + NEAR_SPACES + "".join(members.values())
-    )
+    some_of_own = own if len(own) < 8 else own[::3]
+    far = FEW_PROBES + some_of_own if few else ASCII + SPACES + NEAR_SPACES + "".join(members.values())
     return [c for c in dict.fromkeys(near + far) if c != char and not "\ud800" <= c <= "\udfff"]
 
 
@@ -169,11 +164,8 @@ def exact_members(
         results.update(zip(fresh, probe(fresh), strict=True))
 
     if not few:
-        extend(
-            c
-            for name in sorted({fine_class(c) for c in _hits(results) if not c.isascii()})
-            for c in _sample(name)
-        )
+        classes_hit = sorted({fine_class(c) for c in _hits(results) if not c.isascii()})
+        extend("".join(map(_sample, classes_hit)))
     whole = _whole_classes(results)
     for _ in range(_REFINING_ROUNDS):
         before = len(results)

@@ -36,6 +36,10 @@ class Generalization:
         return str(self.triggers[0]["type"]) if self.triggers else ""
 
 
+def size_trigger(unit: str, amount: int) -> dict[str, Any]:
+    return {"type": "size", "unit": unit, "amount": amount}
+
+
 def cures(trigger: dict[str, Any], case: Case, experiment: Experiment) -> bool:
     """Whether the trigger is in the case, and the bug goes once it is taken out."""
     compiled = compile_trigger(trigger, experiment.tokens)

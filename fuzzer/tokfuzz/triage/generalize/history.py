@@ -4,10 +4,11 @@ from typing import Any
 
 from tokfuzz.model.case import Case
 from tokfuzz.model.difference import common_prefix
+from tokfuzz.model.payloads import TEXT
 from tokfuzz.model.text import expression, utf8
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization
-from tokfuzz.triage.generalize.short_text import generalize_earlier_text
+from tokfuzz.triage.generalize.short_text import ShortText
 from tokfuzz.triage.order import unusual_characters
 from tokfuzz.triage.symptom import LONG, main_text
 from tokfuzz.triage.triggers.state import FOLDS, content_of, shared_key
@@ -19,9 +20,8 @@ _PARTS = ("prefix", "suffix", "length")
 def generalize_history(case: Case, experiment: Experiment) -> Generalization:
     earlier = len(case) - 1
     varies = [f"The earlier call{'s are' if earlier > 1 else ' is'} needed: alone, the last call agrees."]
-    subject = (
-        f"{expression(main_text(case[-1]), limit=30)} after {earlier:,} earlier call{'s' * (earlier > 1)}"
-    )
+    shown = expression(main_text(case[-1]), limit=30)
+    subject = f"{shown} after {earlier:,} earlier call{'s' * (earlier > 1)}"
     if earlier > _FEW_CALLS:
         return Generalization([{"type": "history", "calls": earlier}], subject, varies=varies)
     found = _ConfusedCalls(case, experiment).generalize(subject)
@@ -48,7 +48,7 @@ class _ConfusedCalls:
     def generalize(self, subject: str) -> Generalization:
         case, first, last = self._case, self._first, self._last
         key = shared_key(case[self._index], case[-1])
-        is_text = isinstance(case[self._index].payload, str) and isinstance(case[-1].payload, str)
+        is_text = case[self._index].holds(TEXT) and case[-1].holds(TEXT)
         if is_text and "same" not in key:
             key = self._terminator(key) or self._fold(key) or self._needed_parts(key)
         found = Generalization([{"type": "history", "key": key}], subject)
@@ -68,7 +68,7 @@ class _ConfusedCalls:
             found.subject += f" with the same {' and '.join(parts)}"
         elif is_text and len(first) < LONG and not self._diverges("Two words"):
             # Something in the earlier text is left over for the next call.
-            inner = generalize_earlier_text(first, self._with, self._experiment)
+            inner = ShortText(first, self._with, self._experiment).generalize(overwrites=False)
             if inner.type == "slots":
                 trigger = {"type": "history", "key": {}, "earlier": inner.triggers[0]}
                 return Generalization([trigger], f"a call after one with {inner.subject}")
@@ -79,26 +79,21 @@ class _ConfusedCalls:
 
     def _with(self, first: str, last: str | None = None) -> Case:
         case, index = self._case, self._index
-        end = case[-1] if last is None else case[-1]._replace(payload=last)
-        return (*case[:index], case[index]._replace(payload=first), *case[index + 1 : -1], end)
+        end = case[-1] if last is None else case[-1].with_payload(last)
+        return (*case[:index], case[index].with_payload(first), *case[index + 1 : -1], end)
 
     def _diverges(self, first: str, last: str | None = None) -> bool:
         """Whether these texts diverge together, while the last call agrees alone. A stale answer looks different
         on each text, so any divergence counts that no known finding explains."""
-        case = self._with(first, last)
-        experiment = self._experiment
-        return not experiment.shows_nothing_new(case, cold=True) and experiment.shows_nothing_new(
-            case[-1:], cold=True
-        )
+        case, agrees = self._with(first, last), self._experiment.shows_nothing_new
+        return not agrees(case, cold=True) and agrees(case[-1:], cold=True)
 
     def _terminator(self, key: dict[str, Any]) -> dict[str, Any] | None:
         """Tests whether the cache's key ends at some unusual character of the texts, as a C string ends at NUL."""
         first, last = self._first, self._last
         for char in dict.fromkeys(unusual_characters(first + last)):
-            tail = "q" * len(last)
-            if first.partition(char)[0] == last.partition(char)[0] and self._diverges(
-                f"b{char}{tail}", f"b{char}z{tail}z"
-            ):
+            tail, starts_alike = "q" * len(last), first.partition(char)[0] == last.partition(char)[0]
+            if starts_alike and self._diverges(f"b{char}{tail}", f"b{char}z{tail}z"):
                 return {"ends_at": char, "least": key["least"]}
         return None
 
@@ -126,8 +121,7 @@ class _ConfusedCalls:
         if "prefix" in key and "suffix" in key and len(first) < 4 * LONG:
             # The texts may share a longer start and end than the cache looks at. The positions that can change
             # without ending the bug show how much of each is really in the key.
-            spare = [
-                i for i in range(len(first)) if self._diverges(first[:i] + _other(first[i]) + first[i + 1 :])
-            ]
+            edited = (first[:i] + _other(char) + first[i + 1 :] for i, char in enumerate(first))
+            spare = [i for i, text in enumerate(edited) if self._diverges(text)]
             key |= {"prefix": spare[0], "suffix": len(first) - 1 - spare[-1]} if spare else {}
         return key

@@ -6,10 +6,10 @@ from itertools import compress
 from typing import Any
 
 from tokfuzz.model.case import Call, Case
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.model.text import expression, has_surrogate
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generalization import Generalization, cures
+from tokfuzz.triage.generalize.generalization import Generalization, cures, size_trigger
 from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.ids import id_test
@@ -29,16 +29,14 @@ _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
 
 
 def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
-    ids, plain = call.payload, experiment.plain_id
+    ids, plain = call.ids, experiment.plain_id
     if set(ids) == {plain} and len(ids) > 1:
         in_turn = [plain + index % 2 for index in range(len(ids))]
-        if not experiment.diverges((call._replace(payload=in_turn),)):
+        if not experiment.diverges((call.with_payload(in_turn),)):
             trigger = {"type": "repeated ids", "count": len(ids)}
             return Generalization([trigger], f"the same id {len(ids):,} times in a row")
         boundary = f"Agrees up to {len(ids) - 1:,} ids, differs from {len(ids):,}."
-        return Generalization(
-            [{"type": "size", "unit": "ids", "amount": len(ids)}], f"{len(ids):,} ids or more", boundary
-        )
+        return Generalization([size_trigger("ids", len(ids))], f"{len(ids):,} ids or more", boundary)
     if not ids:
         return Generalization([], "an empty list of ids")
     return _by_spelling(call, experiment) or _by_ids(call, experiment)
@@ -47,8 +45,8 @@ def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
 def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
     """Generalizes the text that the ids spell, if the bug does not depend on how that text is cut into tokens."""
     tokens, judge = experiment.tokens, experiment.judge
-    text = tokens.join(call.payload).decode(errors="surrogateescape")
-    classes = set(map(tokens.id_class, call.payload))
+    text = tokens.join(call.ids).decode(errors="surrogateescape")
+    classes = set(map(tokens.id_class, call.ids))
     encoder = judge.bench.oracle(judge.spec, "encode")
     if not encoder or not classes <= {"ordinary", "partial"} or has_surrogate(text) or len(text) >= LONG:
         return None
@@ -62,17 +60,16 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
         # A lossless tokenizer encodes each character separately here, because a bug that needs the id of one
         # character would not show on a longer token that contains this character.
         pieces = new if tokens.lossless else [new]
-        return (call._replace(payload=[token for piece in pieces for token in encode(piece)]),)
+        return (call.with_payload([token for piece in pieces for token in encode(piece)]),)
 
-    if tokens.join(rebuild(text)[-1].payload) != tokens.join(call.payload) or not experiment.diverges(
-        rebuild(text)
-    ):
+    respelled = rebuild(text)
+    if tokens.join(respelled[-1].ids) != tokens.join(call.ids) or not experiment.diverges(respelled):
         return None
     if "partial" in classes and sum(map(experiment.diverges, map(rebuild, _RARE_CHARACTERS))) > 4:
         return None
     # If the bug goes away when the same text is spelled with more ids, it is about a token and not about the text.
-    spread = [token for char in text for token in rebuild(char)[-1].payload]
-    if spread != call.payload and not experiment.diverges((call._replace(payload=spread),)):
+    spread = [token for char in text for token in rebuild(char)[-1].ids]
+    if spread != call.ids and not experiment.diverges((call.with_payload(spread),)):
         return None
     found = generalize_short(text, rebuild, experiment)
     if found.type not in ("slots", "form"):
@@ -83,21 +80,20 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
 
 
 def _by_ids(call: Call, experiment: Experiment) -> Generalization:
-    ids, plain = call.payload, experiment.plain_id
+    ids, plain = call.ids, experiment.plain_id
     is_long = len(ids) > _LONGEST_SEQUENCE
     # In a long list only the first unusual id is studied, and all its occurrences are replaced together.
     studied = [next(token for token in ids if token != plain)] if is_long else ids
 
     def swapped(index: int, new: int) -> Case:
         payload = [new if (t == studied[0] if is_long else i == index) else t for i, t in enumerate(ids)]
-        return (call._replace(payload=payload),)
+        return (call.with_payload(payload),)
 
     sequence = []
     for index, own in enumerate(studied):
         probes = _probes(own, experiment, few=experiment.is_costly or is_long)
-        results = dict(
-            zip(probes, experiment.probe_all([swapped(index, new) for new in probes]), strict=True)
-        )
+        answers = experiment.probe_all([swapped(index, new) for new in probes])
+        results = dict(zip(probes, answers, strict=True))
         slot = _slot(own, results | {own: True}, experiment)
         if len(slot.get("ids", ())) > _FEW and not experiment.is_costly:
             # Many ids show the bug and no rule describes them (as with WordPiece's ## tokens), so every id is tried.
@@ -107,15 +103,12 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
         sequence.append(slot)
     trigger: dict[str, Any] = {"type": "ids", "sequence": sequence, "plain_id": plain}
     edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
-    trigger |= {
-        e: True for e, more in edges.items() if experiment.probe((call._replace(payload=more),)) is False
-    }
-    if is_long:
-        trigger = {"type": "ids", "sequence": sequence, "plain_id": plain, "items": len(ids)}
+    needed = {e: True for e, more in edges.items() if experiment.probe((call.with_payload(more),)) is False}
+    trigger |= {"items": len(ids)} if is_long else needed
     narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
     if anchor is None:
-        if experiment.diverges((call._replace(payload=[plain] * len(ids)),)):
+        if experiment.diverges((call.with_payload([plain] * len(ids)),)):
             return Generalization([{"type": "any"}], "nearly any ids")
         return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
@@ -170,6 +163,6 @@ def _describe(call: Call, slot: dict[str, Any], experiment: Experiment) -> str:
     # The reference's text shows what the tokens' bytes do not, such as WordPiece's ##.
     text = experiment.verdict.expected
     if not isinstance(text, str) or not text:
-        text = tokens.join(call.payload).decode(errors="replace")
+        text = tokens.join(call.ids).decode(errors="replace")
     others = bool(slot["classes"]) or len(slot["ids"]) > 1
     return f"the ids of {expression(text, limit=40)}" + " and the like" * others

@@ -1,17 +1,19 @@
 """Generalizes a minimal batch, list of segments or conversation: is it about one text, or about the structure?"""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from tokfuzz.model.case import Call, Case, features_of, map_texts, texts_of
+from tokfuzz.model.payloads import MESSAGES, SEGMENTS, Payload, texts_in
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization, cures
-from tokfuzz.triage.generalize.items import generalize_items
+from tokfuzz.triage.generalize.items import ORDINARY_TEXTS, flipped, generalize_items
 from tokfuzz.triage.generalize.text import generalize_text
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.in_text import place_of
 from tokfuzz.triage.triggers.whole_call import edit_of, is_repeated
 
-_ORDINARY = ("a", "Two words")
 _CHAT_CURES: tuple[dict[str, Any], ...] = (
     {"add_generation_prompt": False},
     {"chat_template_kwargs": {"thinking": False}},
@@ -26,13 +28,12 @@ def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     # A wrong split between two items shows only on texts that form a token together. Such a text seems to be
     # needed, but the cause is the structure, so it is not generalized as a text.
     stands_alone = len(needed) == 1 and texts_of(call).count(needed[0]) == 1
-    if len(needed) == 1 and (
-        count == 1 or (stands_alone and (call.op == "chat" or (needed[0] and not is_split)))
-    ):
+    is_the_cause = stands_alone and (call.holds(MESSAGES) or (needed[0] and not is_split))
+    if is_the_cause or len(needed) == count == 1:
         found = _by_text(call, needed[0], experiment)
         if found.type != "any":
             return found
-    if call.op == "chat" and (found_in_chat := _by_features(call, experiment)):
+    if call.holds(MESSAGES) and (found_in_chat := _by_features(call, experiment)):
         return found_in_chat
     if count > 1:
         return generalize_items(call, experiment)
@@ -48,7 +49,7 @@ def _swap(call: Call, old: str, new: str) -> Case:
 def _needed_texts(call: Call, experiment: Experiment) -> list[str]:
     """The texts of the call that cannot be replaced by ordinary words without losing the bug."""
     texts = list(dict.fromkeys(texts_of(call)))[:16]
-    return [t for t in texts if not all(experiment.diverges(_swap(call, t, word)) for word in _ORDINARY)]
+    return [t for t in texts if not all(experiment.diverges(_swap(call, t, word)) for word in ORDINARY_TEXTS)]
 
 
 def _by_text(call: Call, text: str, experiment: Experiment) -> Generalization:
@@ -58,22 +59,19 @@ def _by_text(call: Call, text: str, experiment: Experiment) -> Generalization:
         conditions["not_in"] = harmless
         found.varies.append(f"The same text agrees in: {', '.join(harmless)}.")
     found.triggers = [trigger | conditions for trigger in found.triggers]
-    if call.op == "chat" and features_of(call) and found.type != "any":
+    if call.holds(MESSAGES) and features_of(call) and found.type != "any":
         found.subject += f" in a conversation with {', '.join(sorted(features_of(call)))}"
     return found
 
 
 def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]:
     """The roles, or the kind of segment, in which the same text does not set off the bug."""
-    holders = {
-        place_of(i) for i in call.payload if isinstance(i, dict) and text in texts_of(Call("chat", [i]))
-    }
-    if call.op == "encode_segments":
-        flipped = [
-            s | {"allow_special": not s["allow_special"]} if s["text"] == text else s for s in call.payload
-        ]
-        lists = {place_of(s): flipped for s in flipped if s["text"] == text}
-    elif call.op == "chat" and holders:
+    holders = {place_of(item) for item in call.items if text in texts_in(item)}
+    lists: Mapping[str, Payload]
+    if call.holds(SEGMENTS):
+        segments = [flipped(s) if s["text"] == text else s for s in call.segments]
+        lists = {place_of(s): segments for s in segments if s["text"] == text}
+    elif call.holds(MESSAGES) and holders:
         user = {"role": "user", "content": "a"}
         lists = {
             "system": [{"role": "system", "content": text}, user],
@@ -82,7 +80,7 @@ def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]
         }
     else:
         return []
-    cases = {place: (call._replace(payload=items),) for place, items in lists.items() if place not in holders}
+    cases = {place: (call.with_payload(items),) for place, items in lists.items() if place not in holders}
     return [place for place, case in cases.items() if experiment.shows_nothing_new(case)]
 
 
@@ -90,45 +88,38 @@ def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
     features = sorted(features_of(call))
     if not features and len(call.payload) > 1:
         return None
-    subject = (
-        f"a conversation with {', '.join(features)}" if features else _which_conversations(call, experiment)
-    )
+    listed = ", ".join(features)
+    subject = f"a conversation with {listed}" if features else _which_conversations(call, experiment)
     if len(call.payload) > 1:
         subject += f" of {len(call.payload)} messages or more"
-    roles = [place_of(message) for message in call.payload]
-    if len(roles) > 1 and all(feature.startswith("role=") for feature in features):
+    if len(call.payload) > 1 and all(feature.startswith("role=") for feature in features):
         # It may be the order of the roles that matters, or their number.
         found = generalize_items(call, experiment)
         if cures(found.triggers[0], (call,), experiment):
-            found.subject = subject
-            return found
+            return replace(found, subject=subject)
     removals: list[dict[str, Any]] = [{"remove": f} for f in sorted(features, key=lambda f: "role=" in f)]
     for cure in removals + [{"patch": patch} for patch in _CHAT_CURES]:
         trigger = {"type": "conversation", **cure}
         if cures(trigger, (call,), experiment):
             varies = [f"It agrees with {cure['patch']}."] if "patch" in cure else []
             return Generalization([trigger], subject, varies=varies)
-    found = _any_call(call, experiment)
-    found.subject = subject
-    return found
+    return replace(_any_call(call, experiment), subject=subject)
 
 
 def _other_conversations(call: Call) -> list[Case]:
     question, answer = {"role": "user", "content": "Why?"}, {"role": "assistant", "content": "Because."}
     system = {"role": "system", "content": "Be brief."}
     lists = ([question], [system, question], [question, answer, question])
-    return [(call._replace(payload=messages),) for messages in lists]
+    return [(call.with_payload(messages),) for messages in lists]
 
 
 def _which_conversations(call: Call, experiment: Experiment) -> str:
     results = [experiment.diverges(case) for case in _other_conversations(call)]
     if all(results):
         return "every conversation tried"
-    return (
-        "a conversation without a system message"
-        if results == [True, False, True]
-        else "a single user message"
-    )
+    if results == [True, False, True]:
+        return "a conversation without a system message"
+    return "a single user message"
 
 
 def _any_call(call: Call, experiment: Experiment) -> Generalization:
@@ -136,11 +127,10 @@ def _any_call(call: Call, experiment: Experiment) -> Generalization:
     trigger records that edit, so that it does not explain other differences."""
     tokens = experiment.tokens
     edit = edit_of(call, experiment.verdict, tokens)
-    others = _other_conversations(call) if call.op == "chat" else []
-    others += [(map_texts(call, lambda _: word),) for word in _ORDINARY]  # noqa: B023
+    others = _other_conversations(call) if call.holds(MESSAGES) else []
+    others += [(map_texts(call, lambda _: word),) for word in ORDINARY_TEXTS]  # noqa: B023
     seen = filter(None, map(experiment.observe, others))
     if edit and all(is_repeated(edit, edit_of(other.call, other.verdict, tokens)) for other in seen):
         return Generalization([{"type": "any", "edit": edit}], "any text")
-    return Generalization(
-        [{"type": "any"}], "any text", varies=[f"It hides any other difference in {call.op}."]
-    )
+    warning = f"It hides any other difference in {call.op}."
+    return Generalization([{"type": "any"}], "any text", varies=[warning])

@@ -2,13 +2,12 @@
 or tokens, or just a size. Experiments find which, and from what threshold on."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from tokfuzz.model.text import Parts, byte_length, expression, from_parts, quote, to_parts
+from tokfuzz.model.text import byte_length, expression, from_parts, quote, to_parts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.character_sets import ASCII_CLASSES, Members, class_of
-from tokfuzz.triage.generalize.generalization import Generalization, Rebuild
+from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, size_trigger
 from tokfuzz.triage.triggers.base import fill
 from tokfuzz.triage.triggers.runs import RUN_GROUPS, break_run
 
@@ -33,16 +32,7 @@ _HUGE_BYTES = 1 << 17
 _MANY = 8
 
 
-def generalize_long(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
-    return _LongText(text, rebuild, experiment).generalize()
-
-
-def as_a_count(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization | None:
-    """Tests only whether a count sets off the bug. This also suits a short text, such as a few markers in a row."""
-    return _LongText(text, rebuild, experiment).by_count() if text else None
-
-
-class _LongText:
+class LongText:
     def __init__(self, text: str, rebuild: Rebuild, experiment: Experiment) -> None:
         self._text, self._rebuild, self._experiment = text, rebuild, experiment
         self._parts = parts = to_parts(text)
@@ -54,14 +44,7 @@ class _LongText:
         self._strays: list[str] = []
 
     def generalize(self) -> Generalization:
-        unit, count = self._unit, self._count
-        is_timed_or_huge = self._is_slow or self._size > _HUGE_BYTES
-        boundary = (
-            "" if is_timed_or_huge else _boundary(self._parts, self._index, self._rebuild, self._experiment)
-        )
-        if self._size > _HUGE_BYTES and count > 1 and not self._is_slow:
-            # Calls of this size are slow, and shrinking has already shown that a count of one less agrees.
-            boundary = f"With {quote(unit)} * N, it differs from N = {count:,}."
+        unit, count, boundary = self._unit, self._count, self._boundary()
         is_words = any(map(str.isspace, unit)) and not unit.isspace()
         needs_a_run = count > 1 and not self._diverges_with(break_run(unit * count, self._size // 8))
         found = self.by_count() or (self._by_run() if needs_a_run and not is_words else self._by_size())
@@ -84,13 +67,13 @@ class _LongText:
             return None
         expected = self._experiment.verdict.expected
         if isinstance(expected, bytes) and (limit := self._limit_on_tokens(len(expected) // 4)):
-            return Generalization([_size("tokens", limit)], f"text of {limit:,} tokens or more")
+            return Generalization([size_trigger("tokens", limit)], f"text of {limit:,} tokens or more")
         spacer = next(s for s in (*_SPACERS, ".") if set(s).isdisjoint(unit) or s == ".")
         spread = unit + spacer * 3
         if not self._diverges_with(spread * count) or self._diverges_with(spread * (count - 1 - count // 32)):
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
-            return Generalization([_size("markers", count)], f"text with {count:,} markers or more")
+            return Generalization([size_trigger("markers", count)], f"text with {count:,} markers or more")
         counted = min(unit, key=lambda char: (char.isalnum(), char != " ", char))
         members = Members({counted})
         others = ASCII_CLASSES.get(class_of(counted), "")[-3:] if not counted.isspace() else _BLANKS
@@ -100,17 +83,15 @@ class _LongText:
         for char in [counted, *hits] if not counted.isspace() and (hits or not counted.isascii()) else ():
             members.add_class(class_of(char))
         amount = self._text.count(counted)
-        subject = (
-            f"text with {amount:,} or more of {quote(counted, ascii_only=True)}"
-            + " and the like" * bool(hits)
-        )
-        return Generalization([_size("occurrences", amount) | {"of": members.data()}], subject)
+        subject = f"text with {amount:,} or more of {quote(counted, ascii_only=True)}"
+        subject += " and the like" * bool(hits)
+        return Generalization([size_trigger("occurrences", amount) | {"of": members.data()}], subject)
 
     def _limit_on_tokens(self, count: int) -> int | None:
         """Returns `count` if plain words show the bug with somewhat more tokens than that, and not with fewer."""
         call = self._rebuild(_WORDS * 16)
         sample = self._experiment.judge.verdict(call).expected
-        if not isinstance(sample, bytes) or not sample or call[-1].op == "chat":
+        if not isinstance(sample, bytes) or not sample or call[-1].operation.uses_template:
             return None
         size = count * len(_WORDS) * 16 * 4 // len(sample)
         above, below = (self._rebuild(fill(_WORDS, size * eighths // 8)) for eighths in (10, 6))
@@ -120,24 +101,23 @@ class _LongText:
         size, diverges = byte_length(self._text), self._experiment.diverges
         if self._is_slow:
             subject = f"long text, such as {expression(self._text, limit=30, ascii_only=True)}"
-            return Generalization([_size("bytes", size // 8)], subject)
+            return Generalization([size_trigger("bytes", size // 8)], subject)
         sizes = (size, size + 1, size * 2, size * 5) if size <= _HUGE_BYTES else (size + 1,)
         if not (words := next((t for n in sizes if diverges(self._rebuild(t := fill(_WORDS, n)))), None)):
             shown = expression(self._text, limit=50, ascii_only=True)
             varies = ["No long run is needed, but plain words of the same size agree."]
             subject = f"some texts of {size:,} bytes or more, such as {shown}"
-            trigger = _size("bytes", size)
+            trigger = size_trigger("bytes", size)
             if (wide := sum(not char.isascii() for char in self._text)) >= _MANY:
                 # Shrinking could not replace the non-ASCII characters, so their number is what matters.
-                trigger = _size("occurrences", wide * 3 // 4) | {"of": {"ranges": [[0x80, 0x10FFFF]]}}
+                trigger = size_trigger("occurrences", wide * 3 // 4) | {"of": {"ranges": [[0x80, 0x10FFFF]]}}
             return Generalization([trigger], subject, varies=varies)
         if self._thorough and self._experiment.probe(self._rebuild(words.replace("mat ", "mat\n"))) is False:
             trigger = {"type": "run", "bytes": size, "groups": ["text without a line break"], "chars": ""}
             if not any(diverges(self._rebuild(fill(_WORDS + "\n", size * 4 + shift))) for shift in range(3)):
                 return Generalization([trigger], f"lines of {size:,} bytes or more")
-        return Generalization(
-            [_size("bytes", size)], f"text of {size:,} bytes or more", "", ["Plain words do it too."]
-        )
+        subject = f"text of {size:,} bytes or more"
+        return Generalization([size_trigger("bytes", size)], subject, varies=["Plain words do it too."])
 
     def _run_diverges(self, probe: str) -> bool:
         """Whether a run of this unit shows the bug from about the same length on."""
@@ -147,12 +127,9 @@ class _LongText:
         # At some counts the backend gives the right ids in spite of the bug, so a few counts are tried.
         extras = (1, 3, counts[0] // 11) if self._thorough else (3,)
         hit = next((n for n in counts for extra in extras if self._diverges_with(probe * (n + extra))), None)
-        if (
-            hit
-            and self._thorough
-            and any(self._diverges_with(probe * (counts[0] * 3 // 4 - i)) for i in range(2))
-        ):
-            self._strays.append(probe * (counts[0] * 3 // 4))  # A lower threshold means another bug.
+        lower = counts[0] * 3 // 4
+        if hit and self._thorough and any(self._diverges_with(probe * n) for n in (lower, lower - 1)):
+            self._strays.append(probe * lower)  # A lower threshold means another bug.
             return False
         return hit is not None
 
@@ -161,14 +138,11 @@ class _LongText:
         few = not self._thorough
         if self._size > _HUGE_BYTES:
             # Each probe would take about a second, so only the unit's own group is tried.
-            own = next(g for g in ("whitespace", "letters", "digits", "punctuation", "text without a space")
-                       if re.fullmatch(f"{RUN_GROUPS[g]}+", self._unit) or g == "text without a space")  # fmt: skip
-            return [own], set(self._unit)
+            wide = ("whitespace", "letters", "digits", "punctuation")
+            return self._own_groups(wide)[:1] or ["text without a space"], set(self._unit)
         blanks = set(filter(self._run_diverges, _BLANKS[:3] if few else _BLANKS))
-        hits = {
-            group: list(filter(self._run_diverges, probes[: 2 if few else 3]))
-            for group, probes in _PROBES.items()
-        }
+        count = 2 if few else 3
+        hits = {group: list(filter(self._run_diverges, units[:count])) for group, units in _PROBES.items()}
         groups = [group for group, found in hits.items() if len(found) > 1]
         if groups and len(blanks) + sum(map(bool, hits.values())) > 3:
             # Runs of many kinds show the bug, so one hit is enough to include its whole group.
@@ -182,9 +156,8 @@ class _LongText:
         if "letters" in groups and "capital letters" in groups:
             groups.remove("capital letters")
         if self._run_diverges("ab1."):
-            groups.append(
-                "text without a space" if self._run_diverges("ab1.\n") else "text without whitespace"
-            )
+            spans_lines = self._run_diverges("ab1.\n")
+            groups.append("text without a space" if spans_lines else "text without whitespace")
         return groups, chars | (blanks if "whitespace" not in groups else set())
 
     def _by_run(self) -> Generalization:
@@ -196,16 +169,14 @@ class _LongText:
         trigger = {"type": "run", "bytes": size, "groups": groups, "chars": "".join(sorted(chars))}
         varies = [f"It shows on runs of {', '.join(names)}."]
         if self._thorough and (joiners := self._joiners()):
-            trigger["mixed"] = list(dict.fromkeys([*joiners, *self._own_group(), *unit]))
+            trigger["mixed"] = list(dict.fromkeys([*joiners, *self._own_groups(_PROBES), *unit]))
         strays = [self._rebuild(self._with(run)) for run in self._strays[:2]]
         if self._is_slow:
             subject = f"long runs, such as {expression(self._text, limit=30, ascii_only=True)}"
             return Generalization([trigger | {"bytes": size // 8}], subject, varies=varies)
         amount, boundary = f"{size:,} bytes", ""
         if wide := next(self._wide_units(patterns), None) if self._thorough and unit.isascii() else None:
-            in_bytes = any(
-                self._diverges_with(wide * (size // byte_length(wide) + extra)) for extra in (1, 2, 5)
-            )
+            in_bytes = any(self._diverges_with(wide * (size // byte_length(wide) + n)) for n in (1, 2, 5))
             boundary = f" The threshold counts {'bytes' if in_bytes else 'characters'}."
             amount = amount if in_bytes else f"{size:,} characters"
         subject = f"runs of {amount} or more"
@@ -213,8 +184,8 @@ class _LongText:
             subject = f"runs of {' or '.join(names)} ({amount} or more)"
         return Generalization([trigger], subject, boundary, varies, strays=strays)
 
-    def _own_group(self) -> list[str]:
-        return [group for group in _PROBES if re.fullmatch(f"{RUN_GROUPS[group]}+", self._unit)]
+    def _own_groups(self, among: Iterable[str]) -> list[str]:
+        return [group for group in among if re.fullmatch(f"{RUN_GROUPS[group]}+", self._unit)]
 
     def _joiners(self) -> list[str]:
         """The groups and whitespace characters that can replace the first half of the run, and keep the bug."""
@@ -224,9 +195,8 @@ class _LongText:
         def joins(probe: str) -> bool:
             # If the new first half diverges by itself, the probe has found another bug and shows nothing here.
             start = probe * (half // byte_length(probe) + 1)
-            return any(
-                self._diverges_with(start + rest + self._unit * extra) for extra in (1, 4)
-            ) and not self._diverges_with(start)
+            is_hit = any(self._diverges_with(start + rest + self._unit * extra) for extra in (1, 4))
+            return is_hit and not self._diverges_with(start)
 
         probes = {group: units[0] for group, units in _PROBES.items()} | {blank: blank for blank in _BLANKS}
         return [name for name, probe in probes.items() if probe != self._unit and joins(probe)]
@@ -236,27 +206,24 @@ class _LongText:
             if any(re.fullmatch(pattern, unit) for pattern in patterns) and self._run_diverges(unit):
                 yield unit
 
+    def _boundary(self) -> str:
+        """A sentence on the count from which the run diverges, and on any higher counts that agree."""
+        unit, count, experiment = self._unit, self._count, self._experiment
+        if count == 1 or self._is_slow:
+            return ""
+        if self._size > _HUGE_BYTES:
+            # Calls of this size are slow, and shrinking has already shown that a count of one less agrees.
+            return f"With {quote(unit)} * N, it differs from N = {count:,}."
 
-def _size(unit: str, amount: int) -> dict[str, Any]:
-    return {"type": "size", "unit": unit, "amount": amount}
+        def agreeing(counts: range | list[int]) -> list[int]:
+            results = experiment.probe_all([self._rebuild(self._with(unit * n)) for n in counts])
+            return [n for n, result in zip(counts, results, strict=True) if result is False]
 
-
-def _boundary(parts: Parts, index: int, rebuild: Rebuild, experiment: Experiment) -> str:
-    unit, count = parts[index]
-    if count == 1:
-        return ""
-
-    def agrees_at(counts: range | list[int]) -> list[bool]:
-        texts = [from_parts((*parts[:index], (unit, n), *parts[index + 1 :])) for n in counts]
-        return [result is False for result in experiment.probe_all(list(map(rebuild, texts)))]
-
-    if not agrees_at([count - 1])[0]:
-        return ""
-    sentence = f"With {quote(unit)} * N, it agrees at N = {count - 1:,} and differs from {count:,}"
-    if experiment.is_costly or count * byte_length(unit) > _SCAN_BYTES:
+        if not agreeing([count - 1]):
+            return ""
+        sentence = f"With {quote(unit)} * N, it agrees at N = {count - 1:,} and differs from {count:,}"
+        can_scan = not experiment.is_costly and self._size <= _SCAN_BYTES
+        if can_scan and (exceptions := agreeing(range(count + 1, count + min(count, 200)))):
+            more = ", ..." if len(exceptions) > 4 else ""
+            sentence += f" (but not at {', '.join(f'{n:,}' for n in exceptions[:4])}{more})"
         return sentence + "."
-    above = range(count + 1, count + min(count, 200))
-    if exceptions := [n for n, agrees in zip(above, agrees_at(above), strict=True) if agrees]:
-        more = ", ..." if len(exceptions) > 4 else ""
-        sentence += f" (but not at {', '.join(f'{n:,}' for n in exceptions[:4])}{more})"
-    return sentence + "."

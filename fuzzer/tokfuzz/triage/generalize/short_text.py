@@ -10,11 +10,12 @@ from itertools import groupby
 from typing import Any
 
 from tokfuzz.model.characters import class_members, class_ranges, fine_class, is_unsettled
+from tokfuzz.model.payloads import IDS
 from tokfuzz.model.text import byte_length, expression, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
-from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures
+from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures, size_trigger
 from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, other_stems, shorter_shape
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.forms import FORMS
@@ -22,6 +23,7 @@ from tokfuzz.triage.triggers.forms import FORMS
 _FILLERS = ("a", "x", "1", ".", " ")
 _FEW_CONTEXTS = "a 1.\n"
 _WIDE_CONTEXTS = "é中\xa0😀\u0301"
+_PLACES = {(True, True): " as the whole text", (True, False): " at the start", (False, True): " at the end"}
 _FORM_PROBES = 48
 _MAX_BLOCKS = 48
 _FEW_SLOTS = 4
@@ -44,15 +46,10 @@ class _Slot:
 
 
 def generalize_short(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
-    return _as_a_form(text, rebuild, experiment) or _ShortText(text, rebuild, experiment).generalize()
+    return _as_a_form(text, rebuild, experiment) or ShortText(text, rebuild, experiment).generalize()
 
 
-def generalize_earlier_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
-    """Generalizes the text of an earlier call. Retests leave that call out, so its trigger needs no filler."""
-    return _ShortText(text, rebuild, experiment).generalize(overwrites=False)
-
-
-class _ShortText:
+class ShortText:
     def __init__(self, text: str, rebuild: Rebuild, experiment: Experiment) -> None:
         self._text, self._rebuild, self._experiment = text, rebuild, experiment
         self._few = experiment.is_costly
@@ -66,6 +63,7 @@ class _ShortText:
         self._found = Generalization([], "")
 
     def generalize(self, *, overwrites: bool = True) -> Generalization:
+        """`overwrites` is False for the text of an earlier call. Retests leave that call out, and need no filler."""
         found, slots, text = self._found, self._slots, self._text
         alike = self._hits_in_vocabulary()
         for index, slot in enumerate(slots):
@@ -78,15 +76,10 @@ class _ShortText:
             if len(text) < 4:
                 return Generalization([{"type": "any"}], "nearly any text", varies=found.varies)
             size = byte_length(text)
-            return Generalization(
-                [{"type": "size", "unit": "bytes", "amount": size}], f"text of {size} bytes or more"
-            )
+            return Generalization([size_trigger("bytes", size)], f"text of {size} bytes or more")
         found.triggers = [trigger, *(self._shorter_triggers() if self._is_split and not self._few else ())]
         found.triggers += self._other_parts_of_markers(edges)
-        start, end = trigger.get("start"), trigger.get("end")
-        place = (
-            " as the whole text" if start and end else " at the start" if start else " at the end" * bool(end)
-        )
+        place = _PLACES.get(("start" in trigger, "end" in trigger), "")
         shown = expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies)
         found.subject = shown + place if text else "empty text"
         needs = [f"It needs {s.count} of {quote(s.atom)} in a row." for s in slots if s.count > 2]
@@ -128,9 +121,8 @@ class _ShortText:
 
     def _marker_slot(self, index: int) -> str:
         slot, markers = self._slots[index], self._markers
-        others = [
-            m for m in dict.fromkeys(markers[: 6 if self._few else 300] + markers[-4:]) if m != slot.atom
-        ]
+        sample = markers[: 6 if self._few else 300] + markers[-4:]
+        others = [marker for marker in dict.fromkeys(sample) if marker != slot.atom]
         results = self._probe_slot(index, others)
         hits = [marker for marker, result in zip(others, results, strict=True) if result]
         if hits and False not in results:
@@ -156,7 +148,7 @@ class _ShortText:
             slot.members = character_sets.generous_members([slot.atom, *hits, *more])
         else:
             alone = len(self._slots) == 1
-            if alone and not self._few and self._rebuild("")[-1].op != "chat":
+            if alone and not self._few and not self._rebuild("")[-1].operation.uses_template:
                 results |= self._hits_in_blocks()
             slot.members = character_sets.exact_members(
                 slot.atom, results, probe, partial(self._reads_alike, index), alone=alone, few=self._few
@@ -212,9 +204,7 @@ class _ShortText:
         for index, slot in enumerate(self._slots):
             if (index > 0 or edges.get("start")) and (index < last or edges.get("end")):
                 before, after = (_text_of(side) for side in (self._slots[:index], self._slots[index + 1 :]))
-                results = self._probe(
-                    [before + slot.atom * (slot.count + more) + after for more in (1, 2, 5)]
-                )
+                results = self._probe([before + slot.atom * (slot.count + n) + after for n in (1, 2, 5)])
                 slot.or_more = any(results) if self._is_split else all(results)
 
     def _removable_trigger(
@@ -222,10 +212,8 @@ class _ShortText:
     ) -> dict[str, Any] | None:
         """A trigger whose removal makes the bug go away. It overwrites as little as possible: one of the slots
         with the fewest members if that is enough, and otherwise the whole match."""
-        narrowest = sorted(
-            range(len(slots)), key=lambda i: (slots[i].markers is not None, slots[i].members.breadth)
-        )
-        for anchor in (*({"anchor": index} for index in narrowest[:3]), {}):
+        narrowest = sorted((s.markers is not None, s.members.breadth, i) for i, s in enumerate(slots))
+        for anchor in (*({"anchor": index} for _, _, index in narrowest[:3]), {}):
             for filler in _FILLERS:
                 trigger = _trigger(slots) | {"filler": filler} | anchor | edges
                 if _cures_text(trigger, text, self._rebuild, self._experiment):
@@ -289,7 +277,7 @@ def _trigger(slots: Sequence[_Slot]) -> dict[str, Any]:
 def _cures_text(trigger: dict[str, Any], text: str, rebuild: Rebuild, experiment: Experiment) -> bool:
     """Like `cures`. If the call decodes, the trigger is looked for in the text that its ids spell."""
     case = rebuild(text)
-    spelling = {"plain_id": experiment.plain_id} if case[-1].op.startswith("decode") else {}
+    spelling = {"plain_id": experiment.plain_id} if case[-1].holds(IDS) else {}
     return cures(trigger | spelling, case, experiment)
 
 

@@ -3,7 +3,7 @@
 from tokfuzz.model.text import byte_length, expression, to_parts
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures
-from tokfuzz.triage.generalize.long_text import as_a_count, generalize_long
+from tokfuzz.triage.generalize.long_text import LongText
 from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.forms import folded
@@ -18,12 +18,11 @@ def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Gene
     disguised = {"type": "disguised marker"}
     if len(text) < 4 * LONG and cures(disguised, rebuild(text), experiment):
         marker = next(m for m in markers if folded(text).count(folded(m)) > text.count(m))
-        return Generalization(
-            [disguised], f"text that normalizes to the marker {expression(marker, ascii_only=True)}"
-        )
+        subject = f"text that normalizes to the marker {expression(marker, ascii_only=True)}"
+        return Generalization([disguised], subject)
     held = [marker for marker in markers for _ in range(text.count(marker))]
     if len(held) >= _SEVERAL and experiment.diverges(rebuild(row := held[0] * len(held))):
-        counted = as_a_count(row, rebuild, experiment)
+        counted = LongText(row, rebuild, experiment).by_count()
         if counted and counted.triggers[0]["unit"] == "markers":
             return counted
     plain = text
@@ -31,8 +30,9 @@ def generalize_text(text: str, rebuild: Rebuild, experiment: Experiment) -> Gene
         plain = plain.replace(marker, "a")
     is_long_row = len(text) > 8 * LONG and len(to_parts(text)) <= 2
     if byte_length(plain) < LONG and not is_long_row:
-        return as_a_count(text, rebuild, experiment) or generalize_short(text, rebuild, experiment)
-    found = generalize_long(text, rebuild, experiment)
+        counted = LongText(text, rebuild, experiment).by_count() if text else None
+        return counted or generalize_short(text, rebuild, experiment)
+    found = LongText(text, rebuild, experiment).generalize()
     if found.subject.startswith("some texts") and byte_length(text) < _MOTIF_BYTES:
         return _as_a_motif(text, rebuild, experiment, found.boundary) or found
     return found

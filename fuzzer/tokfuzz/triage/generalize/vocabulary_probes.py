@@ -22,15 +22,13 @@ _LEAST_HITS = 3
 _LONGEST_TEXT = 12
 
 
-@cache
-def _code(name: str) -> str:
-    """One character for each class, so that a shape is a string."""
-    return chr(0x100 + _code.cache_info().currsize)
+_CLASS_CODES: dict[str, str] = {}
 
 
 @cache
 def _code_of(char: str) -> str:
-    return _code(class_of(char))
+    """One character that stands for the class of `char`, so that a shape is a string and can be searched."""
+    return _CLASS_CODES.setdefault(class_of(char), chr(0x100 + len(_CLASS_CODES)))
 
 
 def _shape(text: str) -> str:
@@ -68,13 +66,9 @@ def shorter_shape(text: str, probe: ProbeTexts, tokens: TokenTable) -> tuple[lis
     """Looks for two or three characters of the text whose shape sets off the bug in most tokens that contain it.
     Returns the members of a slot for each of those characters, and the shortest token that showed the bug."""
     shape = _shape(text) if len(text) <= _LONGEST_TEXT else ""
-    parts = [
-        shape[i : i + size] for size in (2, 3) if size < len(shape) for i in range(len(shape) - size + 1)
-    ]
+    parts = [shape[i : i + n] for n in (2, 3) if n < len(shape) for i in range(len(shape) - n + 1)]
     for part in dict.fromkeys(parts):
-        places = {
-            t: s.find(part) for t, s in _vocabulary(tokens) if part in s and s.find(part) == s.rfind(part)
-        }
+        places = {t: s.find(part) for t, s in _vocabulary(tokens) if 0 <= s.find(part) == s.rfind(part)}
         probes = _some(list(places))
         results = dict(zip(probes, probe(probes), strict=True))
         hits = [token for token in probes if results[token]]
@@ -98,9 +92,8 @@ def other_stems(text: str, probe: ProbeTexts) -> dict[str, str]:
     hits = {hit[1:3]: hit for hit, result in zip(probes, probe(probes), strict=True) if result}
     for stem, hit in list(hits.items()):
         # Other capitalizations of the stem count too, though the vocabulary may have no token that shows the bug.
-        hits |= {
-            other: hit for other in (stem.upper(), stem.title(), stem.title().swapcase()) if other not in hits
-        }
+        for other in (stem.upper(), stem.title(), stem.title().swapcase()):
+            hits.setdefault(other, hit)
     # If many pairs show the bug, the letters do not matter, and the ordinary slots trigger already covers them.
     return hits if len(hits) * 4 < len(probes) else {}
 

@@ -2,12 +2,12 @@
 
 import math
 import re
+from collections.abc import Sized
 from functools import cached_property
-from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size, map_texts, texts_of
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, MESSAGES, TEXT, Item, texts_in
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, Trigger
 from tokfuzz.triage.triggers.in_text import place_of
@@ -32,11 +32,10 @@ class Size(Trigger):
 
     def _amount(self, seen: Observation) -> int:
         call, unit = seen.call, self.data["unit"]
-        decodes = OPERATIONS[call.op].payload == "ids"
-        if unit == "ids" or decodes:
-            return len(call.payload) if unit == "ids" and decodes else 0
+        if unit == "ids" or call.holds(IDS):
+            return len(call.payload) if unit == "ids" and call.holds(IDS) else 0
         if unit == "items":
-            return 0 if isinstance(call.payload, str) else len(call.payload)
+            return 0 if call.holds(TEXT) else len(call.payload)
         if unit == "tokens" and isinstance(seen.verdict.expected, bytes):
             return len(seen.verdict.expected) // 4
         if unit == "characters":
@@ -54,11 +53,12 @@ class Size(Trigger):
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         call = seen.call
         count = math.ceil(self._amount(seen) / max(1, self.data["amount"] * 3 // 4))
-        if OPERATIONS[call.op].payload in ("text", "ids") or self.data["unit"] == "items":
+        if call.holds(TEXT, IDS) or self.data["unit"] == "items":
             count = min(count, len(call.payload))
-            return [(call._replace(payload=_piece(call.payload, i, count)),) for i in _spread(count)]
-        if len(call.payload) > 1 and call.op != "chat":
-            return [(call._replace(payload=[item]),) for item in call.payload]
+            pieces = (call.payload[_piece(call.payload, i, count)] for i in _spread(count))
+            return [(call.with_payload(piece),) for piece in pieces]
+        if len(call.payload) > 1 and not call.holds(MESSAGES):
+            return [(call.with_payload([item]),) for item in call.items]
         return [(_piece_of_each_text(call, i, count),) for i in _spread(count)]
 
 
@@ -66,20 +66,20 @@ def _spread(count: int) -> range:
     return range(0, max(1, count), math.ceil(max(1, count) / _MAX_PIECES))
 
 
-def _piece(whole: Any, index: int, count: int) -> Any:
-    return whole[len(whole) * index // max(1, count) : len(whole) * (index + 1) // max(1, count)]
+def _piece(whole: Sized, index: int, count: int) -> slice:
+    return slice(len(whole) * index // max(1, count), len(whole) * (index + 1) // max(1, count))
 
 
 def _piece_of_each_text(call: Call, index: int, count: int) -> Call:
     """The call with piece `index` of `count` in place of each long text. Short texts, such as names, stay whole."""
     longest = max(map(len, texts_of(call)), default=0)
-    return map_texts(call, lambda text: _piece(text, index, count) if len(text) * count > longest else text)
+    return map_texts(call, lambda t: t[_piece(t, index, count)] if len(t) * count > longest else t)
 
 
-def traits_of(item: Any, tokens: TokenTable) -> set[str]:
+def traits_of(item: Item, tokens: TokenTable) -> set[str]:
     """The properties of a text, segment or message that an `Items` trigger can ask for."""
-    texts = texts_of(Call("encode_batch", [item]))
-    traits = {place_of(item)} if isinstance(item, dict) else set()
+    texts = list(texts_in(item))
+    traits = {place_of(item)} - {""}
     if not any(texts):
         traits.add("empty")
     elif any(marker.text in text for text in texts for marker in tokens.markers.values()):
@@ -115,7 +115,7 @@ class Items(Trigger):
         """Cuts the list into the longest stretches that do not hold the trigger."""
         call, cases, start = seen.call, [], 0
         for end in range(2, len(call.payload) + 1):
-            if self._is_in(seen._replace(case=(call._replace(payload=call.payload[start:end]),))):
-                cases.append((call._replace(payload=call.payload[start : end - 1]),))
+            if self._is_in(seen._replace(case=(call.with_payload(call.payload[start:end]),))):
+                cases.append((call.with_payload(call.payload[start : end - 1]),))
                 start = end - 1
-        return [*cases, (call._replace(payload=call.payload[start:]),)]
+        return [*cases, (call.with_payload(call.payload[start:]),)]

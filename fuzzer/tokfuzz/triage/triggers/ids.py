@@ -7,7 +7,7 @@ from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Case
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Trigger
 
@@ -50,12 +50,12 @@ class Ids(Trigger):
 
     def _is_in(self, seen: Observation) -> bool:
         call = seen.call
-        if OPERATIONS[call.op].payload != "ids" or len(call.payload) * 8 < self.data.get("items", 0) * 7:
+        if not call.holds(IDS) or len(call.ids) * 8 < self.data.get("items", 0) * 7:
             return False
-        return next(self._anchors(call.payload), None) is not None
+        return next(self._anchors(call.ids), None) is not None
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
-        ids, plain = list(seen.call.payload), self.data["plain_id"]
+        ids, plain = list(seen.call.ids), self.data["plain_id"]
 
         def is_partial(index: int) -> bool:
             return 0 <= index < len(ids) and self.tokens.id_class(ids[index]) == "partial"
@@ -68,15 +68,15 @@ class Ids(Trigger):
                 while is_partial(neighbour):
                     ids[neighbour], neighbour = plain, neighbour + step
             ids[index] = plain
-        return [(*seen.case[:-1], seen.call._replace(payload=ids))]
+        return [seen.with_payload(ids)]
 
 
 class RepeatedIds(Trigger):
     """Any id `count` times in a row. It is taken out by shortening each such row to `count` - 1 ids."""
 
     def _is_in(self, seen: Observation) -> bool:
-        return OPERATIONS[seen.call.op].payload == "ids" and self.without(seen) != [seen.case]
+        return seen.call.holds(IDS) and self.without(seen) != [seen.case]
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
-        rows = (islice(same, self.data["count"] - 1) for _, same in groupby(seen.call.payload))
-        return [(*seen.case[:-1], seen.call._replace(payload=[token for row in rows for token in row]))]
+        rows = (islice(same, self.data["count"] - 1) for _, same in groupby(seen.call.ids))
+        return [seen.with_payload([token for row in rows for token in row])]

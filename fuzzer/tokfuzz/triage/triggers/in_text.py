@@ -1,13 +1,12 @@
 """The base of triggers that are stretches of text: in a payload, in a message, or in the text that ids spell."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, map_texts, texts_of
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, TEXT, Item
 from tokfuzz.model.text import byte_length
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Trigger, fill
@@ -20,18 +19,18 @@ _REACHES = (0, 0, 0, *(4**power for power in range(1, 11)))
 long run, overwriting it makes the character before it match. A growing reach clears the run in a few passes."""
 
 
-def place_of(item: dict[str, Any]) -> str:
-    """Where a text stands: the role of its message, or the kind of its segment."""
+def place_of(item: Item) -> str:
+    """Where a text stands: the role of its message, or the kind of its segment. A bare text has no place."""
+    if not isinstance(item, dict):
+        return ""
     return str(item.get("role") or ("special segment" if item.get("allow_special") else "plain segment"))
 
 
 def spellings(call: Call, tokens: TokenTable) -> list[bytes]:
     """What each id of a call that decodes adds to the text."""
     if not call.options.get("skip_special_tokens"):
-        return list(map(tokens.bytes_of, call.payload))
-    return [
-        b"" if tokens.id_class(t) in ("special", "reserved") else tokens.bytes_of(t) for t in call.payload
-    ]
+        return list(map(tokens.bytes_of, call.ids))
+    return [b"" if tokens.id_class(t) in ("special", "reserved") else tokens.bytes_of(t) for t in call.ids]
 
 
 class InText(Trigger):
@@ -47,30 +46,30 @@ class InText(Trigger):
 
     def _is_in(self, seen: Observation) -> bool:
         call = seen.call
-        if type(call.payload) is str:
-            texts: Iterable[str] = () if "plain_id" in self.data else (call.payload,)
-        elif OPERATIONS[call.op].payload == "ids":
-            spelled = spellings(call, self.tokens) if "plain_id" in self.data else None
-            texts = () if spelled is None else (b"".join(spelled).decode(errors="surrogateescape"),)
+        if call.holds(IDS) != ("plain_id" in self.data):
+            return False
+        if call.holds(IDS):
+            texts = [b"".join(spellings(call, self.tokens)).decode(errors="surrogateescape")]
         else:
-            texts = texts_of(call._replace(payload=list(filter(self._counts, call.payload))))
+            counted = call if call.holds(TEXT) else call.with_payload(list(filter(self._counts, call.items)))
+            texts = texts_of(counted)
         return any(next(self.spans(text), None) is not None for text in texts)
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         if "plain_id" in self.data:
-            return [(*seen.case[:-1], seen.call._replace(payload=self._overwrite_ids(seen.call)))]
+            return [seen.with_payload(self._overwrite_ids(seen.call))]
         # The earlier calls change too, so that they keep what they have in common with the last one.
         return [tuple(self._map(call, lambda text: self._overwrite(text, filler)) for call in seen.case)]
 
-    def _counts(self, item: Any) -> bool:
-        return not isinstance(item, dict) or place_of(item) not in self.data.get("not_in", ())
+    def _counts(self, item: Item) -> bool:
+        return place_of(item) not in self.data.get("not_in", ())
 
     def _map(self, call: Call, change: Callable[[str], str]) -> Call:
         changed = map_texts(call, change)
-        if not self.data.get("not_in") or isinstance(call.payload, str):
+        if not self.data.get("not_in") or call.holds(TEXT):
             return changed
-        pairs = zip(call.payload, changed.payload, strict=True)
-        return changed._replace(payload=[new if self._counts(old) else old for old, new in pairs])
+        pairs = zip(call.items, changed.items, strict=True)
+        return changed.with_payload([new if self._counts(old) else old for old, new in pairs])
 
     def _overwrite(self, text: str, filler: str | None) -> str:
         for reach in _REACHES:
@@ -86,9 +85,9 @@ class InText(Trigger):
 
     def _overwrite_ids(self, call: Call) -> list[int]:
         """Replaces every id that holds a byte of a match by `plain_id`."""
-        ids = list(call.payload)
+        ids = list(call.ids)
         for _ in range(_PASSES):
-            pieces = spellings(call._replace(payload=ids), self.tokens)
+            pieces = spellings(call.with_payload(ids), self.tokens)
             text, ends = b"".join(pieces).decode(errors="surrogateescape"), list(accumulate(map(len, pieces)))
             done = position = 0
             for start, end in self.spans(text):

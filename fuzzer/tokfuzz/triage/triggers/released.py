@@ -7,9 +7,9 @@ narrowed here to what the finding's own case shows. The backend is not asked, si
 from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.model.case import Call, call_size
+from tokfuzz.model.case import call_size
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS
 from tokfuzz.triage.triggers.state import shared_key
 
 _CONDITIONS = ("ops", "not_ops", "options", "features")
@@ -20,7 +20,8 @@ def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> 
     """Converts a trigger of the first release. A trigger in the current format is returned unchanged."""
     conditions = {name: data[name] for name in _CONDITIONS if name in data}
     call = finding.case[-1]
-    unit = "ids" if OPERATIONS[call.op].payload == "ids" else "bytes"
+    unit = "ids" if call.holds(IDS) else "bytes"
+    has_several_items = call.operation.payload_type.holds_items and len(call.payload) > 1
     match data:
         case {"type": "size", "bytes": amount}:
             return {"type": "size", "unit": unit, "amount": amount} | conditions
@@ -31,11 +32,11 @@ def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> 
         case {"type": "history", "prefix": _}:
             return {"type": "history", "calls": len(finding.case) - 1} | conditions
         case {"type": "ids", "filler": plain, "ids": ids} if ids and set(ids) <= set(call.payload):
-            return _spelled(tokens.join(call.payload), call.payload, plain) | conditions
+            return _spelled(tokens.join(call.ids), call.ids, plain) | conditions
         case {"type": "ids", "filler": plain}:
             slot = {"ids": data["ids"], "classes": data["classes"]}
             return {"type": "ids", "sequence": [slot], "plain_id": plain} | conditions
-        case {"type": "any"} if finding.cause.shapes and len(call.payload) > 1 and _holds_items(call):
+        case {"type": "any"} if finding.cause.shapes and has_several_items:
             return {"type": "size", "unit": "items", "amount": len(call.payload)} | conditions
         case {"type": "none"} if finding.rate < 1:
             return {"type": "chance"}
@@ -47,10 +48,6 @@ def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> 
         case {"type": "none"}:
             return {"type": "size", "unit": unit, "amount": call_size(call)} | conditions
     return data
-
-
-def _holds_items(call: Call) -> bool:
-    return OPERATIONS[call.op].payload in ("texts", "segments", "messages")
 
 
 def _spelled(spelling: bytes, ids: list[int], plain: int) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.model.case import Call, Case, map_texts, texts_of
+from tokfuzz.model.case import Call, Case, map_texts
 from tokfuzz.model.difference import common_prefix
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import byte_length, utf8
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, Trigger, fill
@@ -46,11 +46,9 @@ _RECENT_CALLS = 16
 
 def content_of(call: Call) -> str:
     """The payload as one string, in which an id is one character."""
-    if isinstance(call.payload, str):
-        return call.payload
-    if OPERATIONS[call.op].payload == "ids":
-        return "".join(chr(0x80 + token % 0x100000) for token in call.payload)
-    return "\0".join(texts_of(Call(call.op, call.payload)))
+    if call.holds(IDS):
+        return "".join(chr(0x80 + token % 0x100000) for token in call.ids)
+    return "\0".join(call.operation.payload_type.texts(call.payload))
 
 
 class History(Trigger):
@@ -97,7 +95,7 @@ class History(Trigger):
         if self.data.get("words"):
             return [(self._key(word), word) for word in self._words(text)]
         if "same" in self.data["key"]:
-            rest = call.options if isinstance(call.payload, str) else call
+            rest = call.options if call.holds(TEXT) else call
             return [(self._key(text), f"{call.op} {rest}")] * self._counts(text)
         return [(self._key(text), text)] * self._counts(text)
 

@@ -1,12 +1,12 @@
 """Triggers that lie in what a call asks for, whatever its text."""
 
 from collections import Counter
-from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, message_features
 from tokfuzz.model.case_json import case_key
 from tokfuzz.model.difference import difference
+from tokfuzz.model.payloads import Message
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import id_lists
@@ -79,20 +79,19 @@ class Conversation(Trigger):
         if "patch" in self.data:
             return [(*seen.case[:-1], Call(call.op, call.payload, {**call.options, **self.data["patch"]}))]
         feature = self.data["remove"]
-        messages = [m for message in call.payload if (m := _without_feature(message, feature))]
+        messages = [m for message in call.messages if (m := _without_feature(message, feature))]
         options = {name: value for name, value in call.options.items() if not feature.startswith(name)}
         return [(*seen.case[:-1], Call(call.op, messages or [{"role": "user", "content": "a"}], options))]
 
 
-def _without_feature(message: dict[str, Any], feature: str) -> dict[str, Any] | None:
+def _without_feature(message: Message, feature: str) -> Message | None:
     if feature not in message_features(message):
         return message
     if feature.startswith("role="):
         return None
     if feature.startswith("content.type="):
-        return message | {
-            "content": [p for p in message["content"] if f"content.type={p['type']}" != feature]
-        }
+        kind = feature.removeprefix("content.type=")
+        return message | {"content": [part for part in message["content"] if part["type"] != kind]}
     if feature.startswith("content"):
         return message | {"content": "".join(part.get("text", "") for part in message.get("content") or ())}
     return {key: value for key, value in message.items() if key != feature}
