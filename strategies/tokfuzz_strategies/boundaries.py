@@ -44,15 +44,13 @@ def motif(dice: Dice, vocabulary: Vocabulary) -> str:
 
 
 def padding(unit: str, length: int, *, in_bytes: bool) -> Parts:
-    """Filler of exactly `length` bytes or characters: repeats of `unit`, after a few letters that make up the
-    rest."""
+    """Exactly `length` bytes or characters: repeats of `unit`, after a few letters that make up the rest."""
     count, rest = divmod(max(0, length), len(unit.encode()) if in_bytes else len(unit))
     return [("x", rest), (unit, count)]
 
 
 def placed_parts(dice: Dice, vocabulary: Vocabulary, min_size: int, max_size: int) -> Parts:
-    """Filler with a motif that starts at, ends at or spans a round offset, and often each smaller round offset
-    too."""
+    """Filler with a motif at or across a round offset, and often at each smaller round offset too."""
     offset, unit = round_size(dice, min_size, max_size), dice.pick(FILLERS)
     text, in_bytes = motif(dice, vocabulary), not dice.chance(0.3)
     width = len(text.encode()) if in_bytes else len(text)
@@ -91,6 +89,5 @@ def filled(dice: Dice, atoms: Sequence[str], length: int) -> Parts:
 
 def boundary_texts(vocabulary: Vocabulary | None = None, *, max_size: int = 70_000) -> st.SearchStrategy[str]:
     """Text in which a cut at a power of two, at a round number or anywhere at all changes the ids."""
-    return text_strategy(placed_parts, vocabulary, 8, max_size) | text_strategy(
-        dense_parts, vocabulary, 8, max_size
-    )
+    placed = text_strategy(placed_parts, vocabulary, 8, max_size)
+    return placed | text_strategy(dense_parts, vocabulary, 8, max_size)

@@ -117,8 +117,7 @@ def groups() -> Mapping[str, str]:
     plane_ends = [plane * 0x10000 + low for plane in range(17) for low in (0xFFFE, 0xFFFF)]
     found["noncharacter"] = [*span(0xFDD0, 0xFDF0), *map(chr, plane_ends)]
     found["encoding edge"] = list(map(chr, _BMP_EDGES + _ASTRAL_EDGES))
-    # Characters whose lowest byte is ASCII or a notable Latin-1 byte. A cast to one byte would confuse them with
-    # it.
+    # Characters that a cast to one byte would turn into ASCII, or into a notable Latin-1 character.
     highs = (0x100, 0x400, 0x2000, 0x4E00, 0x10000, 0x20000)
     found["alias"] = [chr(high + low) for high in highs for low in b"\0\t\n\r '0Aa\x85\xa0\xad\xbf\xff"]
     return {name: "".join(members) for name, members in found.items() if members}

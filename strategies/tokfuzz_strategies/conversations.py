@@ -42,8 +42,7 @@ class _Writer:
     def __init__(self, dice: Dice, vocabulary: Vocabulary, family: str | None) -> None:
         self._dice, self._vocabulary = dice, vocabulary
         self._k3 = family == "kimi_k3"
-        # Some conversations hold only plain text, so that a bug in encoding text cannot hide bugs in their
-        # structure.
+        # Some conversations hold only plain text, so that bugs in text cannot hide bugs in structure.
         self._oddness = dice.pick((0.0, 0.2, 0.5, 0.9))
         # Many templates refuse a list of parts, so most conversations have none.
         self._with_parts = dice.chance(0.5 if self._k3 else 0.15)

@@ -26,8 +26,7 @@ def tails(dice: Dice, vocabulary: Vocabulary) -> list[str]:
     """Endings for a shared prefix. They start alike and then differ, which changes how the shared start is split."""
     match dice.below(6):
         case 0 | 1:
-            # Split patterns look ahead only in whitespace, where the last space of a run goes to the following
-            # word.
+            # Split patterns look ahead only in whitespace: a run's last space goes to the following word.
             stem = space(dice, vocabulary) * dice.below(3) + whitespace(dice, vocabulary)
             rest = dice.pick(MEMBERS[:8])
         case 2:
@@ -42,8 +41,7 @@ def tails(dice: Dice, vocabulary: Vocabulary) -> list[str]:
 
 
 def twin(dice: Dice, text: str) -> str:
-    """A near copy that a weak cache key would confuse with the text: one with the same length, ends or byte sum,
-    say."""
+    """A near copy that a weak cache key would confuse with the text, such as one of the same length and ends."""
     if not text:
         return "\0"
     at = dice.pick((len(text) - 1, len(text) // 2, 0, dice.below(len(text)), dice.below(len(text))))

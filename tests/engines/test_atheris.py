@@ -110,7 +110,7 @@ def planted(tmp_path):
 
 
 def test_behaviours_guide_the_search():
-    """Holds atheris' private counters to their job, at both ends of their range: blind, this is hopeless."""
+    """Checks atheris' private counters at both ends of their range. An unguided search could not succeed here."""
     steps = [0, 1, 2, BEHAVIOURS - 2, BEHAVIOURS - 1]
 
     def progress(case):
@@ -202,7 +202,7 @@ def test_coverage_of_python_finds_a_narrow_trigger(planted, trigger):
 def test_a_case_that_ends_the_child_reaches_the_probe_and_is_not_fed_again(planted, death, monkeypatch):
     monkeypatch.setattr(process, "HANG_SECONDS", 0.5)
     lethal, harmless = (Call("encode", "lethal case"),), (Call("encode", "harmless case"),)
-    # A checksum, so that mutations do not find the trigger again.
+    # The trigger is a checksum, so that mutations cannot find it again.
     coverage_targets = planted(f"if zlib.crc32(text.encode()) == {zlib.crc32(b'lethal case')}: {death}")
     probe = Probe()
     with start(corpus=[lethal, harmless], coverage_targets=coverage_targets) as engine:

@@ -105,3 +105,16 @@ def test_importing_the_engine_imports_neither_atheris_nor_hypothesis():
     program = "import sys, tokfuzz.engines.atheris as a\n"
     program += "print(a.available(), {'atheris', 'hypothesis'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True set()\n"
+
+
+def test_a_new_row_in_the_table_of_operations_can_be_spelled():
+    program = """
+from dataclasses import replace
+from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS
+OPERATIONS["new"] = HOST_OPERATIONS["new"] = replace(OPERATIONS["decode"], name="new", defaults={"raw": False})
+from tokfuzz.engines.atheris.inputs import Codec
+from tokfuzz.model.case import Call
+codec, case = Codec(["encode", "new"], 256, 1000), (Call("new", [1, 2], {"raw": True}),)
+assert codec.decode(codec.encode(case)) == case
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

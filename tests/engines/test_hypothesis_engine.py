@@ -80,7 +80,7 @@ def test_four_units_of_code_points_meet_every_assigned_character():
     assert all(chr(code) in seen for code in range(0x110000) if chr(code).isprintable())
 
 
-def test_focus_leads():
+def test_the_focus_family_gets_the_most_time_and_uses_the_focus():
     engine = HypothesisEngine(replace(BARE, vocabulary=Vocabulary(focus=["\u2603"])))
     assert max(engine.families(), key=engine.families().get) == "focus"
     cases = recorded(engine, "focus")

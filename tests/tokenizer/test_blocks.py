@@ -29,7 +29,7 @@ class load:
 
 
 def lengths(tokenizer, spec, reference=None):
-    """Of the ids of a short and a long text: the reference's, then the backend's."""
+    """The numbers of ids for a short and a long text: first from the reference, then from the backend."""
     with Bench(make_lineup(tokenizer, [spec], reference)) as bench:
         verdicts = compare_case(bench, (SHORT, LONG)).verdicts[spec]
     return [len(unpack(v.expected)) for v in verdicts], [len(unpack(v.actual)) for v in verdicts]

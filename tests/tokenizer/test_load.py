@@ -51,7 +51,7 @@ def test_kimi_keeps_configured_ids_and_fills_the_rest(kimi):
 
 
 @pytest.mark.parametrize(("name", "size"), [("llama3", 128_256), ("llama4", 202_048), ("qwen", 151_851)])
-def test_makers_rank_files_are_recognised(name, size, request):
+def test_well_known_rank_files_are_recognised(name, size, request):
     tokenizer = request.getfixturevalue(name)
     assert (tokenizer.family, tokenizer.size, tokenizer.pattern) == (name, size, FAMILIES[name].pattern)
 

@@ -14,7 +14,8 @@ from tokfuzz.tokenizer.formats.patterns import respellings
 from tokfuzz.tokenizer.hazards import hazards
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.variants import build as variants
-from tokfuzz.tokenizer.variants.mutations import KINDS, apply_mutation, draw_mutation
+from tokfuzz.tokenizer.variants.build import apply_mutation
+from tokfuzz.tokenizer.variants.mutations import KINDS, draw_mutation
 
 
 def library(tokenizer):

@@ -5,7 +5,8 @@ import pytest
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.model.case import make_call
-from tokfuzz.tokenizer.shrink.search import compact_form, shrink_tokenizer
+from tokfuzz.tokenizer.shrink.compact import compact_form
+from tokfuzz.tokenizer.shrink.search import shrink_tokenizer
 
 pytestmark = pytest.mark.integration
 

@@ -10,8 +10,9 @@ from tokfuzz.model.case import make_call
 from tokfuzz.model.finding import Mutation
 from tokfuzz.tokenizer.formats.document import document_of
 from tokfuzz.tokenizer.formats.ranks import read_ranks
-from tokfuzz.tokenizer.shrink.search import compact_form, rebuilding_code, shrink_tokenizer, shrink_with_case
-from tokfuzz.tokenizer.variants.mutations import apply_mutation
+from tokfuzz.tokenizer.shrink.compact import compact_form, rebuilding_code
+from tokfuzz.tokenizer.shrink.search import shrink_tokenizer, shrink_with_case
+from tokfuzz.tokenizer.variants.build import apply_mutation
 
 
 def encoding(text):
@@ -50,7 +51,7 @@ def test_long_piece_needs_one_merge(kimi, tmp_path):
     assert riptoken_differs(small, case) and len(rebuilding_code(form)) < 200
 
 
-def test_search_is_frugal_and_leaves_only_its_result(builtin, tmp_path):
+def test_search_tries_few_candidates_and_leaves_only_its_result(builtin, tmp_path):
     case, tried = encoding("hello" + "a" * 601), []
 
     def fails(candidate):

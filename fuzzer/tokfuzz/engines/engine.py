@@ -81,4 +81,5 @@ class Engine(Protocol):
     def run(self, family: str, index: int, probe: Probe) -> None:
         """Do a family's unit of work number `index`. It takes about a tenth of a second with two fast backends."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the engine's processes, if it has any."""

@@ -29,8 +29,7 @@ def describe(tokenizer: Tokenizer) -> Vocabulary:
 
 
 def describe_together(tokenizer: Tokenizer, others: Iterable[Tokenizer]) -> Vocabulary:
-    """Describe the tokenizer plus the tokens that backends with their own files add. Those tokens become the
-    focus."""
+    """Describe the tokenizer, plus any tokens that only `others` have. Those tokens become the focus."""
     vocabulary = describe(tokenizer)
     for other in map(describe, others):
         markers, tokens = _new(vocabulary.markers, other.markers), _new(vocabulary.tokens, other.tokens)

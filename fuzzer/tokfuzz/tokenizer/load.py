@@ -32,7 +32,9 @@ def load_tokenizer(
         hub_id = HUB_ID.fullmatch(source)
         if not hub_id or source.endswith(_FILE_SUFFIXES):
             raise TokfuzzError(f"the tokenizer {source!r} does not exist: no such file or folder")
-        return _load_hub(hub_id["name"], hub_id["revision"], pattern, progress)
+        name = hub_id["name"]
+        folder = download(name, hub_id["revision"], progress)
+        return _snapshot(folder, _ref_without_digest(name, name, folder.name, pattern), progress)
     except OSError as error:
         raise TokfuzzError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
 
@@ -73,11 +75,6 @@ def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
 
 def _ref_without_digest(source: str, name: str, revision: str | None, pattern: str | None) -> TokenizerRef:
     return TokenizerRef(source, name, digest="", format="", hashes={}, revision=revision, pattern=pattern)
-
-
-def _load_hub(name: str, revision: str | None, pattern: str | None, progress: Progress) -> Tokenizer:
-    folder = download(name, revision, progress)
-    return _snapshot(folder, _ref_without_digest(name, name, folder.name, pattern), progress)
 
 
 def _load_path(path: Path, pattern: str | None, progress: Progress) -> Tokenizer:

@@ -111,8 +111,7 @@ def _vocabularies_in(folder: Path) -> Files:
 
 
 def _modules(folder: Path, configs: Files) -> Files:
-    """The model's tokenizer modules and those they import. Other scripts are left out, so as not to change the
-    digest."""
+    """The model's tokenizer modules and those they import. Unrelated scripts must not change the digest."""
     declared = str(read_object(configs.get("tokenizer_config.json")).get("auto_map"))
     waiting = [path for pattern in _MODULE_GLOBS for path in folder.glob(pattern)]
     waiting += [folder / f"{name}.py" for name in re.findall(r"(\w{1,100})\.\w+'", declared)]

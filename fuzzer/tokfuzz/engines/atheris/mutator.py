@@ -136,8 +136,7 @@ class Mutator:
         return max(1, length // max(1, len(unit))) if len(unit) > 4 or self._random.random() < 0.7 else length
 
     def _set(self, drafts: list[Draft], draft: Draft, index: int, unit: bytes, count: int) -> None:
-        """Change a part. Usually also change it in the calls that share the parts up to it, to keep that prefix
-        shared."""
+        """Change a part, usually also in the other calls that begin with the same parts, so that they still do."""
         twins = [draft]
         if len(drafts) > 1 and self._random.random() < 0.8:
             twins = [other for other in drafts if other.parts[: index + 1] == draft.parts[: index + 1]]
@@ -166,8 +165,7 @@ class Mutator:
         del draft.parts[_MAX_PARTS:]
 
     def _change_character(self, drafts: list[Draft], draft: Draft, index: int) -> None:
-        """Swap a character's case or move to a nearby code point, since Unicode tables differ at the ends of
-        ranges."""
+        """Swap a character's case or pick a nearby code point. Unicode tables differ at the ends of ranges."""
         unit, count = draft.parts[index]
         if text := characters(unit):
             position = self._random.randrange(len(text))
@@ -188,9 +186,8 @@ class Mutator:
         """Stretch a run so that the text up to some later part, or all of it, has a drawn length."""
         unit = draft.parts[index][0]
         end = self._random.randint(index + 1, len(draft.parts))
-        room = self._sizes.draw(self._notable_lengths) - size_of(
-            draft.parts[:index] + draft.parts[index + 1 : end]
-        )
+        others = draft.parts[:index] + draft.parts[index + 1 : end]
+        room = self._sizes.draw(self._notable_lengths) - size_of(others)
         self._set(drafts, draft, index, unit, max(1, room // max(1, len(unit))))
 
     def _start_run(self, _drafts: list[Draft], draft: Draft, index: int) -> None:

@@ -58,15 +58,13 @@ class Sizes:
         """If the last input was slow, postpone its size class and all larger ones: a backend may be quadratic."""
         if seconds > _STALL_SECONDS and self._last_bits > FREE_BITS:
             for bits in range(self._last_bits, len(self._paid_until)):
-                self._paid_until[bits] = (
-                    max(self._paid_until[bits], self._inputs) + seconds * _INPUTS_PER_SECOND
-                )
+                start = max(self._paid_until[bits], self._inputs)
+                self._paid_until[bits] = start + seconds * _INPUTS_PER_SECOND
 
     def _can_afford(self, bits: int) -> bool:
         # Budgets start empty, so that even the first long input waits until many short ones have run.
-        return bits <= FREE_BITS or self._inputs >= max(
-            self._paid_until[bits], (1 << bits - 1) / self._bytes_per_input
-        )
+        first_turn = (1 << bits >> 1) / self._bytes_per_input
+        return bits <= FREE_BITS or self._inputs >= max(self._paid_until[bits], first_turn)
 
     def _affordable(self) -> list[int]:
         return [bits for bits in range(2, len(self._paid_until)) if self._can_afford(bits)]

@@ -36,8 +36,7 @@ class LoadedTargets:
         for handlers in self._handlers:
             for op, payload, options in case:
                 if op in handlers:
-                    # Only coverage matters here: the ordinary hosts judge outcomes. A Rust panic is not an
-                    # Exception.
+                    # Errors are judged on the ordinary hosts, not here. A Rust panic is not an Exception.
                     with suppress(BaseException):
                         handlers[op](payload, dict(options))
 

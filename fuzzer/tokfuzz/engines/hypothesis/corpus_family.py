@@ -58,18 +58,15 @@ def _mutated_ids(gen: CaseGenerator, call: Call) -> Call:
 
 
 def _offered(gen: CaseGenerator, call: Call) -> bool:
-    operations = gen.context.operations
-    return call.op in operations and (
-        "add_special_tokens" in operations or not call.option("add_special_tokens")
-    )
+    needed = {call.op, "add_special_tokens"} if call.option("add_special_tokens") else {call.op}
+    return needed <= gen.context.operations
 
 
 def corpus(gen: CaseGenerator) -> Iterator[Case]:
     dice, cases = gen.dice, gen.context.corpus
     # Half of the picks favour the newest cases, which have been mutated least.
-    case = (
-        cases[-log_uniform(dice, 1, len(cases))] if cases and dice.chance(0.5) else dice.pick(cases or [()])
-    )
+    recent = cases and dice.chance(0.5)
+    case = cases[-log_uniform(dice, 1, len(cases))] if recent else dice.pick(cases or [()])
     case = tuple(call for call in case if _offered(gen, call))
     if not case:
         yield from gen.singles(variants(dice, gen.roll(mixed_text))) if cases else short(gen)

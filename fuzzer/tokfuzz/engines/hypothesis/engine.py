@@ -6,7 +6,7 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from tokfuzz.engines.batches import UNIT_COST, compare_all
-from tokfuzz.engines.engine import Context, Probe
+from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.hypothesis import (
     corpus_family,
     long_families,
@@ -67,9 +67,8 @@ _FAMILIES: Mapping[str, _Family] = {
 }
 
 
-class HypothesisEngine:
-    """The cases of a unit of work depend only on the seed, the family and the index (and, for `corpus`, the
-    corpus)."""
+class HypothesisEngine(Engine):
+    """The cases of a unit of work depend only on the seed, family and index (and the corpus, for `corpus`)."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -89,6 +88,3 @@ class HypothesisEngine:
     def run(self, family: str, index: int, probe: Probe) -> None:
         gen = CaseGenerator(self._context, family, index, probe)
         compare_all(chain.from_iterable(map(_FAMILIES[family].round, repeat(gen))), probe, UNIT_COST)
-
-    def close(self) -> None:
-        pass

@@ -94,9 +94,8 @@ def medium(gen: CaseGenerator) -> Iterator[Case]:
 
 
 def boundaries(gen: CaseGenerator) -> Iterator[Case]:
-    return _sized(
-        gen, [placed_parts, placed_parts, dense_parts], 200, gen.dice.pick((MEDIUM, MEDIUM, MEDIUM, LARGE))
-    )
+    high = gen.dice.pick((MEDIUM, MEDIUM, MEDIUM, LARGE))
+    return _sized(gen, [placed_parts, placed_parts, dense_parts], 200, high)
 
 
 def long_runs(gen: CaseGenerator) -> Iterator[Case]:
@@ -128,8 +127,7 @@ def focus(gen: CaseGenerator) -> Iterator[Case]:
 
 
 def huge(gen: CaseGenerator) -> Iterator[Case]:
-    """Megabyte texts. A campaign has time for few, so half of them are plain runs, which exceed most limits at
-    once."""
+    """Megabyte texts. There is time for only a few, so half are plain runs, which exceed most limits at once."""
     if gen.index % 2:
         yield from _sized(gen, [run_parts, dense_parts, placed_parts, document_parts], LARGE, gen.max_size)
         return

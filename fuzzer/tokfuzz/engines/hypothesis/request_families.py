@@ -26,17 +26,15 @@ _SKIPS: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
 def _encoded(gen: CaseGenerator) -> list[list[int]]:
     """The reference's ids for some texts, and copies that are cut or interrupted, perhaps inside a character."""
     dice = gen.dice
-    pool = atoms(
-        gen, [dice.pick((oddity, oddity, punctuation, control, whitespace)), dice.pick(FRAGMENTS)], 24
-    )
+    kind = dice.pick((oddity, oddity, punctuation, control, whitespace))
+    pool = atoms(gen, [kind, dice.pick(FRAGMENTS)], 24)
     texts = [*pool, *splices(dice, pool, 60), gen.roll(line), gen.roll(line)]
     lists = [ids for ids in gen.probe.encode([text[: gen.max_size] for text in texts]) if ids]
     for ids in dice.picks(lists, 40 if lists else 0):
         cut = dice.below(len(ids) + 1)
         head, tail = ids[:cut], ids[cut:]
-        lists.append(
-            dice.pick((head, tail, [*head, gen.roll(known_id), *tail], head + tail[1:], tail + head))
-        )
+        interrupted = [*head, gen.roll(known_id), *tail]
+        lists.append(dice.pick((head, tail, interrupted, head + tail[1:], tail + head)))
     return lists
 
 

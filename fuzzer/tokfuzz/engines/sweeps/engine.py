@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from itertools import chain
 
 from tokfuzz.engines.batches import compare_all
-from tokfuzz.engines.engine import Context, Probe
+from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.sweeps.spaces import spaces
 
 
-class SweepEngine:
+class SweepEngine(Engine):
     """A unit of work runs all of its cases, unless the probe expires first."""
 
     def __init__(self, context: Context) -> None:
@@ -36,6 +36,3 @@ class SweepEngine:
                 compare_all(chain.from_iterable(map(space.cases, tier[index::units])), probe)
                 return
             index -= units
-
-    def close(self) -> None:
-        pass

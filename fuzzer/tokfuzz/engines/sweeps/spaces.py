@@ -156,7 +156,7 @@ def spaces(context: Context) -> Mapping[str, Space]:
     found = {}
     if "encode" in context.operations:
         more = f"in {len(REVEALING) - 1} more contexts"
-        classes, ascii_members = (
+        classes, typeable = (
             f"{len(MEMBERS)} character classes",
             [char for char in MEMBERS if char in _KEYBOARD],
         )
@@ -164,9 +164,7 @@ def spaces(context: Context) -> Mapping[str, Space]:
             "unicode": _code_points(REVEALING[:1], "in one context", 6, max_size),
             "unicode_contexts": _code_points(REVEALING[1:], more, 3, max_size),
             "class_strings": _strings(MEMBERS, range(1, 5), f"strings of up to 4 from {classes}", 2),
-            "ascii_class_strings": _strings(
-                ascii_members, range(5, 6), "strings of 5 from the ASCII classes", 1
-            ),
+            "ascii_class_strings": _strings(typeable, range(5, 6), "strings of 5 from the ASCII classes", 1),
             "ascii_pairs": _strings(span(0, 0x80), range(1, 3), "ASCII characters and pairs", 2),
             "ascii_triples": _ascii_triples(max_size),
             "run_lengths": _run_lengths(max_size),

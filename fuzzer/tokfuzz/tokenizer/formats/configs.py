@@ -72,9 +72,8 @@ def _template(files: Mapping[str, Path], settings: dict[str, Any]) -> str | None
     if path := files.get("chat_template.jinja"):
         # Normalize line ends as transformers does, which opens this file in text mode.
         return re.sub(r"\r\n?", "\n", read_text(path))
-    template = settings.get("chat_template") or read_object(files.get("chat_template.json")).get(
-        "chat_template"
-    )
+    source = settings if settings.get("chat_template") else read_object(files.get("chat_template.json"))
+    template = source.get("chat_template")
     if isinstance(template, list):
         by_name = {str(t.get("name")): t.get("template") for t in template if isinstance(t, dict)}
         template = by_name.get("default")

@@ -25,8 +25,7 @@ class Splice(NamedTuple):
 
 
 def uses_xlm_r_ids(configs: Configs, pieces: list[spm.Piece]) -> bool:
-    """Whether the model numbers its pieces as XLM-R does. As in transformers, a named class overrides
-    `model_type`."""
+    """Whether the model is numbered as XLM-R is. As in transformers, a named class overrides `model_type`."""
     named = configs.settings.get("tokenizer_class") or configs.model.get("tokenizer_class")
     claimed = (
         str(named).startswith("XLMRoberta") if named else configs.model.get("model_type") in _MODEL_TYPES
@@ -39,7 +38,6 @@ def xlm_r_splice(model: bytes) -> Splice:
     """Four markers replace the first three, which moves each other piece up by one, and `<mask>` comes last."""
     head = b"".join(spm.piece_field(spm.Piece(*piece)) for piece in _FIRST_IN_THE_MODEL)
     # Appending to the file is enough: protobuf adds a later piece to the list, and lets later settings override.
-    tail = spm.piece_field(spm.Piece("<mask>", spm.CONTROL)) + spm.marker_ids_field(
-        unk=3, bos=0, eos=2, pad=1
-    )
+    tail = spm.piece_field(spm.Piece("<mask>", spm.CONTROL))
+    tail += spm.marker_ids_field(unk=3, bos=0, eos=2, pad=1)
     return Splice(head, spm.size_of_first_fields(model, len(_FIRST_IN_THE_FILE)), tail)

@@ -113,8 +113,7 @@ def _rank_markers(
         )
     if clash := next((marker for marker in configured if marker.id in taken), None):
         raise TokfuzzError(f"the special token {clash.text!r} has id {clash.id}, which is a rank in {path}")
-    # Kimi's decoder skips only the markers that its config flags as special, so its reserved tokens are not
-    # special.
+    # Kimi's reserved tokens are not special: its decoder skips only the markers that its config flags.
     filled = [
         make_marker(t, i, not t.startswith("<|reserved_token_")) for i, t in slots.items() if i not in taken
     ]
@@ -122,8 +121,7 @@ def _rank_markers(
 
 
 def finish_ranks(draft: Tokenizer, ranks: Mapping[bytes, int], own: Document | None = None) -> Tokenizer:
-    """Complete the draft and write its table of tokens. Convert the ranks too, unless the model has its `own`
-    JSON."""
+    """Complete the draft and write its table of tokens. Unless the model has its `own` JSON, convert the ranks."""
     assert draft.pattern is not None
     covered = covers_all_text(draft.pattern)
     document = own or ranks_to_document(ranks, draft.pattern, draft.markers)

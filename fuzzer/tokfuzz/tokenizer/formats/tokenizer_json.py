@@ -124,7 +124,7 @@ def split_step(pattern: str) -> dict[str, Any]:
 
 
 def write_document(folder: Path, document: Document, tokenizer: Tokenizer) -> Path:
-    """Write `tokenizer.json`, and a config with the tokenizer's template that makes transformers use it unchanged."""
+    """Write `tokenizer.json`, and a config that makes transformers use that file unchanged."""
     added = {token["content"]: token for token in doc.added_tokens(document)}
     named = tokenizer.named_tokens or {}
     config: dict[str, Any] = {

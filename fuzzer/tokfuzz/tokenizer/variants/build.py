@@ -101,9 +101,8 @@ def _added_token(document: Document, content: str, flags: list[str]) -> list[str
 
 def _normalizer(document: Document, name: str) -> list[str]:
     settings, focus = NORMALIZERS[name]
-    document["normalizer"] = doc.sequence(
-        "normalizer", [*doc.steps(document, "normalizer"), {"type": name, **settings}]
-    )
+    steps = [*doc.steps(document, "normalizer"), {"type": name, **settings}]
+    document["normalizer"] = doc.sequence("normalizer", steps)
     return list(focus)
 
 
