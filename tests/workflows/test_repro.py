@@ -178,4 +178,4 @@ def test_a_script_on_files_with_blocks_loads_them_as_tokfuzz_did(tmp_path, bert,
     model, spec = load_tokenizer(str(tmp_path / "model")), str(tmp_path / "mine.py")
     for text, mutation in (("a q", None), ("a " * 40, None), ("a", model.own_padding)):
         script = script_here(store_case(tmp_path, model, spec, Call("encode", text), mutation=mutation))
-        assert "unbounded" in script.source
+        assert "no_truncation()" in script.source

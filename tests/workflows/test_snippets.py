@@ -1,6 +1,7 @@
-"""A snippet must give what the library's adapter gives, for every operation that the adapter has."""
+"""The code that a repro cuts from an adapter must give what the host gives, for every operation."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -8,10 +9,9 @@ import pytest
 from tokfuzz.backends.catalogue import libraries_in
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.ecosystems.literals import python, value_of
-from tokfuzz.backends.ecosystems.pypi.repro import Caller
-from tokfuzz.backends.ecosystems.pypi.snippets import SNIPPETS
-from tokfuzz.backends.ecosystems.repro import Example, VersionedBackend
-from tokfuzz.backends.registry import resolve_backend
+from tokfuzz.backends.ecosystems.pypi.repro import AdapterCaller
+from tokfuzz.backends.ecosystems.repro import TOKENIZER_VARIABLES, Example, ReproRequest
+from tokfuzz.backends.registry import resolve_backend, write_repro
 from tokfuzz.model.case import make_call
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import Verdict
@@ -42,28 +42,34 @@ def calls_on(tokenizer):
     ]
 
 
-def test_every_library_has_a_snippet():
-    assert {
-        library.module for library in libraries_in("pypi").values() if not library.builtin
-    } <= SNIPPETS.keys()
+RELEASES = [
+    *((spec, "builtin") for spec in ("tiktoken", "riptoken", "tokenizers", "fastokens")),
+    *(slow(spec, "smollm2") for spec in ("jinja2", "minijinja", "transformers", "transformers==4.44.2")),
+    *(slow(spec, "gpt2") for spec in ("kitoken", "tokie", "tokie==0.0.5", "gigatoken", "iree-tokenizer")),
+    *(slow(spec, "builtin") for spec in ("riptoken==0.1.0", "fastokens==0.1.2", "splintr-rs")),
+    *(slow(spec, "gpt2") for spec in ("tokenizers==1.0.0", "tokenizers==0.21.0", "splintr-rs")),
+    slow("tokenizers,convert=transformers", "builtin"),
+    slow("sentencepiece", "t5"),
+    *(slow(spec, "xlmr_model") for spec in ("sentencepiece", "kitoken")),
+    slow("transformers", "whisper"),
+    slow("mistral-common", "tekken"),
+]
+# A library that the list above does not name is tested too, on the built-in tokenizer.
+_LISTED = {getattr(row, "values", row)[0] for row in RELEASES}
+RELEASES += [
+    slow(name, "builtin")
+    for name, one in libraries_in("pypi").items()
+    if not one.builtin and name not in _LISTED
+]
 
 
-@pytest.mark.parametrize(
-    ("spec", "vocabulary"),
-    [
-        *((spec, "builtin") for spec in ("tiktoken", "riptoken", "tokenizers", "fastokens")),
-        *(slow(spec, "smollm2") for spec in ("jinja2", "minijinja", "transformers", "transformers==4.44.2")),
-        *(slow(spec, "gpt2") for spec in ("kitoken", "tokie", "tokie==0.0.5", "gigatoken", "iree-tokenizer")),
-        *(slow(spec, "builtin") for spec in ("riptoken==0.1.0", "fastokens==0.1.2", "splintr-rs")),
-        *(slow(spec, "gpt2") for spec in ("tokenizers==1.0.0", "tokenizers==0.21.0", "splintr-rs")),
-        slow("tokenizers,convert=transformers", "builtin"),
-        slow("sentencepiece", "t5"),
-        *(slow(spec, "xlmr_model") for spec in ("sentencepiece", "kitoken")),
-        slow("transformers", "whisper"),
-        slow("mistral-common", "tekken"),
-    ],
-)
-def test_a_snippet_makes_the_adapters_calls(request, spec, vocabulary):
+def request_for(backend, version, tokenizer, calls, **fields):
+    example = Example(tokenizer, tuple(calls), Verdict("agreed"), frozenset())
+    return ReproRequest(backend, version, "", "reference", example, False, 1, **fields)
+
+
+@pytest.mark.parametrize(("spec", "vocabulary"), RELEASES)
+def test_a_repro_makes_the_adapters_calls(request, spec, vocabulary):
     tokenizer, backend = request.getfixturevalue(vocabulary), resolve_backend(spec)
     host = Host(backend, tokenizer)
     try:
@@ -77,16 +83,38 @@ def test_a_snippet_makes_the_adapters_calls(request, spec, vocabulary):
         ]
     finally:
         host.close()
-    caller = Caller(
-        SNIPPETS[backend.adapter](VersionedBackend(backend, host.version), tokenizer), "tokenizer", tokenizer
-    )
-    results = ", ".join(caller.expression(call, python(call.payload)) for call, _ in answers)
-    body = "\n".join([*caller.setup(), f"print(json.dumps([{results}]))"])
-    example = Example(tokenizer, tuple(calls), Verdict("agreed"), frozenset())
-    provision = tokenizer_code.outside_code(example, tokenizer, set(tokenizer_code.VARIABLES.findall(body)))
+    assert answers
+    # As in a real script, the subject's code and the reference's share one namespace.
+    imports, setup, results = [], [], []
+    for as_reference in (False, True):
+        asked = request_for(backend, host.version, tokenizer, calls, as_reference=as_reference)
+        caller = AdapterCaller(asked)
+        results += [caller.expression(call, python(call.payload)) for call, _ in answers]
+        own_imports, own_setup = caller.setup()
+        imports, setup = imports + own_imports, setup + own_setup
+    body = "\n".join([*setup, f"print(json.dumps([{', '.join(results)}]))"])
+    assert not re.search(r"IN_HOST|refuse_|NotImplementedError|\bfiles\b|tokfuzz", body + str(imports))
+    used = TOKENIZER_VARIABLES.intersection(re.findall(r"\w+", body))
+    provision = tokenizer_code.outside_code(asked.example, tokenizer, used)
     arguments = f"arguments = argparse.Namespace(tokenizer={str(tokenizer.folder)!r})"
-    source = "\n".join([*harness.MODULES.values(), caller.snippet.imports, arguments, provision, body])
+    source = "\n".join([*harness.MODULES.values(), *imports, arguments, provision, body])
     done = subprocess.run([backend.python, "-"], input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert answers
-    assert json.loads(done.stdout) == [value_of(outcome, call.op) for call, outcome in answers]
+    assert json.loads(done.stdout) == [value_of(outcome, call.op) for call, outcome in answers] * 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "load", "call"),
+    [
+        ("riptoken", "riptoken.CoreBPE(ranks, specials, pattern)", "encode(text, set(specials))"),
+        (
+            "tokenizers",
+            "tokenizers.Tokenizer.from_file(json_file)",
+            "encode(text, add_special_tokens=False).ids",
+        ),
+    ],
+)
+def test_a_repro_shows_only_the_calls_that_it_needs(builtin, spec, load, call):
+    program = write_repro(request_for(resolve_backend(spec), "1.0", builtin, [make_call("encode", "a")]))
+    assert (program.imports, program.setup) == ([f"import {spec}"], [f"tokenizer = {load}"])
+    assert program.driver == f"actual = attempt(lambda: tokenizer.{call})"

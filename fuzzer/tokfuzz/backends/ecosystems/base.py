@@ -74,9 +74,9 @@ class Ecosystem(ABC):
     @abstractmethod
     def listings(self) -> list[Listing]: ...
 
+    @abstractmethod
     def write_repro(self, request: ReproRequest) -> ReproProgram:
         """The calls of a finding as a program that needs no tokfuzz."""
-        raise TokfuzzError(f"a repro cannot call {request.library} without tokfuzz")
 
     def releases(self, target: Target) -> list[str]:
         """The published versions that tokfuzz can drive, oldest first, without pre-releases."""

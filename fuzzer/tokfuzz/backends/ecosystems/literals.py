@@ -1,4 +1,4 @@
-"""Values as source code. Every literal is printable ASCII, so fuzzed text can never leave it."""
+"""Writes values as source code. Every literal is printable ASCII, so fuzzed text cannot break out into code."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ def comment(text: str) -> str:
 
 
 def value_of(outcome: Outcome, op: str) -> Any:
-    """What a library returns for this outcome, with lists in place of tuples."""
+    """The outcome as JSON data, which is the form in which a repro prints and compares it."""
     (value,) = outcome_to_json(outcome, op).values()
     return value
 
@@ -29,6 +29,7 @@ def _is_ids(value: Any) -> bool:
 
 
 def _id_runs(ids: Sequence[int]) -> list[tuple[list[int], int]]:
+    """Finds the repeated stretches of ids. Each id is mapped to a character, so that `to_parts` can do it."""
     distinct = list(dict.fromkeys(ids))
     if len(distinct) > _MAX_DISTINCT_IDS:
         return [(list(ids), 1)]
@@ -38,7 +39,7 @@ def _id_runs(ids: Sequence[int]) -> list[tuple[list[int], int]]:
 
 
 def python(value: Any) -> str:
-    """JSON data as an expression, with runs as products."""
+    """JSON data as a Python expression, with repeats written as multiplications such as `"a" * 500`."""
     if isinstance(value, str):
         return expression(value, ascii_only=True)
     if _is_ids(value):

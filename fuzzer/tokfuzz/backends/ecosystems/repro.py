@@ -1,7 +1,7 @@
-"""The program that a repro drives when the backend is not Python, and what crates and npm packages share."""
+"""What an ecosystem is asked when a repro is written, and the program that it gives back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +12,16 @@ from tokfuzz.model.case import Call, Case, texts_of
 from tokfuzz.model.finding import Check
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.payloads import IDS
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.document import document_of
+
+TOKENIZER_VARIABLES = frozenset(
+    {"ranks", "pattern", "specials", "chat_template", "named_tokens"}
+    | {"folder", "rank_file", "json_file", "model_file"}
+)
+"""The variables that describe the tokenizer in `repro.py`. The script defines those that a program uses."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class VersionedBackend:
 
 @dataclass(frozen=True)
 class Example:
-    """A case, a tokenizer, and what came of them."""
+    """A case and a tokenizer, with the verdict that they gave."""
 
     tokenizer: Tokenizer
     case: Case
@@ -35,27 +42,47 @@ class Example:
 
 @dataclass(frozen=True)
 class ReproProgram:
+    """One backend's part of `repro.py`, and any files that go beside that script."""
+
     files: Mapping[str, str]
-    """By name, the program itself first."""
+    """The text of each file by name, with the main program first. It is empty if Python makes the calls."""
     driver: str
-    """Python that runs it and sets `actual`."""
+    """Python code that makes the calls, or runs the files that do, and sets `actual`.
+
+    It may use the tokenizer's variables, the `payload_names` and the helpers of `output/repro/harness.py`.
+    """
     arguments: Mapping[str, str] = field(default_factory=dict)
+    """The command-line arguments that the driver needs: a placeholder for each, and its value on this machine."""
+    sets_expected: bool = False
+    """The driver sets `expected` too. For a reference, it sets only `expected`."""
+    imports: Sequence[str] = ()
+    setup: Sequence[str] = ()
+    """Blocks of Python code that load the backend."""
+    requirements: Sequence[str] = ()
+    """The Python packages that the script must install, starting with the pinned backend."""
+    python: str | None = None
+    """The interpreter to run the script with, if no requirement can install the backend."""
+    can_import_reference: bool = True
 
 
 @dataclass(frozen=True)
 class ReproRequest:
-    """What a program is written from."""
-
     backend: Backend
     version: str
     title: str
     check: Check
     example: Example
     embedded: bool
+    """The repro carries the example's tokenizer, so its user needs no tokenizer files."""
     seconds: int
-    """After which the program counts as hung."""
+    """A program that takes longer than this counts as hung."""
     goes_beyond_a_policy: bool = False
     """A policy lets a fixed library differ from the reference here, so only this wrong answer shows the bug."""
+    is_flaky: bool = False
+    earlier_calls_may_fail: bool = False
+    """A call before the last may raise an error, which the program must then ignore."""
+    as_reference: bool = False
+    """The backend is the reference, so the program only computes the expected outcome of the last call."""
 
     @property
     def library(self) -> str:
@@ -68,7 +95,8 @@ class ReproRequest:
 
     @property
     def control_ids(self) -> list[int]:
-        return control_ids_in(self.example)
+        """The ids of control markers in the actual outcome."""
+        return sorted(self.example.control_ids.intersection(value_of(self.example.verdict.actual, "encode")))
 
     def call_code(self, calls: Mapping[str, str], op: str) -> str:
         if op not in calls:
@@ -79,14 +107,14 @@ class ReproRequest:
 def payload_names(case: Case) -> list[str]:
     """`text` for one call; `text1`, `text2` and so on for several."""
     numbers = range(1, len(case) + 1) if len(case) > 1 else [""]
-    return [f"{OPERATIONS[call.op].payload}{number}" for call, number in zip(case, numbers, strict=True)]
+    return [f"{call.operation.payload_type.name}{number}" for call, number in zip(case, numbers, strict=True)]
 
 
 def skipped_ids(call: Call, tokenizer: Tokenizer) -> list[int]:
-    """Those that the caller must drop, for a library that cannot skip special tokens itself."""
+    """The ids that a repro must drop before it decodes, if the library cannot skip special tokens itself."""
     if not call.option("skip_special_tokens"):
         return []
-    return sorted({marker.id for marker in tokenizer.markers if marker.special} & set(call.payload))
+    return sorted({marker.id for marker in tokenizer.markers if marker.special} & set(call.ids))
 
 
 def request_of(call: Call) -> dict[str, Any]:
@@ -94,14 +122,10 @@ def request_of(call: Call) -> dict[str, Any]:
     return {name: call.option(name) for name in OPERATIONS["chat"].defaults} if call.op == "chat" else {}
 
 
-def control_ids_in(example: Example) -> list[int]:
-    return sorted(example.control_ids.intersection(value_of(example.verdict.actual, "encode")))
-
-
 def specials_of(example: Example) -> dict[str, int]:
     """The markers' ids, without the hundreds of reserved ones that the case does not touch."""
     texts = [text for call in example.case for text in texts_of(call)]
-    decoded = {token for call in example.case if call.op.startswith("decode") for token in call.payload}
+    decoded = {token for call in example.case if call.holds(IDS) for token in call.ids}
     return {
         m.text: m.id
         for m in example.tokenizer.markers

@@ -1,9 +1,10 @@
 """One folder for each library. Its `library.toml` says what it reads, and its adapter how it is called.
 
-A Python adapter is a module with a function `load(tokenizer, options)`.
+An adapter is the only place where a library's calls are written. The host runs it, an exported suite carries
+a copy of it, and a repro is cut from its source. `loader.py` describes the shape of a Python adapter.
 
-`tokenizer` is `Tokenizer.for_host()`. The object returned has `encode(text)`, and whichever of these the
-library offers:
+The host calls a module's `load(tokenizer, options)`, where `tokenizer` is `Tokenizer.for_host()`. The object
+returned has `encode(text)`, and whichever of these the library offers:
 
     encode(text, add_special_tokens=False)        decode(ids, skip_special_tokens) -> str
     encode_ordinary(text)                         decode_stream(ids, skip_special_tokens) -> pieces of text
@@ -17,7 +18,7 @@ copy would share state, such as a child process); `cpu_time_ns()`, where another
 `counts_only = True` (`encode` and `chat` give a number of tokens in place of ids); `is_server = True`.
 
 `NotImplementedError` means "unsupported", and `ChildProcessError` that the backend crashed. From a server,
-`ConnectionError` means "unavailable". Calls that are not compared are counted by their message, so whatever
-varies in it belongs in parentheses or after a colon. Any other exception is the backend's own error. `load`
-should encode nothing, since cold replays are forked from the state that it leaves.
+`ConnectionError` means "unavailable". Such calls are counted by their error's message, so any part of a
+message that varies belongs in parentheses or after a colon. Any other exception is the backend's own error.
+`load` should encode nothing, because every fresh instance is a fork of the state that `load` leaves.
 """

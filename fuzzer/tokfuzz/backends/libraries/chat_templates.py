@@ -1,25 +1,23 @@
-"""What surrounds a template engine in `apply_chat_template`, so that two engines differ only as engines."""
+"""Does what `apply_chat_template` does around a template engine, so that only the engines can differ."""
 
 import json
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from tokfuzz.backends.libraries.tokenizer_files import require
+import tokenizers
 
-Render = Callable[[dict[str, Any]], str]
+from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations
+from tokfuzz.backends.libraries.tokenizers.adapter import remove_blocks
 
-_COMPILE_SECONDS = 3
-# Not a whole number of any unit, so that seconds and their fractions change too.
+# How far apart two backends may read the clock. The odd value makes seconds and their fractions differ too.
 _CLOCK_SLACK = timedelta(seconds=100.001)
-# Put after the text to be continued. Its last space shows whether the template trims that text.
+# This marks the end of the text to be continued. Its last space shows whether the template trims that text.
 _CUT = "TOKFUZZ_CONTINUES_HERE "
 
 
 def strftime_now(format: str) -> str:
-    """The real date, which a server has too, unless another backend may read another one."""
+    """The current date or time, as a server would print it."""
     now = datetime.now()
     if (now - _CLOCK_SLACK).strftime(format) != (now + _CLOCK_SLACK).strftime(format):
         raise NotImplementedError("the template prints a time or date that is about to change")
@@ -37,7 +35,7 @@ def tojson(
     separators: Any = None,
     sort_keys: bool = False,
 ) -> str:
-    """Neither engine's own filter is used for prompts: both escape HTML."""
+    """Replaces the engine's own filter, which escapes HTML."""
     return json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
@@ -46,35 +44,8 @@ def tojson(
 FUNCTIONS: dict[str, Any] = {"strftime_now": strftime_now, "raise_exception": raise_exception}
 
 
-def template_of(tokenizer: dict[str, Any]) -> str:
-    if not tokenizer["chat_template"]:
-        raise NotImplementedError("needs a chat template")
-    return str(tokenizer["chat_template"])
-
-
-class _OutOfTime(BaseException):
-    """Not an `Exception`, which Jinja2 takes to mean that an expression is no constant."""
-
-
-@contextmanager
-def compiling() -> Iterator[None]:
-    """Limits the CPU time of compiling a template, during which its constant expressions are computed."""
-
-    def interrupt(*_: Any) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _COMPILE_SECONDS)
-    try:
-        yield
-    except _OutOfTime:
-        raise NotImplementedError(f"the chat template does not compile within {_COMPILE_SECONDS} s") from None
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
 def _for_template(message: dict[str, Any]) -> dict[str, Any]:
-    """As transformers 5.27 hands it over: without null fields, and with reasoning under each usual name."""
+    """As transformers 5.27 does, drops null fields and copies the reasoning to each of its usual names."""
     message = {key: value for key, value in message.items() if value is not None}
     for name in ("reasoning_content", "thinking", "reasoning"):
         if name in message:
@@ -82,55 +53,65 @@ def _for_template(message: dict[str, Any]) -> dict[str, Any]:
     return message
 
 
-def _marked(content: Any) -> tuple[Any, str]:
-    """The content with the cut after its last text, and that text."""
+def _mark_end(message: dict[str, Any]) -> str:
+    """Appends the cut to the message's last text, and returns that text."""
+    content = message.get("content")
     if isinstance(content, str):
-        return content + _CUT, content
-    for place, part in reversed(list(enumerate(content or []))):
+        message["content"] = content + _CUT
+        return content
+    parts = message["content"] = [dict(part) for part in content or []]
+    for part in reversed(parts):
         if "text" in part:
-            return [*content[:place], part | {"text": part["text"] + _CUT}, *content[place + 1 :]], part[
-                "text"
-            ]
+            final_text: str = part["text"]
+            part["text"] += _CUT
+            return final_text
     raise ValueError("the final message has no text to continue")
 
 
-def _cut(prompt: str, final_text: str) -> str:
+def _continued(render: Callable[[dict[str, Any]], str], context: dict[str, Any]) -> str:
+    """The prompt up to the end of the final message's text."""
+    if context["add_generation_prompt"]:
+        raise ValueError("continue_final_message excludes add_generation_prompt")
+    final_text = _mark_end(context["messages"][-1])
+    prompt = render(context)
     before, cut, after = prompt.rpartition(_CUT.strip())
     if not cut or final_text.strip() not in prompt:
         raise ValueError("the template leaves out the message to be continued")
     return before if after.startswith(" ") else before.rstrip()
 
 
-class Templated:
-    """Renders a conversation, and encodes the prompt whole, with no special tokens added."""
+def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Operations:
+    """`chat` renders a conversation, and encodes the whole prompt with no special tokens added."""
+    tokenizer = tokenizers.Tokenizer.from_file(files.json_file)
+    if files.may_have_blocks:
+        remove_blocks(tokenizer)
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
-    def __init__(self, tokenizer: dict[str, Any], render: Render, version: str) -> None:
-        from tokfuzz.backends.libraries.tokenizers.adapter import unbounded
+    def encode(text: str) -> Any:
+        if files.options.get("code_points"):
+            return list(map(ord, text))
+        return tokenizer.encode(text, add_special_tokens=False).ids
 
-        self.version = version
-        self._render = render
-        self._named_tokens = tokenizer["named_tokens"] or {}
-        self._tokenizer = unbounded(require(tokenizer, "json_file"))
-
-    def encode(self, text: str) -> Any:
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+    def context_of(
+        messages: list[Any], tools: Any, add_generation_prompt: bool, extra: dict[str, Any]
+    ) -> Any:
+        messages = [_for_template(message) for message in messages]
+        request = {"messages": messages, "tools": tools, "add_generation_prompt": add_generation_prompt}
+        return {"documents": None} | files.named_tokens | extra | request
 
     def chat(
-        self,
         messages: list[Any],
         tools: list[Any] | None,
         add_generation_prompt: bool,
         continue_final_message: bool,
         chat_template_kwargs: dict[str, Any],
     ) -> Any:
-        if not messages:
+        if IN_HOST and not messages:
             raise ValueError("the conversation is empty")
-        messages = [_for_template(message) for message in messages]
-        final_text = ""
         if continue_final_message:
-            if add_generation_prompt:
-                raise ValueError("continue_final_message excludes add_generation_prompt")
-            messages[-1]["content"], final_text = _marked(messages[-1].get("content"))
-        request = {"messages": messages, "tools": tools, "add_generation_prompt": add_generation_prompt}
-        prompt = self._render({"documents": None} | self._named_tokens | chat_template_kwargs | request)
-        return self.encode(_cut(prompt, final_text) if continue_final_message else prompt)
+            return encode(
+                _continued(render, context_of(messages, tools, add_generation_prompt, chat_template_kwargs))
+            )
+        return encode(render(context_of(messages, tools, add_generation_prompt, chat_template_kwargs)))
+
+    return locals()

@@ -1,12 +1,15 @@
 """Segments for a library that has no call for them: each is encoded alone, and the ids are joined."""
 
+from collections.abc import Callable
 from typing import Any
 
+Encode = Callable[[str], list[int]]
 
-def encode_each_segment(adapter: Any, segments: list[dict[str, Any]]) -> list[int]:
-    ids: list[int] = []
-    for segment in segments:
-        if segment["text"]:
-            encode = adapter.encode if segment["allow_special"] else adapter.encode_ordinary
-            ids += encode(segment["text"])
-    return ids
+
+def encode_each_segment(segments: list[Any], with_markers: Encode, ordinary: Encode) -> list[int]:
+    return [
+        i
+        for s in segments
+        if s["text"]
+        for i in (with_markers(s["text"]) if s["allow_special"] else ordinary(s["text"]))
+    ]

@@ -1,11 +1,11 @@
-"""The few helpers that a script may need around its calls. A script gets only those that it uses."""
+"""The source of the helper functions that `repro.py` may need. A script gets only those that it uses."""
 
 COULD_NOT_RUN = """\
 # An exception outside the calls under test means that the script could not run.
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))"""
 
 SHOWN = 200
-"""Characters of an outcome that a script prints."""
+"""A script prints at most this many characters of an outcome."""
 
 HELPERS = {
     "Failed": '''\
@@ -51,7 +51,7 @@ def drive(command, seconds, **variables):
     return json.loads(result[1]) if result else Failed(failure)''',
     "cpu_seconds": '''\
 def cpu_seconds(call, text):
-    """The best of three. Each text is a little shorter, so that no cache has seen it."""
+    """The shortest of three timings. Each uses a slightly shorter text, so that no cache can help."""
     times = []
     for cut in (1, 2, 3):
         start = time.process_time()
@@ -65,19 +65,18 @@ if bug and not isinstance(actual, Failed):
     at = next((i for i, (e, a) in enumerate(zip(expected, actual)) if e != a), min(len(expected), len(actual)))
     print(f"from index {at}: expected {expected[at : at + 8]!a:.200}, actual {actual[at : at + 8]!a:.200}")"""
 
+_STANDARD_MODULES = (
+    "argparse base64 inspect json multiprocessing os pkgutil re resource runpy shlex signal subprocess sys "
+    "tempfile time timeit"
+)
+
 THERE = "The bug is there."
 ENDING = f"""\
 print("{THERE}" if bug else "The bug is fixed.")
 sys.exit(1 if bug else 0)"""
 
-MODULES = {
-    **{
-        name: f"import {name}"
-        for name in (
-            *("argparse", "base64", "inspect", "json", "multiprocessing", "os", "pkgutil", "re"),
-            *("resource", "runpy", "shlex", "signal", "subprocess", "sys", "tempfile", "time", "timeit"),
-        )
-    },
+MODULES = {name: f"import {name}" for name in sorted(_STANDARD_MODULES.split())} | {
     "ThreadPoolExecutor": "from concurrent.futures import ThreadPoolExecutor",
     "Path": "from pathlib import Path",
 }
+"""The import statement that a script gets for each of these names, if it uses the name."""

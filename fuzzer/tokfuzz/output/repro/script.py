@@ -1,40 +1,35 @@
-"""Puts `repro.py` together."""
+"""Writes `repro.py`: it frames the programs that the ecosystems give with a header, a tokenizer and a verdict."""
 
 import ast
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from tokfuzz.backends import registry
-from tokfuzz.backends.catalogue import libraries_in
 from tokfuzz.backends.ecosystems.literals import comment, python, value_of
-from tokfuzz.backends.ecosystems.pypi.repro import Caller
-from tokfuzz.backends.ecosystems.pypi.snippets import SNIPPETS
 from tokfuzz.backends.ecosystems.repro import (
+    TOKENIZER_VARIABLES,
     Example,
     ReproProgram,
     ReproRequest,
-    VersionedBackend,
-    control_ids_in,
     payload_names,
 )
-from tokfuzz.backends.spec import VERSION, parse_release, split_options
+from tokfuzz.backends.uv import joint_requirements
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.compare.verdict import baseline
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Call, case_size
+from tokfuzz.model.case import case_size
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import DEADLY
 from tokfuzz.output.repro import harness, tokenizer_code
 from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.output.repro.public import name_of, public_finding
 
-_FLAKY_TRIES = 200
-# tokie's decode returns None where others raise.
-_RAISED = re.compile(r"^actual: +(.raised |None$)", re.MULTILINE)
-# Growth is a finding from about 65 times the time for 16 times the text; linear work takes 16 times.
+_RAISED = re.compile(r"^actual: +.raised ", re.MULTILINE)
+# For 16 times the text, linear work takes 16 times as long, and tokfuzz reports growth from about 65 times.
+# The script's limit lies between the two, so that noise changes neither verdict.
 _GROWTH_LIMIT = 40
 
 
@@ -43,118 +38,87 @@ class Script:
     source: str
     example: Example
     embedded: bool
-    """It holds the example's tokenizer."""
+    """The script carries the example's tokenizer."""
     calls_reference: bool
     arguments: Mapping[str, str]
-    """Those that it requires: a placeholder for each, and its value on this machine."""
+    """The required arguments: a placeholder for each, and its value on this machine."""
     python: str | None
     """The interpreter to run it with, if its pins cannot install the backend."""
-    beside: Mapping[str, str] = field(default_factory=dict)
-    """The files that it drives, by name."""
+    beside: Mapping[str, str]
+    """The text of each file that the script runs or reads, by name."""
 
 
-def _requirements(party: VersionedBackend) -> list[str] | None:
-    """None unless the backend is a published release of a Python library."""
-    library = libraries_in("pypi").get(party.backend.implementation)
-    if library is None or library.builtin or parse_release(split_options(party.backend.spec)[0]).path:
-        return None
-    if not VERSION.fullmatch(party.version):
-        raise TokfuzzError(f"{library.name} reports the version {party.version!r}, which cannot be pinned")
-    converter = (
-        ["transformers", "tiktoken"] if party.backend.adapter.endswith("converted_by_transformers") else []
+def _request(evidence: Evidence) -> ReproRequest:
+    subject, finding = evidence.subject, evidence.finding
+    embedded = tokenizer_code.embedded_example(evidence)
+    example = embedded or evidence.whole
+    seen = finding.outcomes.get(finding.backend, ())
+    return ReproRequest(
+        subject.backend,
+        subject.version,
+        public_finding(evidence).title,
+        finding.check,
+        example,
+        embedded=embedded is not None,
+        seconds=_patience(example),
+        goes_beyond_a_policy=_goes_beyond_a_policy(evidence, example),
+        is_flaky=finding.rate < 1,
+        earlier_calls_may_fail=not seen or any(isinstance(outcome, Failure) for outcome in seen[:-1]),
     )
-    return [f"{library.name}=={party.version}", *library.requirements, *converter]
 
 
-def _pins(evidence: Evidence, fit_together: Callable[[Sequence[str]], bool]) -> tuple[list[str], bool]:
-    """The requirements, and whether they include the reference."""
-    subject, reference = evidence.subject, evidence.reference
-    own = _requirements(subject) or []
-    theirs = _requirements(reference) if reference else None
-    if reference is None or theirs is None or subject.backend.remote:
-        return own, False
-    checkout = not own and subject.backend.implementation in libraries_in("pypi")
-    # jinja2 stands for what transformers does around it, which a script would have to repeat.
-    apart = reference.backend.implementation in (subject.backend.implementation, "jinja2")
-    if apart or checkout or subject.backend.files or reference.backend.files:
-        return own, False
-    pinned = {pin.partition("==")[0] for pin in own + theirs if "==" in pin}
-    both = [pin for pin in dict.fromkeys(own + theirs) if pin not in pinned]
-    # transformers allows only some releases of tokenizers.
-    if any(pin.startswith("transformers") for pin in both) and not fit_together(both):
-        return own, False
-    return both, True
-
-
-def patience(example: Example) -> int:
-    """Seconds after which a call counts as hung: what tokfuzz waited, or else plenty."""
+def _patience(example: Example) -> int:
+    """Seconds after which a call counts as hung: just over what tokfuzz waited for a hang, and otherwise plenty."""
     actual = example.verdict.actual
     waited = isinstance(actual, Failure) and re.match(r"no answer after (\d+)", actual.message)
     return int(waited[1]) + 1 if waited else 60 + case_size(example.case) // 100_000
 
 
-def _own_calls(evidence: Evidence, example: Example, caller: Caller) -> list[str]:
-    """Statements that set `actual`, and `expected` where the library itself gives that."""
-    finding, case, names = evidence.finding, example.case, payload_names(example.case)
-    if finding.check == "growth":
-        encode = caller.expression(case[-1], "text")
-        return [
-            f"short, long = {names[-1]}[: len({names[-1]}) // 16], {names[-1]}\n"
-            f"actual = [cpu_seconds(lambda text: {encode}, part) for part in (short, long)]"
-        ]
-    *earlier, last = (caller.expression(call, name) for call, name in zip(case, names, strict=True))
-    seen = finding.outcomes.get(finding.backend, ())
-    if earlier and (not seen or any(isinstance(outcome, Failure) for outcome in seen[:-1])):
-        earlier = [f"attempt(lambda: {code})" for code in earlier]
-    lines, actual = [], example.verdict.actual
-    if finding.check == "roundtrip":
-        last = caller.expression(Call("decode", []), last)
-    elif finding.check == "cold":
-        lines.append(f"expected = in_child(lambda: {last}, {patience(example)})  # the last call alone")
-    elif finding.check == "itself":
-        lines.append(f"expected = {caller.expression(baseline(case[-1]), names[-1])}")
-    blocks = ["\n    ".join(["def calls():", *earlier, f"return {last}"])] if earlier else []
-    call = "calls" if earlier else f"lambda: {last}"
-    run = f"attempt({call})"
-    if isinstance(actual, Failure) and actual.kind in DEADLY and not actual.message.startswith("Panic"):
-        run = f"in_child({call}, {patience(example)})"
-        if actual.message.startswith("allocated"):
-            lines.append("resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))  # memory runs away")
-    if (finding.rate < 1 or case[-1].op == "encode_threads") and example.verdict.expected is not None:
-        loop = f"for _ in range({_FLAKY_TRIES}):  # it does not show every time\n    actual = {run}\n"
-        return [*blocks, "\n".join([*lines, loop + "    if actual != expected:\n        break"])]
-    return [*blocks, "\n".join([*lines, f"actual = {run}"])]
-
-
-def _expectation(evidence: Evidence, example: Example, reference: Caller | None, own: bool) -> list[str]:
-    """Statements that set `expected`, unless the library's `own` calls do."""
-    call, name, expected = example.case[-1], payload_names(example.case)[-1], example.verdict.expected
-    if expected is None or (own and evidence.finding.check in ("cold", "itself")):
-        return []
-    if reference and not _goes_beyond_a_policy(evidence, example):
-        code = reference.expression(baseline(call), name)
-        return [
-            f"expected = attempt(lambda: {code})" if isinstance(expected, Failure) else f"expected = {code}"
-        ]
-    if own and evidence.finding.check == "roundtrip":
-        return [f"expected = {name}"]
-    value = (
-        'Failed("raised an error")' if isinstance(expected, Failure) else python(value_of(expected, call.op))
-    )
-    giver = name_of(evidence.reference or evidence.subject)
-    return [f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"]
-
-
 def _goes_beyond_a_policy(evidence: Evidence, example: Example) -> bool:
-    """Whether a mended library may still differ from the reference here, as a policy allows."""
+    """Whether a fixed library may still differ from the reference here, as a policy allows."""
     call, verdict = example.case[-1], example.verdict
     if evidence.finding.strict or verdict.expected is None:
         return False
     return excuse_for(call, verdict.expected, verdict.actual, TokenTable(example.tokenizer)) is not None
 
 
-def _verdict(evidence: Evidence, example: Example) -> str:
-    check, verdict = evidence.finding.check, example.verdict
+def _reference_program(
+    evidence: Evidence, request: ReproRequest, subject: ReproProgram
+) -> ReproProgram | None:
+    """None unless the script can install and import the reference beside the subject.
+
+    The program's requirements include the subject's.
+    """
+    if evidence.reference is None or request.goes_beyond_a_policy or not subject.can_import_reference:
+        return None
+    backend, version = evidence.reference.backend, evidence.reference.version
+    if (
+        backend.implementation == request.library
+        or backend.files
+        or request.backend.files
+        or request.backend.remote
+    ):
+        return None
+    with suppress(TokfuzzError):  # No repro can call this backend.
+        program = registry.write_repro(replace(request, backend=backend, version=version, as_reference=True))
+        if program.requirements and (joint := joint_requirements(subject.requirements, program.requirements)):
+            return replace(program, requirements=joint)
+    return None
+
+
+def _recorded_expectation(evidence: Evidence, example: Example) -> str:
+    if (expected := example.verdict.expected) is None:
+        return ""
+    value = 'Failed("raised an error")'
+    if not isinstance(expected, Failure):
+        value = python(value_of(expected, example.case[-1].op))
+    giver = name_of(evidence.reference or evidence.subject)
+    return f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"
+
+
+def _verdict(request: ReproRequest) -> str:
+    """Code that prints the outcomes and sets `bug`."""
+    check, verdict = request.check, request.example.verdict
     if check == "growth":
         return (
             'print(f"actual: {actual[0]:.4f} s for a sixteenth of the text, {actual[1]:.4f} s for all of it")\n'
@@ -164,16 +128,16 @@ def _verdict(evidence: Evidence, example: Example) -> str:
     if verdict.expected is not None:
         lines.insert(0, f'print(f"expected: {{expected!a:.{harness.SHOWN}}}")')
     if check == "control":
-        markers = control_ids_in(example)
+        markers = request.control_ids
         lines.append(f"bug = any(i in {markers} for i in actual)  # plain text must give no marker's id")
     elif check == "survives":
         lines.append("bug = isinstance(actual, Failed)")
     elif verdict.kind in DEADLY:
         lines.append('bug = isinstance(actual, Failed) and not actual.startswith("raised")')
-    elif _goes_beyond_a_policy(evidence, example):
+    elif request.goes_beyond_a_policy:
         test = "isinstance(actual, Failed)"
         if not isinstance(verdict.actual, Failure):
-            test = f"actual == {python(value_of(verdict.actual, example.case[-1].op))}"
+            test = f"actual == {python(value_of(verdict.actual, request.example.case[-1].op))}"
         lines.append(f"bug = {test}  # libraries may differ a little on this input, but not like this")
     elif isinstance(verdict.expected, Failure):
         lines.append("bug = isinstance(actual, Failed) != isinstance(expected, Failed)")
@@ -189,24 +153,8 @@ def _verdict(evidence: Evidence, example: Example) -> str:
     return "\n".join(lines)
 
 
-def _program(evidence: Evidence, example: Example, embedded: bool) -> ReproProgram:
-    subject, finding = evidence.subject, public_finding(evidence)
-    return registry.write_repro(
-        ReproRequest(
-            subject.backend,
-            subject.version,
-            finding.title,
-            finding.check,
-            example,
-            embedded,
-            patience(example),
-            _goes_beyond_a_policy(evidence, example),
-        )
-    )
-
-
 def _names_in(blocks: Sequence[str]) -> set[str]:
-    """From the syntax tree, so that no text inside a literal counts."""
+    """The names are taken from the syntax tree, so that fuzzed text inside a string literal never counts."""
     return {node.id for node in ast.walk(ast.parse("\n".join(blocks))) if isinstance(node, ast.Name)}
 
 
@@ -220,49 +168,40 @@ def _parser(required: Sequence[str], hub: str | None) -> list[str]:
 
 
 def _joined(blocks: Sequence[str]) -> str:
-    source, defines = "", False
+    """Puts one blank line between blocks, and two around a function or class."""
+    source, after_definition = "", False
     for block in filter(None, blocks):
-        was, defines = defines, block.startswith(("def ", "class "))
-        source += "\n" * (bool(source) * (2 + (was or defines))) + block
+        is_definition = block.startswith(("def ", "class "))
+        if source:
+            source += "\n\n\n" if is_definition or after_definition else "\n\n"
+        source += block
+        after_definition = is_definition
     return source + "\n"
 
 
-def build_script(
-    evidence: Evidence, fit_together: Callable[[Sequence[str]], bool] = lambda _: True
-) -> Script:
-    """`fit_together` says whether requirements can share an environment."""
-    subject, backend = evidence.subject, evidence.subject.backend
-    embedded = tokenizer_code.embedded_example(evidence)
-    example = embedded or evidence.whole
-    pins, calls_reference = _pins(evidence, fit_together)
-
-    def caller(party: VersionedBackend, name: str) -> Caller:
-        return Caller(SNIPPETS[party.backend.adapter](party, example.tokenizer), name, example.tokenizer)
-
-    reference = caller(evidence.reference, "reference") if evidence.reference and calls_reference else None
-    own = caller(subject, "tokenizer") if backend.adapter in SNIPPETS else None
-    program = None if own else _program(evidence, example, embedded is not None)
-    calls = _own_calls(evidence, example, own) if own else [program.driver if program else ""]
-    expectation = _expectation(evidence, example, reference, own is not None)
-    callers = [one for one in (own, reference) if one]
-    named = list(zip(payload_names(example.case), example.case, strict=True))
-    payloads = [
-        f"{name} = {python(call.payload)}" for name, call in (named if own else named[-1:] * calls_reference)
-    ]
+def build_script(evidence: Evidence, _: object = None) -> Script:
+    request = _request(evidence)
+    example, subject = request.example, registry.write_repro(request)
+    reference = _reference_program(evidence, request, subject)
+    programs = [subject, reference] if reference else [subject]
+    sets_expected = any(program.sets_expected for program in programs)
+    drivers = [program.driver for program in reversed(programs)]
+    in_drivers = _names_in(drivers)
+    payloads = dict(zip(payload_names(example.case), example.case, strict=True))
     body = [
-        *dict.fromkeys(code for one in callers for code in one.setup()),
-        "\n".join(payloads),
-        *expectation,
-        *calls,
-        f"{_verdict(evidence, example)}\n{harness.ENDING}",
+        *dict.fromkeys(block for program in programs for block in program.setup),
+        "\n".join(
+            f"{name} = {python(call.payload)}" for name, call in payloads.items() if name in in_drivers
+        ),
+        "" if sets_expected else _recorded_expectation(evidence, example),
+        *drivers,
+        f"{_verdict(request)}\n{harness.ENDING}",
     ]
 
-    used = {name for name in _names_in(body) if tokenizer_code.VARIABLES.fullmatch(name)}
-    arguments = dict(program.arguments) if program else {}
-    if backend.source_file:
-        arguments["BACKEND"] = backend.options["path"]
+    used = _names_in(body) & TOKENIZER_VARIABLES
+    arguments, pins = dict(subject.arguments), list(programs[-1].requirements)
     hub, provision = None, ""
-    if used and embedded:
+    if used and request.embedded:
         about = "The tokenizer, cut down to what the bug needs." if evidence.shrunk else "The tokenizer."
         provision = f"# {about}\n{tokenizer_code.embedded_code(example.tokenizer, used)}"
     elif used:
@@ -278,31 +217,26 @@ def build_script(
     for name, code in reversed(harness.HELPERS.items()):
         helpers = [code, *helpers] if name in _names_in([*helpers, *body]) else helpers
     names = _names_in([*helpers, *body])
-    installable = own is None or _requirements(subject) is not None
-    usage = " ".join(
-        ["uv run" if installable else "python", "repro.py", *arguments, *["[TOKENIZER]"] * bool(hub)]
-    )
+    standard = [line for name, line in harness.MODULES.items() if name in names]
+    imports = dict.fromkeys(line for program in programs for line in program.imports if line not in standard)
+    runner = "python" if subject.python else "uv run"
+    usage = " ".join([runner, "repro.py", *arguments, *["[TOKENIZER]"] * bool(hub)])
     header = [
         f'# /// script\n# requires-python = ">=3.11"\n# dependencies = {json.dumps(pins)}\n# ///',
-        f"# Bug: {comment(public_finding(evidence).title)}\n# Run: {usage}\n"
+        f"# Bug: {comment(request.title)}\n# Run: {usage}\n"
         "# Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.",
-        "\n".join(line for name, line in harness.MODULES.items() if name in names),
+        "\n".join(standard),
         harness.COULD_NOT_RUN,
-        "\n".join(dict.fromkeys(line for one in callers for line in one.snippet.imports.splitlines())),
+        "\n".join(imports),
     ]
+    source = _joined([*header, *helpers, *body])
     return Script(
-        _joined([*header, *helpers, *body]),
-        example,
-        embedded is not None,
-        calls_reference,
-        arguments,
-        None if installable else backend.python,
-        program.files if program else {},
+        source, example, request.embedded, bool(reference), arguments, subject.python, subject.files
     )
 
 
 def problem_with(script: Script, evidence: Evidence, status: int, output: str) -> str | None:
-    """None if a run printed the outcomes that tokfuzz saw, and so failed for the same reason."""
+    """Why a run of the script did not show the bug, or None if it printed the outcomes that tokfuzz saw."""
     if status != 1 or harness.THERE not in output:
         return "it found no bug" if status == 0 else "it could not run"
     verdict, op = script.example.verdict, script.example.case[-1].op
@@ -313,5 +247,5 @@ def problem_with(script: Script, evidence: Evidence, status: int, output: str) -
     ]
     if verdict.kind == "error" and isinstance(verdict.actual, Failure) and not _RAISED.search(output):
         return "it failed in another way"
-    varies = evidence.finding.rate < 1 or op == "encode_threads"
+    varies = evidence.finding.rate < 1 or script.example.case[-1].operation.threaded
     return None if varies or all(line in output for line in printed) else "it failed in another way"

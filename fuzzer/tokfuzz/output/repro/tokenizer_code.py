@@ -1,10 +1,8 @@
-"""The part of a script that provides the tokenizer: embedded, or read from a path or the Hub.
+"""Writes the part of `repro.py` that provides the tokenizer: embedded, or read from a path or the Hub.
 
-It defines those of these variables that the script uses: `ranks`, `pattern`, `specials`, `rank_file`,
-`json_file`, `model_file`, `folder`, `chat_template` and `named_tokens`.
+It defines those of `TOKENIZER_VARIABLES` that the rest of the script uses.
 """
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -22,10 +20,7 @@ from tokfuzz.tokenizer.sources import SENTENCEPIECE_FILES
 from tokfuzz.user_files import read_json
 
 MAX_EMBEDDED = 30_000
-"""Characters. More than this is no longer a few tokens but a piece of the model, such as a character map."""
-VARIABLES = re.compile(
-    r"\b(ranks|pattern|specials|rank_file|json_file|model_file|folder|chat_template|named_tokens|scratch)\b"
-)
+"""In characters. A larger tokenizer is no longer a few tokens, but a piece of the model, such as a character map."""
 _SCRATCH = "scratch = tempfile.TemporaryDirectory()"
 
 
@@ -108,14 +103,13 @@ def _find(variable: str, *globs: str) -> str:
     return f"{variable} = str(source if source.is_file() else ({found})[0])"
 
 
-def _rank_lines(example: Example, source: Tokenizer, every_marker: bool) -> list[str]:
-    specials = {marker.text: marker.id for marker in source.markers} if every_marker else specials_of(example)
+def _rank_lines(example: Example, source: Tokenizer) -> list[str]:
     return [
         _find("rank_file", "*.tiktoken", "*.model"),
         "words = Path(rank_file).read_bytes().split()",
         "ranks = dict(zip(map(base64.b64decode, words[::2]), map(int, words[1::2])))",
         f"pattern = {source.pattern!a}",
-        f"specials = {specials!a}",
+        f"specials = {specials_of(example)!a}",
     ]
 
 
@@ -166,14 +160,14 @@ def _changes(path: str, old: Any, new: Any) -> list[str]:
 
 
 def outside_code(example: Example, source: Tokenizer, used: Collection[str]) -> str:
-    """Reads the files that `arguments.tokenizer` names, and makes the example's variant of them."""
+    """Code that reads the files named by `arguments.tokenizer`, and applies the example's mutation to them."""
     lines, mutation = _locating_lines(source), example.tokenizer.mutation
     unpads = source.own_padding is not None and bool({"json_file", "folder"}.intersection(used))
     renumbers = source.model_file == RENUMBERED_MODEL and "model_file" in used
     wants_json = "json_file" in used or mutation is not None or unpads
     converts = wants_json and source.format == "ranks" and source.json_file == CONVERTED_JSON
     if converts or "ranks" in used or "rank_file" in used:
-        lines += _rank_lines(example, source, "scratch" in used)
+        lines += _rank_lines(example, source)
     if "model_file" in used:
         lines.append(_find("model_file", "tekken*.json" if source.format == "tekken" else "*.model"))
     if converts:
@@ -189,7 +183,7 @@ def outside_code(example: Example, source: Tokenizer, used: Collection[str]) -> 
     if mutation:
         lines.append(f"# The variant: {comment(mutation.description)}.")
         lines += _changes("document", document_of(source), document_of(example.tokenizer))
-    if converts or mutation or unpads or renumbers or "scratch" in used:
+    if converts or mutation or unpads or renumbers:
         lines.append(_SCRATCH)
     if renumbers:
         lines += _renumbering_lines(source)

@@ -1,4 +1,4 @@
-"""Specs such as `fastokens`, `fastokens==0.3.2` and `fastokens@../checkout`."""
+"""Python libraries, named by specs such as `fastokens`, `fastokens==0.3.2` and `fastokens@../checkout`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,9 @@ from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.catalogue import Library
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
 from tokfuzz.backends.ecosystems.pypi import environments
-from tokfuzz.backends.spec import parse_release
+from tokfuzz.backends.ecosystems.pypi.repro import AdapterCaller
+from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
+from tokfuzz.backends.spec import VERSION, parse_release, split_options
 from tokfuzz.cache import cache_root
 from tokfuzz.errors import TokfuzzError
 
@@ -56,6 +58,23 @@ class Pypi(Ecosystem):
             )
             for name, library in self.libraries.items()
         ]
+
+    def write_repro(self, request: ReproRequest) -> ReproProgram:
+        text, options = split_options(request.backend.spec)
+        target = self.parse(text)
+        assert target and target.library
+        library = replace(target.library, **target.library.converters.get(options.get("convert", ""), {}))
+        # A template engine as the reference stands for transformers, whose answer is better shown as recorded.
+        if library.builtin or (library.chat_only and request.as_reference):
+            raise TokfuzzError(f"a repro cannot call {library.name} without tokfuzz")
+        program = AdapterCaller(request).program()
+        if target.location is not None:
+            return replace(program, python=request.backend.python, can_import_reference=False)
+        if not VERSION.fullmatch(request.version):
+            raise TokfuzzError(
+                f"{library.name} reports the version {request.version!r}, which cannot be pinned"
+            )
+        return replace(program, requirements=[f"{library.name}=={request.version}", *library.requirements])
 
     def releases(self, target: Target) -> list[str]:
         if not _is_published(target):

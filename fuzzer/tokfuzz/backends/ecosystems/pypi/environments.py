@@ -20,7 +20,7 @@ _KIND = "environments"
 _INDEX_SECONDS = 60
 _BUILD_SECONDS = 3600
 _NOT_SOURCE = frozenset({"target", "build", "dist", "node_modules", "__pycache__", "venv"})
-# A build writes these into the checkout, which must not make the checkout look changed.
+# A build writes these files into the checkout. They are ignored, or each build would cause another.
 _BUILD_PRODUCTS = (".egg-info", ".so", ".pyd", ".pyc", "Cargo.lock")
 
 
@@ -32,7 +32,7 @@ def installed_version(distribution: str) -> str | None:
 
 
 def python_with(name: str, version: str | None, requirements: Sequence[str], progress: Progress) -> str:
-    """An interpreter that has this release: ours if it does. No version means the installed or newest."""
+    """An interpreter that has this release. With no version, that is the installed release, or else the newest."""
     installed = installed_version(name)
     if installed and version in (None, installed) and all(map(installed_version, requirements)):
         return sys.executable
@@ -41,7 +41,7 @@ def python_with(name: str, version: str | None, requirements: Sequence[str], pro
 
 
 def python_from(name: str, path: Path, requirements: Sequence[str], progress: Progress) -> str:
-    """An interpreter that has this checkout or wheel, as its files are now."""
+    """An interpreter that has this checkout or wheel, built from its files as they are now."""
     if not path.exists():
         hint = f" (a release is written {name}=={path.name})" if path.name[:1].isdigit() else ""
         raise TokfuzzError(f"no checkout or wheel of {name} at {path}{hint}")
@@ -51,7 +51,7 @@ def python_from(name: str, path: Path, requirements: Sequence[str], progress: Pr
 
 def published_versions(name: str) -> list[str]:
     """The final releases on the user's package index, oldest first."""
-    # uv cannot list versions.
+    # This uses pip, because uv has no command that lists versions.
     pip = [python_with("pip", None, (), silent), "-P", "-m", "pip", "index", "versions", name]
     failure = f"cannot list the releases of {name}"
     try:
@@ -77,7 +77,7 @@ def _final_in_order(versions: Sequence[str]) -> list[str]:
 
 
 def _newest(name: str) -> str:
-    """The newest release on the index or, if that is out of reach, in the cache."""
+    """The newest release on the index or, if the index cannot be reached, the newest one in the cache."""
     command = [uv.find_uv_bin(), "pip", "compile", "-", "--no-deps", "--python", sys.executable]
     try:
         pins = _run(command, f"cannot find a release of {name}", _INDEX_SECONDS, stdin=name)
@@ -118,7 +118,10 @@ def _is_source(name: str) -> bool:
 
 
 def fingerprint(path: Path) -> str:
-    """Covers the whole repository, since Python bindings often sit in a subfolder of the Rust they wrap."""
+    """A digest that changes when any source file does.
+
+    For Rust bindings it covers the whole Git repository, since the crate that they wrap is often outside `path`.
+    """
     files = [path]
     if path.is_dir():
         binds_rust = (path / "Cargo.toml").exists()
@@ -153,7 +156,7 @@ def _run(command: Sequence[str], failure: str, seconds: float = _BUILD_SECONDS, 
 
 
 def failure_reason(log: str) -> str:
-    """An installer's complaint on one line: how it begins, and how the build that it quotes ended."""
+    """An installer's error log as one line: the first line, and the last few, where a failed build says why."""
     if "there is no version of" in log:
         return "the package index has no such version"
     lines = [line.strip(" ×╰├│─▶") for line in log.partition("hint:")[0].splitlines()]

@@ -1,54 +1,178 @@
-"""A case as Python statements on one loaded library."""
+"""Cuts a repro's Python code from the source of a library's adapter, so that it calls what the host called."""
 
-from string import Template
+import ast
+import importlib.util
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from tokfuzz.backends.ecosystems.literals import python
-from tokfuzz.backends.ecosystems.pypi.snippets import Snippet
-from tokfuzz.backends.ecosystems.repro import request_of, skipped_ids
+from tokfuzz.backends.ecosystems.pypi.simplify import Simplifier, names_in, parse_expression
+from tokfuzz.backends.ecosystems.python_repro import Caller
+from tokfuzz.backends.ecosystems.repro import ReproRequest, skipped_ids
+from tokfuzz.backends.libraries import loader
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Call
-from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.model.operations import Operation
+from tokfuzz.tokenizer.formats.document import document_of
+
+_STRING = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|\'((?:[^\'\\]|\\.)*)\'', re.DOTALL)
 
 
-class Caller:
-    """Writes calls on the variable `name`, and remembers the set-up that they need."""
+class AdapterCaller(Caller):
+    def __init__(self, request: ReproRequest) -> None:
+        super().__init__(request)
+        tokenizer, backend = request.example.tokenizer, request.backend
+        self._imports: dict[str, str] = {}
+        self._needed: set[str] = set()
+        module = list(self._read(f"tokfuzz.backends.{backend.adapter}"))
 
-    def __init__(self, snippet: Snippet, name: str, tokenizer: Tokenizer) -> None:
-        self.snippet, self.name, self.tokenizer = snippet, name, tokenizer
-        self._setup = {snippet.load: None}
+        files = loader.Files(tokenizer.for_host(), backend.options)
+        document = document_of(tokenizer) if tokenizer.json_file and not tokenizer.rank_file else {}
+        files.may_have_blocks = bool(document.get("truncation") or document.get("padding"))
+        skipped = sorted({token for call in request.example.case for token in skipped_ids(call, tokenizer)})
+        self._simplifier = simplifier = Simplifier(files, backend.python, self._imports, skipped)
+        self._statements = simplifier.block(module)
+        self._statements += simplifier.loading_statements(simplifier.functions["load"].body)
+        self._names = {name for statement in self._statements for name in _defined_by(statement)}
 
-    def setup(self) -> list[str]:
-        return [Template(code).substitute(t=self.name) for code in self._setup]
+    def _read(self, module: str) -> Iterator[ast.stmt]:
+        """A module's statements, with each import from tokfuzz replaced by that module's statements."""
+        spec = importlib.util.find_spec(module)
+        assert spec and spec.origin
+        source = Path(spec.origin).read_text("utf-8")
+        tree, lines = ast.parse(source), source.splitlines()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.stmt):
+                vars(node)["comment"] = _comment_above(lines[: node.lineno - 1])
+        for node in tree.body:
+            match node:
+                case ast.ImportFrom(module=loader.__name__):
+                    pass
+                case ast.ImportFrom(module=str(name)) if name.startswith("tokfuzz."):
+                    yield from self._read(name)
+                case ast.ImportFrom():
+                    for alias in node.names:
+                        self._imports[alias.asname or alias.name] = (
+                            f"from {node.module} import {ast.unparse(alias)}"
+                        )
+                case ast.Import(names=[alias]):
+                    self._imports[alias.asname or alias.name.partition(".")[0]] = ast.unparse(node)
+                case _:
+                    yield node
 
-    def expression(self, call: Call, payload: str) -> str:
-        """`payload` is the expression that holds the call's payload."""
-        calls = self.snippet.calls
-        if call.op == "encode_each":
-            return f"[{self.expression(Call('encode', ''), 'text')} for text in {payload}]"
-        if call.op == "encode_threads":
-            one = self.expression(Call("encode", ""), "text")
-            return f"list(ThreadPoolExecutor(4).map(lambda text: {one}, {payload}))"
-        if call.op == "encode_segments" and call.op not in calls:
-            on, off = (self.expression(Call(op, ""), 's["text"]') for op in ("encode", "encode_ordinary"))
-            return f'[i for s in {payload} if s["text"] for i in ({on} if s["allow_special"] else {off})]'
-        code = (call.options and calls.get(f"{call.op}+")) or calls.get(call.op)
-        if code is None:
-            raise TokfuzzError(f"a repro cannot make the call {call.op} on this backend")
-        if call.op in self.snippet.setup:
-            self._setup[self.snippet.setup[call.op]] = None
-        skipped = skipped_ids(call, self.tokenizer)
-        request = request_of(call)
-        options = {
-            name: value
-            for name, value in request.items()
-            if name == "add_generation_prompt" or (name in call.options and name != "chat_template_kwargs")
-        }
-        return Template(code).substitute(
-            t=self.name,
-            x=payload,
-            add=bool(call.option("add_special_tokens")),
-            skip=bool(call.option("skip_special_tokens")),
-            kept=f"[i for i in {payload} if i not in {skipped}]" if skipped else payload,
-            options=python(request.get("chat_template_kwargs", {}) | options),
-            request=python(request),
+    def method_call(self, operation: Operation, payload: str, options: Mapping[str, str]) -> str:
+        function = self._simplifier.functions.get(operation.name)
+        if function is None:
+            raise TokfuzzError(f"a repro cannot make the call {operation.name} on this backend")
+        # An adapter's `encode` may lack the parameter for an option that its library does not have.
+        parameters = {parameter.arg for parameter in function.args.args}
+        keywords = [f"{name}={value}" for name, value in options.items() if name in parameters]
+        call = self._simplifier.visit(
+            parse_expression(f"{operation.name}({', '.join([payload, *keywords])})")
         )
+        self._needed |= _used_by(call)
+        return self._source(call)
+
+    def setup(self) -> tuple[list[str], list[str]]:
+        kept: dict[int, ast.stmt] = {}
+        while wanted := [
+            (place, statement)
+            for place, statement in enumerate(self._statements)
+            if place not in kept and self._is_needed(statement)
+        ]:
+            for place, statement in wanted:
+                if isinstance(statement, ast.FunctionDef):
+                    statement.body = self._simplifier.block(statement.body)
+                kept[place] = _without_annotations(statement)
+                self._needed |= _used_by(kept[place])
+        imports = [line for name, line in self._imports.items() if name in self._needed]
+        return imports, self._blocks([kept[place] for place in sorted(kept)])
+
+    def _is_needed(self, statement: ast.stmt) -> bool:
+        changed = _changed_by(statement)
+        return bool((_defined_by(statement) | changed) & self._needed or changed & self._imports.keys())
+
+    def _blocks(self, statements: Sequence[ast.stmt]) -> list[str]:
+        """Each function or class is a block of its own, and the statements between them form one block."""
+        blocks = [""]
+        for statement in statements:
+            source = self._source(statement)
+            if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                blocks += [source, ""]
+            else:
+                blocks[-1] += f"{vars(statement)['comment']}{source}\n"
+        return [block.rstrip() for block in blocks if block]
+
+    def _source(self, node: ast.AST) -> str:
+        """Printable ASCII. The reference's names get a prefix, since it shares a script with the subject."""
+        prefix = "reference_" if self.request.as_reference else ""
+        renamed = {name: prefix + name.lstrip("_") for name in self._names} | {"tokenizer": self.variable}
+        tree = ast.parse(ast.unparse(node))
+        for child in ast.walk(tree):
+            for field in {
+                ast.Name: ["id"],
+                ast.arg: ["arg"],
+                ast.FunctionDef: ["name"],
+                ast.ClassDef: ["name"],
+            }.get(type(child), []):
+                setattr(child, field, renamed.get(getattr(child, field), getattr(child, field)))
+        source = _STRING.sub(_in_double_quotes, ast.unparse(tree))
+        return source.encode("ascii", "backslashreplace").decode()
+
+
+def _in_double_quotes(string: re.Match[str]) -> str:
+    """`ast.unparse` prefers single quotes. An f-string keeps them, because it may have other strings inside."""
+    is_f_string = string.string[string.start() - 1 : string.start()] == "f"
+    return string[0] if string[1] is None or '"' in string[1] or is_f_string else f'"{string[1]}"'
+
+
+def _comment_above(lines: list[str]) -> str:
+    comment = ""
+    while lines and lines[-1].lstrip().startswith("#"):
+        comment = f"{lines.pop().strip()}\n{comment}"
+    return comment
+
+
+def _without_annotations(statement: ast.stmt) -> ast.stmt:
+    for node in ast.walk(statement):
+        if isinstance(node, ast.FunctionDef):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    if isinstance(statement, ast.AnnAssign) and statement.value:
+        plain = ast.Assign([statement.target], statement.value, lineno=statement.lineno)
+        vars(plain)["comment"] = vars(statement)["comment"]
+        return plain
+    return statement
+
+
+def _assigned_in(node: ast.AST) -> set[str]:
+    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)}
+
+
+def _local_to(node: ast.AST) -> set[str]:
+    """The names that belong to a function or a comprehension within the node."""
+    inside = list(ast.walk(node))
+    scopes = [one for one in inside if isinstance(one, ast.FunctionDef | ast.comprehension)]
+    return {one.arg for one in inside if isinstance(one, ast.arg)}.union(*map(_assigned_in, scopes))
+
+
+def _used_by(node: ast.AST) -> set[str]:
+    return set(names_in(node)) - _local_to(node)
+
+
+def _defined_by(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    return _assigned_in(statement) - _local_to(statement)
+
+
+def _changed_by(statement: ast.stmt) -> set[str]:
+    """The objects that a statement modifies: `x` in `x.a = 1`, `x[0] = 1`, `x.method()` and `function(x)`."""
+    match statement:
+        case ast.If() | ast.For():
+            return set().union(*map(_changed_by, statement.body + statement.orelse))
+        case ast.Assign(targets=[ast.Attribute(target) | ast.Subscript(target), *_]) | ast.Expr(
+            ast.Call(ast.Attribute(target)) | ast.Call(args=[target, *_])
+        ):
+            return set(names_in(target)[:1])
+    return set()

@@ -1,4 +1,4 @@
-"""Holds a user's object to the contract of an adapter, which asks a little more."""
+"""Wraps the object that a user's `load` returns, and fills in what the host expects of a built-in adapter."""
 
 import inspect
 import traceback
@@ -8,7 +8,7 @@ from typing import Any
 
 
 class UserAdapter:
-    """Passes everything on. Threads are opt-in, and `skip_special_tokens` may be left out."""
+    """A user's object gets threaded calls only if it asks, and its `decode` may lack `skip_special_tokens`."""
 
     counts_only = is_server = False
 
@@ -24,7 +24,7 @@ class UserAdapter:
 
     @staticmethod
     def reason_for(error: NotImplementedError) -> str:
-        """The message if it stands in the source as it is. Any other may quote the input, which may be private."""
+        """The error's message if it is a string literal. A computed message might quote a private prompt."""
         *_, (frame, line) = traceback.walk_tb(error.__traceback__)
         if (message := str(error)) and message in frame.f_code.co_consts:
             return message

@@ -1,10 +1,14 @@
 """Specs that name a user's own Python adapter: `./mine.py`, or the entry point of an installed package."""
 
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
+from tokfuzz.backends.ecosystems.literals import python
+from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
+from tokfuzz.backends.ecosystems.user.repro import UserCaller
 from tokfuzz.backends.spec import parse_release
 from tokfuzz.errors import TokfuzzError
 
@@ -29,12 +33,22 @@ class UserFiles(Ecosystem):
     def listings(self) -> list[Listing]:
         return []
 
+    def write_repro(self, request: ReproRequest) -> ReproProgram:
+        load = (
+            "sys.path.append(str(Path(arguments.backend).absolute().parent))\n"
+            'tokenizer = runpy.run_path(arguments.backend)["load"](str(folder))'
+        )
+        arguments = {"BACKEND": request.backend.options["path"]}
+        return replace(
+            UserCaller(request, load).program(), arguments=arguments, python=request.backend.python
+        )
+
     def public_name(self, target: Target) -> str:
         return f"./{Path(target.implementation).name}"
 
 
 class AdapterPackages(Ecosystem):
-    """It takes every name that no other ecosystem knows, so a package cannot take over a library's name."""
+    """This ecosystem is asked last and accepts any name, so a package cannot take over a library's name."""
 
     name = "entry point"
 
@@ -58,6 +72,13 @@ class AdapterPackages(Ecosystem):
             package, version = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
             found.append(Listing(name, f"An adapter from the package {package}", version))
         return found
+
+    def write_repro(self, request: ReproRequest) -> ReproProgram:
+        load = (
+            f"adapter = pkgutil.resolve_name({python(request.backend.options['value'])})\n"
+            'tokenizer = getattr(adapter, "load", adapter)(str(folder))'
+        )
+        return replace(UserCaller(request, load).program(), python=request.backend.python)
 
     def is_trusted(self, target: Target) -> bool:
         return target.location is None and target.implementation in _entry_points()

@@ -1,4 +1,4 @@
-"""An adapter package's `load(path)`, named by an entry point as a function or as the module that has it."""
+"""Loads an adapter package. Its entry point names either the function `load(path)` or that function's module."""
 
 from pkgutil import resolve_name
 from typing import Any

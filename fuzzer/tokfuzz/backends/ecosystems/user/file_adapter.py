@@ -1,4 +1,4 @@
-"""A user's own file, with a function `load(path)`."""
+"""Loads a user's own Python file, which has a function `load(path)`."""
 
 import hashlib
 import importlib.util
@@ -8,7 +8,7 @@ from typing import Any
 
 from tokfuzz.backends.ecosystems.user.adapter import UserAdapter
 
-# Not the file's own name, which may be that of the library it wraps.
+# The module is not named after the file, because the file may have the name of the library that it imports.
 _MODULE = "tokfuzz_user_backend"
 
 
@@ -17,7 +17,7 @@ def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> UserAdapter:
     spec = importlib.util.spec_from_file_location(_MODULE, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
-    # Last, so that its neighbours can be imported and yet hide no installed library.
+    # The file may import modules from its own folder. That folder comes last, so it hides no installed library.
     sys.path.append(str(path.parent))
     spec.loader.exec_module(module)
     if not callable(getattr(module, "load", None)):

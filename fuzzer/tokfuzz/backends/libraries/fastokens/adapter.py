@@ -1,52 +1,48 @@
 """fastokens, from 0.1.1, on `tokenizer.json`."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
 
-from fastokens import _native
+import fastokens._native
 
-from tokfuzz.backends.libraries.blocks import refuse_batch, refuse_segments
-from tokfuzz.backends.libraries.tokenizer_files import read_json, require
-
-
-class Fastokens:
-    def __init__(self, native: Any) -> None:
-        self.version = version("fastokens")
-        self._tokenizer = native
-        self.encode_ordinary = self._ordinary if hasattr(native, "encode_ordinary") else None
-        self.encode_segments = self._segments if hasattr(native, "encode_segments") else None
-
-    def encode(self, text: str, add_special_tokens: bool = False) -> Any:
-        return self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
-
-    def _ordinary(self, text: str) -> Any:
-        return self._tokenizer.encode_ordinary(text).ids
-
-    def _segments(self, segments: list[dict[str, Any]]) -> Any:
-        refuse_segments(self._tokenizer)
-        return self._tokenizer.encode_segments(
-            [(part["text"], part["allow_special"]) for part in segments]
-        ).ids
-
-    def encode_batch(self, texts: list[str]) -> list[Any]:
-        refuse_batch(self._tokenizer)
-        return [encoding.ids for encoding in self._tokenizer.encode_batch(texts, add_special_tokens=False)]
-
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        return self._tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
-
-    def decode_stream(self, ids: list[int], skip_special_tokens: bool) -> Iterator[str]:
-        stream = _native.DecodeStream(skip_special_tokens=skip_special_tokens)
-        return (stream.step(self._tokenizer, token) or "" for token in ids)
+from tokfuzz.backends.libraries.loader import Files, Operations, adapter
+from tokfuzz.backends.libraries.refusals import refuse_padded_batch, refuse_segments_with_blocks
 
 
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Fastokens:
+@adapter("fastokens")
+def load(files: Files) -> Operations:
     try:
-        return Fastokens(_native.Tokenizer.from_file(require(tokenizer, "json_file")))
+        tokenizer = fastokens._native.Tokenizer.from_file(files.json_file)
     except ValueError as error:
-        if "model error" not in str(error) or "type" in read_json(tokenizer)["model"]:
+        if "model error" not in str(error) or "type" in files.document["model"]:
             raise
         raise NotImplementedError(
             f'this tokenizer.json has no "type" in its "model", which fastokens needs up to 0.3.2 ({error})'
         ) from error
+
+    def encode(text: str, add_special_tokens: bool = False) -> Any:
+        return tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
+
+    if hasattr(tokenizer, "encode_ordinary"):
+
+        def encode_ordinary(text: str) -> Any:
+            return tokenizer.encode_ordinary(text).ids
+
+    if hasattr(tokenizer, "encode_segments"):
+
+        def encode_segments(segments: list[Any]) -> Any:
+            refuse_segments_with_blocks(tokenizer)
+            return tokenizer.encode_segments([(s["text"], s["allow_special"]) for s in segments]).ids
+
+    def encode_batch(texts: list[str]) -> list[Any]:
+        refuse_padded_batch(tokenizer)
+        return [one.ids for one in tokenizer.encode_batch(texts, add_special_tokens=False)]
+
+    def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        return tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+
+    def decode_stream(ids: list[int], skip_special_tokens: bool) -> Iterator[str]:
+        stream = fastokens._native.DecodeStream(skip_special_tokens=skip_special_tokens)
+        return (stream.step(tokenizer, token) or "" for token in ids)
+
+    return locals()

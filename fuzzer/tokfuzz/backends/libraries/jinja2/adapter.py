@@ -1,5 +1,8 @@
 """A chat template on Jinja2, set up as transformers sets it up."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -9,9 +12,11 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from tokfuzz.backends.libraries.chat_templates import FUNCTIONS, Templated, compiling, template_of, tojson
+from tokfuzz.backends.libraries.chat_templates import FUNCTIONS, chat_operations, tojson
+from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 
 _MOST_BITS = 1 << 20
+_COMPILE_SECONDS = 3
 
 
 class _Generation(Extension):
@@ -25,7 +30,7 @@ class _Generation(Extension):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Leaves products and powers to the time of rendering, when the client limits time and memory."""
+    """Computes products and powers while rendering, which has limits on time and memory, not while compiling."""
 
     intercepted_binops = frozenset({"*", "**"})
 
@@ -36,13 +41,36 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
 
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Templated:
-    # A template is a model's file, so it runs only in the sandbox, which had escapes before 3.1.6.
-    release = version("jinja2")
-    if [int(number) for number in release.split(".")[:3] if number.isdigit()] < [3, 1, 6]:
+class _OutOfTime(BaseException):
+    """This is no `Exception`, because Jinja2 catches those while it computes constant expressions."""
+
+
+@contextmanager
+def refuse_slow_compiling() -> Iterator[None]:
+    """Limits the CPU time of compiling a template, during which its constant expressions are computed."""
+
+    def interrupt(*_: Any) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _COMPILE_SECONDS)
+    try:
+        yield
+    except _OutOfTime:
+        raise NotImplementedError(f"the chat template does not compile within {_COMPILE_SECONDS} s") from None
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+@adapter("jinja2")
+def load(files: Files) -> Operations:
+    # A template comes from a model's files, so it runs only in the sandbox, which had escapes before 3.1.6.
+    if [int(number) for number in version("jinja2").split(".")[:3] if number.isdigit()] < [3, 1, 6]:
         raise NotImplementedError("Jinja2's sandbox is safe for a model's template only from 3.1.6")
-    engine = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+    engine = (_Sandbox if IN_HOST else ImmutableSandboxedEnvironment)(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+    )
     engine.filters["tojson"] = tojson
-    with compiling():
-        template = engine.from_string(template_of(tokenizer), globals=FUNCTIONS)
-    return Templated(tokenizer, template.render, release)
+    with refuse_slow_compiling():
+        template = engine.from_string(files.chat_template, globals=FUNCTIONS)
+    return chat_operations(files, template.render)

@@ -1,22 +1,23 @@
-"""The behaviour of Kimi's own tokenizer, without its code: tiktoken behind a chunker, and K3's prompts."""
+"""Behaves like Kimi's own tokenizer without running its code: it cuts long text into chunks for tiktoken,
+and renders K3's prompts. It is part of tokfuzz, so no repro is cut from it."""
 
 import re
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
-from tokfuzz.backends.libraries.kimi import k3 as _k3
+from tokfuzz.backends.libraries.kimi import k3
 from tokfuzz.backends.libraries.segments import encode_each_segment
-from tokfuzz.backends.libraries.tiktoken.adapter import Tiktoken
+from tokfuzz.backends.libraries.tiktoken import adapter as tiktoken
 
 SLICE = 400_000
 LONGEST_RUN = 25_000
-# `\s` is `str.isspace`, by which the model tells runs apart.
+# The model splits text into runs with `str.isspace`, which matches the same characters as `\s`.
 _RUN = re.compile(r"\s+|\S+")
 
 
 def chunks(text: str) -> Iterator[str]:
-    """The pieces that the model encodes one by one."""
+    """Cuts every `SLICE` characters, and within any run of spaces or non-spaces that exceeds `LONGEST_RUN`."""
     for offset in range(0, len(text), SLICE):
         piece, start = text[offset : offset + SLICE], 0
         for run in _RUN.finditer(piece) if len(piece) > LONGEST_RUN else ():
@@ -29,7 +30,7 @@ def chunks(text: str) -> Iterator[str]:
 class Kimi:
     def __init__(self, tokenizer: dict[str, Any]) -> None:
         self.version = version("tokfuzz")
-        self._tiktoken = Tiktoken(tokenizer)
+        self._tiktoken = tiktoken.load(tokenizer, {})
         self.decode = self._tiktoken.decode
         self.chat = self._k3_chat if tokenizer["family"] == "kimi_k3" else None
 
@@ -39,7 +40,8 @@ class Kimi:
     def encode_ordinary(self, text: str) -> list[int]:
         return [token for chunk in chunks(text) for token in self._tiktoken.encode_ordinary(chunk)]
 
-    encode_segments = encode_each_segment
+    def encode_segments(self, segments: list[Any]) -> list[int]:
+        return encode_each_segment(segments, self.encode, self.encode_ordinary)
 
     def _k3_chat(
         self,
@@ -56,7 +58,7 @@ class Kimi:
         if not messages:
             raise NotImplementedError("an empty conversation")
         return self.encode_segments(
-            _k3.segments(messages, tools, add_generation_prompt=add_generation_prompt, **chat_template_kwargs)
+            k3.segments(messages, tools, add_generation_prompt=add_generation_prompt, **chat_template_kwargs)
         )
 
 

@@ -1,7 +1,7 @@
 """Renders a conversation as Kimi K3's prompt: segments that are each encoded alone.
 
-A conversation that the model refuses raises ValueError. What its documented behaviour leaves open raises
-NotImplementedError.
+A conversation that the model refuses raises ValueError. One for which the model's documentation gives no
+answer raises NotImplementedError.
 """
 
 import json
@@ -41,7 +41,7 @@ def segments(
     thinking: bool = True,
     thinking_effort: str | None = DEFAULT_EFFORT,
 ) -> list[Segment]:
-    """Each has `text` and `allow_special`. With `thinking_effort=None`, there is no directive."""
+    """The prompt's segments. `thinking_effort=None` leaves out the system message about the effort."""
     prompt: list[Segment] = []
     if tools:
         declared = json.dumps(tools, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
@@ -121,7 +121,8 @@ def _image(width: int, height: int, pads: int) -> Iterator[Segment]:
     if pads > MAX_IMAGE_PADS:
         raise NotImplementedError(f"an image of more than {MAX_IMAGE_PADS} pads")
     yield _control(f"<|media_begin|>image {width}x{height}<|media_content|>")
-    # The model repeats the pad's id after encoding, so no segment may be long enough for the chunker to cut.
+    # The model encodes one pad and repeats its id. Here the pads are text, so they go into segments that
+    # are too short for the chunker to cut in the middle of a pad.
     for done in range(0, pads, _PADS_PER_SEGMENT):
         yield _control("<|media_pad|>" * min(_PADS_PER_SEGMENT, pads - done))
     yield _control("<|media_end|>")
@@ -161,7 +162,7 @@ def _arguments(arguments: Any) -> Iterator[Segment]:
 
 
 def _in_call_order(results: list[Message], calls: list[Any]) -> list[Message]:
-    """If every result's id matches a call, the calls decide the order and the names."""
+    """Sorts and names tool results by the calls that they answer, if every result's id matches a call."""
     ids = [call.get("id") for call in calls]
     wanted = [result.get("tool_call_id") for result in results]
     if any(call_id is None or call_id not in ids for call_id in wanted):

@@ -6,36 +6,48 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tokenizers import AddedToken
+import tokenizers
 
-from tokfuzz.backends.libraries.tokenizer_files import require
-from tokfuzz.backends.libraries.tokenizers.adapter import Tokenizers
+from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
+from tokfuzz.backends.libraries.tokenizers.adapter import operations_of
 
 
-def _convert(tokenizer: dict[str, Any]) -> Any:
+def _convert(rank_file: str, pattern: str, markers: list[tuple[int, str, bool]]) -> Any:
     from transformers.convert_slow_tokenizer import TikTokenConverter
 
-    # tiktoken would keep a copy of the file by its path, and never look at the file again.
+    # tiktoken would cache the rank file by its path, and miss a later change to the file.
     os.environ["TIKTOKEN_CACHE_DIR"] = ""
-    # The argument for markers was renamed in 5.0. It would also flag every one of them special.
-    converter = TikTokenConverter(vocab_file=tokenizer["rank_file"], pattern=tokenizer["pattern"])
+    # Markers are added afterwards. The converter's argument for them was renamed in transformers 5.0,
+    # and it would flag every marker special.
+    converter = TikTokenConverter(vocab_file=rank_file, pattern=pattern)
     converter.additional_special_tokens = []
     converted = converter.converted()
-    for marker in sorted(tokenizer["markers"], key=lambda marker: marker["id"]):
-        converted.add_tokens([AddedToken(marker["text"], normalized=False, special=marker["special"])])
-        if converted.token_to_id(marker["text"]) != marker["id"]:
-            raise NotImplementedError(f"TikTokenConverter cannot leave a gap before id {marker['id']}")
+    for token, marker, special in markers:
+        converted.add_tokens([tokenizers.AddedToken(marker, normalized=False, special=special)])
+        if converted.token_to_id(marker) != token:
+            raise NotImplementedError(f"TikTokenConverter cannot leave a gap before id {token}")
     return converted
 
 
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Tokenizers:
-    digest = hashlib.sha256(Path(require(tokenizer, "rank_file")).read_bytes())
+def _cached_conversion(files: Files) -> str:
+    digest = hashlib.sha256(Path(files.rank_file).read_bytes())
     releases = (version("transformers"), version("tokenizers"))
-    digest.update(repr((releases, tokenizer["pattern"], tokenizer["markers"])).encode())
-    path = Path(options["cache"], f"{digest.hexdigest()[:16]}.json")
+    digest.update(repr((releases, files.pattern, files.description["markers"])).encode())
+    path = Path(files.options["cache"], f"{digest.hexdigest()[:16]}.json")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
-        _convert(tokenizer).save(str(partial), pretty=False)
+        _convert(files.rank_file, files.pattern, files.markers).save(str(partial), pretty=False)
         partial.replace(path)
-    return Tokenizers(str(path))
+    return str(path)
+
+
+@adapter("tokenizers")
+def load(files: Files) -> Operations:
+    if IN_HOST:
+        tokenizer = tokenizers.Tokenizer.from_file(_cached_conversion(files))
+    else:
+        tokenizer = tokenizers.Tokenizer.from_str(
+            _convert(files.rank_file, files.pattern, files.markers).to_str()
+        )
+    return operations_of(tokenizer, files)

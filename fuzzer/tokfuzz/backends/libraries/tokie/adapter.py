@@ -1,38 +1,36 @@
 """tokie, on `tokenizer.json`. Its offsets count bytes of the normalized text, so they are left out."""
 
-from importlib.metadata import version
 from typing import Any
 
 import tokie
 
-from tokfuzz.backends.libraries.blocks import refuse_batch
-from tokfuzz.backends.libraries.tokenizer_files import require, special_filter
+from tokfuzz.backends.libraries.loader import Files, Operations, adapter
+from tokfuzz.backends.libraries.refusals import refuse_padded_batch
 
 
-def _ids(encoding: Any) -> Any:
-    """Early releases return a bare list."""
+def _ids_of(encoding: Any) -> Any:
+    """Early releases return a list of ids in place of an encoding."""
     return getattr(encoding, "ids", encoding)
 
 
-class Tokie:
-    def __init__(self, tokenizer: dict[str, Any]) -> None:
-        self.version = version("tokie")
-        self._tokie = tokie.Tokenizer.from_json(require(tokenizer, "json_file"))
-        self._kept = special_filter(tokenizer)
-
-    def encode(self, text: str, add_special_tokens: bool = False) -> Any:
-        return _ids(self._tokie.encode(text, add_special_tokens))
-
-    def encode_batch(self, texts: list[str]) -> list[Any]:
-        refuse_batch(self._tokie)
-        return [_ids(encoding) for encoding in self._tokie.encode_batch(texts, False)]
-
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        text = self._tokie.decode(self._kept(ids, skip_special_tokens))
-        if text is None:
-            raise ValueError("the ids are not valid UTF-8")
-        return text
+def _text_of(decoded: str | None) -> str:
+    if decoded is None:
+        raise ValueError("the ids are not valid UTF-8")
+    return decoded
 
 
-def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Tokie:
-    return Tokie(tokenizer)
+@adapter("tokie")
+def load(files: Files) -> Operations:
+    tokenizer = tokie.Tokenizer.from_json(files.json_file)
+
+    def encode(text: str, add_special_tokens: bool = False) -> Any:
+        return _ids_of(tokenizer.encode(text, add_special_tokens))
+
+    def encode_batch(texts: list[str]) -> list[Any]:
+        refuse_padded_batch(tokenizer)
+        return [_ids_of(one) for one in tokenizer.encode_batch(texts, False)]
+
+    def decode(ids: list[int], skip_special_tokens: bool) -> str:
+        return _text_of(tokenizer.decode(files.without_special(ids) if skip_special_tokens else ids))
+
+    return locals()

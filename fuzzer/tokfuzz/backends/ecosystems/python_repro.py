@@ -1,0 +1,101 @@
+"""The statements with which `repro.py` calls a Python backend itself, for a library or a user's own adapter."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from tokfuzz.backends.ecosystems.literals import python
+from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest, payload_names
+from tokfuzz.model.case import Call
+from tokfuzz.model.operations import Operation
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import OFFSETS
+from tokfuzz.model.verdict import DEADLY
+
+_FLAKY_TRIES = 200
+
+
+class Caller(ABC):
+    """Writes calls on one backend, and then the code that those calls need before them."""
+
+    def __init__(self, request: ReproRequest) -> None:
+        self.request = request
+        self.variable = "reference" if request.as_reference else "tokenizer"
+
+    @abstractmethod
+    def method_call(self, operation: Operation, payload: str, options: Mapping[str, str]) -> str:
+        """An expression for what the adapter's method returns. The payload and options are expressions too."""
+
+    @abstractmethod
+    def setup(self) -> tuple[list[str], list[str]]:
+        """The import statements and the blocks of code that the calls written so far need."""
+
+    def expression(self, call: Call, payload: str) -> str:
+        """An expression for the call's result as JSON data. `payload` is the expression for its payload."""
+        operation = call.operation
+        if operation.for_each:
+            one = self.expression(Call(operation.for_each, ""), "text")
+            if operation.threaded:
+                return f"list(ThreadPoolExecutor(4).map(lambda text: {one}, {payload}))"
+            return f"[{one} for text in {payload}]"
+        options = {name: python(call.option(name)) for name in operation.defaults}
+        code = self.method_call(operation, payload, options)
+        if operation.streams:
+            return f'"".join({code})'
+        return f"[list(span) for span in {code}]" if operation.result_type is OFFSETS else code
+
+    def program(self) -> ReproProgram:
+        request = self.request
+        driver = self._reference_call() if request.as_reference else self._subject_calls()
+        imports, setup = self.setup()
+        sets_expected = request.as_reference or request.check in ("cold", "itself", "roundtrip")
+        return ReproProgram({}, driver, imports=imports, setup=setup, sets_expected=sets_expected)
+
+    def _baseline(self) -> str:
+        """The call that gives the expected outcome of the case's last call."""
+        case = self.request.example.case
+        call = case[-1]._replace(op=case[-1].operation.baseline or case[-1].op)
+        return self.expression(call, payload_names(case)[-1])
+
+    def _reference_call(self) -> str:
+        fails = isinstance(self.request.example.verdict.expected, Failure)
+        return (
+            f"expected = attempt(lambda: {self._baseline()})" if fails else f"expected = {self._baseline()}"
+        )
+
+    def _subject_calls(self) -> str:
+        request = self.request
+        case, verdict, names = (
+            request.example.case,
+            request.example.verdict,
+            payload_names(request.example.case),
+        )
+        if request.check == "growth":
+            return (
+                f"short, long = {names[-1]}[: len({names[-1]}) // 16], {names[-1]}\n"
+                f"actual = [cpu_seconds(lambda text: {self.expression(case[-1], 'text')}, part) for part in (short, long)]"
+            )
+        *earlier, last = (self.expression(call, name) for call, name in zip(case, names, strict=True))
+        if request.earlier_calls_may_fail:
+            earlier = [f"attempt(lambda: {code})" for code in earlier]
+        lines = []
+        if request.check == "roundtrip":
+            last = self.expression(Call("decode", []), last)
+            lines.append(f"expected = {names[-1]}")
+        elif request.check == "cold":
+            lines.append(f"expected = in_child(lambda: {last}, {request.seconds})  # the last call alone")
+        elif request.check == "itself":
+            lines.append(f"expected = {self._baseline()}")
+        if earlier:
+            lines.insert(0, "\n    ".join(["def calls():", *earlier, f"return {last}"]) + "\n\n")
+        calls, actual = "calls" if earlier else f"lambda: {last}", verdict.actual
+        run = f"actual = attempt({calls})"
+        if isinstance(actual, Failure) and actual.kind in DEADLY and not actual.message.startswith("Panic"):
+            run = f"actual = in_child({calls}, {request.seconds})"
+            if actual.message.startswith("allocated"):
+                lines.append(
+                    "resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))  # memory runs away"
+                )
+        if (request.is_flaky or case[-1].operation.threaded) and verdict.expected is not None:
+            loop = f"for _ in range({_FLAKY_TRIES}):  # the bug does not show every time"
+            run = f"{loop}\n    {run}\n    if actual != expected:\n        break"
+        return "\n".join([*lines, run])

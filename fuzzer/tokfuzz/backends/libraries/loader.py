@@ -1,0 +1,114 @@
+"""The shape of a Python library's adapter, and the tokenizer files that it is given.
+
+An adapter reads like a script. Its `load` opens the tokenizer, defines a function for each operation that the
+library offers, and returns its local names:
+
+    @adapter("riptoken")
+    def load(files: Files) -> Operations:
+        tokenizer = riptoken.CoreBPE(files.ranks, files.specials, files.pattern)
+
+        def encode_ordinary(text: str) -> Any:
+            return tokenizer.encode_ordinary(text)
+
+        return locals()
+
+A repro holds only those statements that its case needs. It also leaves out what matters to tokfuzz alone:
+calls to functions named `refuse_...`, an `if` that raises NotImplementedError, the handlers of a `try`, and
+whatever depends on `IN_HOST`. Conditions on `files`, on a call's options, and on `hasattr` of an imported
+module or class are decided when the repro is written. Comments above the statements of `load` are copied.
+"""
+
+import json
+import re
+from binascii import a2b_base64
+from collections.abc import Callable
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+IN_HOST = True
+"""False in a repro. It marks shortcuts and precautions that would only distract the library's maintainer."""
+
+Operations = dict[str, Any]
+
+
+class Files:
+    """The tokenizer under test. Asking for a file that it lacks makes the library "unsupported" on it."""
+
+    may_have_blocks = True
+    """Whether `tokenizer.json` sets truncation or padding. Only a repro takes the time to find out."""
+
+    def __init__(self, description: dict[str, Any], options: dict[str, Any]) -> None:
+        self.description, self.options = description, options
+        self.folder: str = description["folder"]
+        self.format: str = description["format"]
+        self.pattern: str = description["pattern"]
+        self.named_tokens: dict[str, str] = description.get("named_tokens") or {}
+        self.markers = sorted((one["id"], one["text"], one["special"]) for one in description["markers"])
+        self.specials: dict[str, int] = {one["text"]: one["id"] for one in description["markers"]}
+        """The id of every marker, whether or not it is flagged special. The name is tiktoken's."""
+        self._skippable = {token for token, _, special in self.markers if special}
+
+    def _required(self, field: str, what: str) -> str:
+        if not self.description.get(field):
+            raise NotImplementedError(f"needs {what}")
+        return str(self.description[field])
+
+    @property
+    def rank_file(self) -> str:
+        return self._required("rank_file", "a rank file")
+
+    @property
+    def json_file(self) -> str:
+        return self._required("json_file", "a tokenizer.json")
+
+    @property
+    def model_file(self) -> str:
+        return self._required("model_file", "a SentencePiece model or a Tekken file")
+
+    @property
+    def chat_template(self) -> str:
+        return self._required("chat_template", "a chat template")
+
+    @property
+    def ranks(self) -> dict[bytes, int]:
+        words = Path(self.rank_file).read_bytes().split()
+        return dict(zip(map(a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+
+    @property
+    def document(self) -> Any:
+        return json.loads(Path(self.json_file).read_bytes())
+
+    @property
+    def config(self) -> Any:
+        path = Path(self.folder, "tokenizer_config.json")
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    @cached_property
+    def may_hold_marker(self) -> Callable[[str], object]:
+        """A quick test for the first two characters of any marker.
+
+        Some libraries copy the set of allowed markers on each call, which takes longer than encoding a
+        short text. Their adapters pass an empty set for a text that fails this test.
+        """
+        return re.compile("|".join({re.escape(marker[:2]) for marker in self.specials})).search
+
+    def has_marker(self, text: str) -> bool:
+        return text in self.specials
+
+    def without_special(self, ids: list[int]) -> list[int]:
+        """Does the work of `skip_special_tokens` for a library that has no such option."""
+        return [token for token in ids if token not in self._skippable]
+
+
+def adapter(
+    distribution: str,
+) -> Callable[[Callable[[Files], Operations]], Callable[[dict[str, Any], dict[str, Any]], Any]]:
+    """Gives `load` the signature that the host calls, and adds the distribution's version to its result."""
+    return lambda load: (
+        lambda tokenizer, options: SimpleNamespace(
+            **load(Files(tokenizer, options)), version=version(distribution)
+        )
+    )
