@@ -64,15 +64,13 @@ class Caller(ABC):
 
     def _subject_calls(self) -> str:
         request = self.request
-        case, verdict, names = (
-            request.example.case,
-            request.example.verdict,
-            payload_names(request.example.case),
-        )
+        case, verdict = request.example.case, request.example.verdict
+        names = payload_names(case)
         if request.check == "growth":
+            encode = self.expression(case[-1], "text")
             return (
                 f"short, long = {names[-1]}[: len({names[-1]}) // 16], {names[-1]}\n"
-                f"actual = [cpu_seconds(lambda text: {self.expression(case[-1], 'text')}, part) for part in (short, long)]"
+                f"actual = [cpu_seconds(lambda text: {encode}, part) for part in (short, long)]"
             )
         *earlier, last = (self.expression(call, name) for call, name in zip(case, names, strict=True))
         if request.earlier_calls_may_fail:

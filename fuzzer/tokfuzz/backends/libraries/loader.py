@@ -23,7 +23,7 @@ import re
 from binascii import a2b_base64
 from collections.abc import Callable
 from functools import cached_property
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -107,8 +107,10 @@ def adapter(
     distribution: str,
 ) -> Callable[[Callable[[Files], Operations]], Callable[[dict[str, Any], dict[str, Any]], Any]]:
     """Gives `load` the signature that the host calls, and adds the distribution's version to its result."""
+    try:
+        release = version(distribution)
+    except PackageNotFoundError:  # An exported suite may be run on a build that was never installed.
+        release = ""
     return lambda load: (
-        lambda tokenizer, options: SimpleNamespace(
-            **load(Files(tokenizer, options)), version=version(distribution)
-        )
+        lambda tokenizer, options: SimpleNamespace(**load(Files(tokenizer, options)), version=release)
     )

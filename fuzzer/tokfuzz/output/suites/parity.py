@@ -1,4 +1,5 @@
-"""Our own format: every operation, with pins, a JSON Schema and a pytest file that needs no tokfuzz."""
+"""Writes tokfuzz's own suite format. It holds every operation and the pins, with a JSON Schema and a pytest
+file that runs without tokfuzz."""
 
 import hashlib
 import json
@@ -6,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tokfuzz.backends.standalone import standalone_sources
 from tokfuzz.compare import leeway
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, Case
@@ -17,6 +19,7 @@ from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite, public_n
 
 FILE_NAME = "parity.json"
 _SCHEMA_FILE = "parity.schema.json"
+_PACKAGE = "parity_adapters"
 _RUNNER = Path(__file__).with_name("runner")
 
 
@@ -37,17 +40,19 @@ def write(suites: Sequence[Suite], *, with_tokenizers: bool = True) -> Export:
         export.held += suite.fixtures
         head = {"key": suite.key, "versions": dict(sorted(suite.versions.items()))}
         tokenizer = json.dumps(_tokenizer(suite, files))
-        # One case to a line, so that a diff shows which cases changed.
+        # Each case has its own line, so that a diff shows which cases changed.
         cases = ",\n".join(json.dumps(_case(fixture), separators=(",", ":")) for fixture in suite.fixtures)
         blocks.append(f'{json.dumps(head)[:-1]},\n"tokenizer": {tokenizer},\n"cases": [\n{cases}\n]}}')
     top = json.dumps({"$schema": _SCHEMA_FILE, "format": FORMAT, "version": FORMAT_VERSION})[:-1]
+    host = (_RUNNER / "parity_host.py").read_text("utf-8")
     body = ",\n".join(blocks)
     export.files |= {
         FILE_NAME: f'{top}, "suites": [\n{body}\n]}}\n'.encode(),
         _SCHEMA_FILE: (json.dumps(schema(), indent=1) + "\n").encode(),
         "test_parity.py": _RUNNER / "parity_tests.py",
-        "parity_host.py": _RUNNER / "parity_host.py",
+        "parity_host.py": host.replace("from tokfuzz.", f"from {_PACKAGE}.").encode(),
         "parity_leeway.py": Path(leeway.__file__),
+        **standalone_sources(_PACKAGE),
     }
     return export
 
@@ -92,7 +97,7 @@ def _expected(call: Call, answer: Answer) -> dict[str, Any]:
     if isinstance(outcome, int):
         return data | {"none": "count"}
     if isinstance(outcome, Failure):
-        # Without the message, which may vary from run to run or name a local file.
+        # The error's message is left out, because it may vary from run to run or name a local file.
         refused = outcome.kind == "error" and answer.policy
         return data | ({"error": outcome.message.partition(":")[0]} if refused else {"none": outcome.kind})
     ((field, value),) = outcome_to_json(outcome, call.op).items()

@@ -14,6 +14,13 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.operations import Operation
 from tokfuzz.tokenizer.formats.document import document_of
 
+_SIMPLE_VALUES = ("True", "False", "None", "{}")
+_NAME_FIELDS: dict[type, str] = {
+    ast.Name: "id",
+    ast.arg: "arg",
+    ast.FunctionDef: "name",
+    ast.ClassDef: "name",
+}
 _STRING = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|\'((?:[^\'\\]|\\.)*)\'', re.DOTALL)
 
 
@@ -63,16 +70,23 @@ class AdapterCaller(Caller):
         function = self._simplifier.functions.get(operation.name)
         if function is None:
             raise TokfuzzError(f"a repro cannot make the call {operation.name} on this backend")
-        # An adapter's `encode` may lack the parameter for an option that its library does not have.
-        parameters = {parameter.arg for parameter in function.args.args}
-        keywords = [f"{name}={value}" for name, value in options.items() if name in parameters]
+        # Only the simplest values help to decide conditions. The others may be long, fuzzed data, so a
+        # placeholder stands for each until the end.
+        data = {f"_{name}_": value for name, value in options.items() if value not in _SIMPLE_VALUES}
+        keywords = [
+            f"{name}={value if value in _SIMPLE_VALUES else f'_{name}_'}"
+            for name, value in options.items()
+            # An adapter's `encode` has no parameter for an option that its library lacks.
+            if name in (parameter.arg for parameter in function.args.args)
+        ]
         call = self._simplifier.visit(
             parse_expression(f"{operation.name}({', '.join([payload, *keywords])})")
         )
         self._needed |= _used_by(call)
-        return self._source(call)
+        return re.sub(r"\w+", lambda word: data.get(word[0], word[0]), self._source(call))
 
     def setup(self) -> tuple[list[str], list[str]]:
+        """Keeps each statement that defines or modifies a needed name, and then needs the names that it uses."""
         kept: dict[int, ast.stmt] = {}
         while wanted := [
             (place, statement)
@@ -103,18 +117,13 @@ class AdapterCaller(Caller):
         return [block.rstrip() for block in blocks if block]
 
     def _source(self, node: ast.AST) -> str:
-        """Printable ASCII. The reference's names get a prefix, since it shares a script with the subject."""
+        """The node as ASCII source. A reference's names get a prefix, since the subject may use the same names."""
         prefix = "reference_" if self.request.as_reference else ""
         renamed = {name: prefix + name.lstrip("_") for name in self._names} | {"tokenizer": self.variable}
         tree = ast.parse(ast.unparse(node))
         for child in ast.walk(tree):
-            for field in {
-                ast.Name: ["id"],
-                ast.arg: ["arg"],
-                ast.FunctionDef: ["name"],
-                ast.ClassDef: ["name"],
-            }.get(type(child), []):
-                setattr(child, field, renamed.get(getattr(child, field), getattr(child, field)))
+            if (field := _NAME_FIELDS.get(type(child))) and getattr(child, field) in renamed:
+                setattr(child, field, renamed[getattr(child, field)])
         source = _STRING.sub(_in_double_quotes, ast.unparse(tree))
         return source.encode("ascii", "backslashreplace").decode()
 

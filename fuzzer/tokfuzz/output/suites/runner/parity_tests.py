@@ -1,6 +1,8 @@
-"""Holds a tokenizer library to parity.json. Written by `tokfuzz export`; needs only pytest and that library.
+"""Tests a tokenizer library against parity.json. Written by `tokfuzz export`.
 
-PARITY_BACKEND    tiktoken, tokenizers, riptoken, fastokens or ./file.py. By default, the reference.
+It needs only pytest and that library.
+
+PARITY_BACKEND    a library such as tiktoken or fastokens, or ./file.py. By default, the reference.
 PARITY_TOKENIZER  a folder with the tokenizer's files, if they were not exported
 PARITY_STRICT     1 makes documented differences of policy fail
 """
@@ -34,7 +36,7 @@ def backend_of(suite: Json) -> str:
 
 
 def checksum(outcome: Json) -> str:
-    """The digest that pins hold. Of a failure, only the kind and the exception's name count."""
+    """The digest by which a pin records an outcome. For a failure, it covers only the kind and the exception's name."""
     ((field, value),) = outcome.items()
     if field == "batch":
         field, value = "ids", [token for ids in value for token in (*ids, END_OF_TEXT)]
@@ -46,7 +48,7 @@ def checksum(outcome: Json) -> str:
 
 
 class Host:
-    """The backend in a process of its own, so that an abort or a hang is an outcome like any other."""
+    """Runs the backend in a process of its own, so that an abort or a hang is an outcome like any other."""
 
     def __init__(self, suite: Json) -> None:
         self.suite = suite
@@ -54,7 +56,7 @@ class Host:
         self.hello: Json = {}
 
     def run(self, calls: list[Json], *, cold: bool) -> list[Json]:
-        """One outcome for each call, up to the one that ends the process."""
+        """An outcome for each call until one ends the process. `cold` asks for a tokenizer that is still unused."""
         if cold and not self.hello.get("forks"):
             self.close()
         if self.process is None and (not self.hello or "forks" in self.hello):
@@ -67,9 +69,9 @@ class Host:
 
     def start(self) -> None:
         folder = os.environ.get("PARITY_TOKENIZER") or HERE / "tokenizers" / self.suite["key"]
-        command = [sys.executable, str(HERE / "parity_host.py"), backend_of(self.suite), str(folder)]
+        command = [sys.executable, "-B", str(HERE / "parity_host.py"), backend_of(self.suite), str(folder)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        # Where tokenizers gave the expected ids, it did so without the file's truncation and padding blocks.
+        # If tokenizers gave the expected ids, it ignored the file's truncation and padding, and must do so again.
         references = {one.get("reference") for case in self.suite["cases"] for one in case["expected"]}
         ignore_blocks = references <= {"tokenizers", "jinja2", None}
         (self.hello,) = self.exchange(self.suite["tokenizer"] | {"ignore_blocks": ignore_blocks})
@@ -130,11 +132,14 @@ def difference(expected: Json, actual: Json) -> str | None:
 
 
 def excused(expected: Json, actual: Json, host: Host) -> bool:
-    """A policy excuses one thing: without it the backend must agree, and its answer must fit the rest."""
+    """Whether a policy allows this difference. A policy covers one part of the input, such as an unknown id.
+
+    The backend must agree on the input without that part, and its answer may differ only around that part.
+    """
     if "policy" not in expected or actual.keys() & {"crash", "timeout"}:
         return False
     if "leeway" not in expected:
-        return True  # the reference refuses a conversation, so there is nothing to hold an answer to
+        return True  # The reference refuses this conversation, so any answer is allowed.
     leeway = expected["leeway"]
 
     def ask(call: Json) -> Json:
