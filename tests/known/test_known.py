@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tokfuzz.workflows.script_run import run_script
+from tokfuzz.backends.uv import run_script
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = sorted(path for path in (ROOT / "crashes" / "known").iterdir() if path.is_dir())

@@ -4,10 +4,8 @@ import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from tokfuzz.backends import registry
 from tokfuzz.backends.ecosystems.literals import comment, python, value_of
 from tokfuzz.backends.ecosystems.repro import (
     TOKENIZER_VARIABLES,
@@ -16,16 +14,14 @@ from tokfuzz.backends.ecosystems.repro import (
     ReproRequest,
     payload_names,
 )
-from tokfuzz.backends.uv import joint_requirements
+from tokfuzz.backends.repro_programs import write_programs
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import case_size
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.verdict import DEADLY
 from tokfuzz.output.repro import harness, tokenizer_code
 from tokfuzz.output.repro.evidence import Evidence
-from tokfuzz.output.repro.public import name_of, public_finding
 
 _RAISED = re.compile(r"^actual: +.raised ", re.MULTILINE)
 # For 16 times the text, linear work takes 16 times as long, and tokfuzz reports growth from about 65 times.
@@ -48,7 +44,7 @@ class Script:
     """The text of each file that the script runs or reads, by name."""
 
 
-def _request(evidence: Evidence) -> ReproRequest:
+def repro_request(evidence: Evidence) -> ReproRequest:
     subject, finding = evidence.subject, evidence.finding
     embedded = tokenizer_code.embedded_example(evidence)
     example = embedded or evidence.whole
@@ -56,7 +52,7 @@ def _request(evidence: Evidence) -> ReproRequest:
     return ReproRequest(
         subject.backend,
         subject.version,
-        public_finding(evidence).title,
+        evidence.public.title,
         finding.check,
         example,
         embedded=embedded is not None,
@@ -82,37 +78,13 @@ def _goes_beyond_a_policy(evidence: Evidence, example: Example) -> bool:
     return excuse_for(call, verdict.expected, verdict.actual, TokenTable(example.tokenizer)) is not None
 
 
-def _reference_program(
-    evidence: Evidence, request: ReproRequest, subject: ReproProgram
-) -> ReproProgram | None:
-    """None unless the script can install and import the reference beside the subject.
-
-    The program's requirements include the subject's.
-    """
-    if evidence.reference is None or request.goes_beyond_a_policy or not subject.can_import_reference:
-        return None
-    backend, version = evidence.reference.backend, evidence.reference.version
-    if (
-        backend.implementation == request.library
-        or backend.files
-        or request.backend.files
-        or request.backend.remote
-    ):
-        return None
-    with suppress(TokfuzzError):  # No repro can call this backend.
-        program = registry.write_repro(replace(request, backend=backend, version=version, as_reference=True))
-        if program.requirements and (joint := joint_requirements(subject.requirements, program.requirements)):
-            return replace(program, requirements=joint)
-    return None
-
-
 def _recorded_expectation(evidence: Evidence, example: Example) -> str:
     if (expected := example.verdict.expected) is None:
         return ""
     value = 'Failed("raised an error")'
     if not isinstance(expected, Failure):
         value = python(value_of(expected, example.case[-1].op))
-    giver = name_of(evidence.reference or evidence.subject)
+    giver = evidence.reference_name or evidence.subject_name
     return f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"
 
 
@@ -179,11 +151,14 @@ def _joined(blocks: Sequence[str]) -> str:
     return source + "\n"
 
 
-def build_script(evidence: Evidence, _: object = None) -> Script:
-    request = _request(evidence)
-    example, subject = request.example, registry.write_repro(request)
-    reference = _reference_program(evidence, request, subject)
-    programs = [subject, reference] if reference else [subject]
+def build_script(evidence: Evidence) -> Script:
+    request = repro_request(evidence)
+    return frame_script(evidence, request, write_programs(request, evidence.reference))
+
+
+def frame_script(evidence: Evidence, request: ReproRequest, programs: Sequence[ReproProgram]) -> Script:
+    """`programs` has the subject's program, and then the reference's if the script is to call the reference."""
+    example, subject = request.example, programs[0]
     sets_expected = any(program.sets_expected for program in programs)
     drivers = [program.driver for program in reversed(programs)]
     in_drivers = _names_in(drivers)
@@ -231,7 +206,7 @@ def build_script(evidence: Evidence, _: object = None) -> Script:
     ]
     source = _joined([*header, *helpers, *body])
     return Script(
-        source, example, request.embedded, bool(reference), arguments, subject.python, subject.files
+        source, example, request.embedded, len(programs) > 1, arguments, subject.python, subject.files
     )
 
 

@@ -3,19 +3,17 @@ file that runs without tokfuzz."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tokfuzz.backends.standalone import standalone_sources
 from tokfuzz.compare import leeway
-from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Call, Case
-from tokfuzz.model.case_json import case_from_json, case_to_json
+from tokfuzz.model.case import Call
+from tokfuzz.model.case_json import case_to_json
 from tokfuzz.model.outcome import Failure, behaviour_of, outcome_to_json
-from tokfuzz.output.suites.fields import expect, required
 from tokfuzz.output.suites.parity_schema import FORMAT, FORMAT_VERSION, schema
-from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite, public_name
+from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite
 
 FILE_NAME = "parity.json"
 _SCHEMA_FILE = "parity.schema.json"
@@ -76,9 +74,12 @@ def _tokenizer(suite: Suite, files: dict[str, Path]) -> dict[str, Any]:
 def _case(fixture: Fixture) -> dict[str, Any]:
     data: dict[str, Any] = {"name": fixture.name}
     if finding := fixture.finding:
-        library = public_name(finding.library)
-        title = finding.title.replace(finding.backend, library).replace(finding.library, library)
-        data["finding"] = {"id": finding.id, "library": library, "title": title, "strict": finding.strict}
+        data["finding"] = {
+            "id": finding.id,
+            "library": finding.library,
+            "title": finding.title,
+            "strict": finding.strict,
+        }
     if fixture.private:
         data["private"] = True
     if fixture.pins:
@@ -102,13 +103,3 @@ def _expected(call: Call, answer: Answer) -> dict[str, Any]:
         return data | ({"error": outcome.message.partition(":")[0]} if refused else {"none": outcome.kind})
     ((field, value),) = outcome_to_json(outcome, call.op).items()
     return data | {"length": len(value), "checksum": behaviour_of(outcome), field: value}
-
-
-def read(data: Any, path: Path) -> Iterator[tuple[Case, bool]]:
-    """Each case, and whether it is private."""
-    if (version := required(data, "version", int, str(path))) > FORMAT_VERSION:
-        raise TokfuzzError(f"{path}: version is {version}, from a newer tokfuzz; upgrade to read it")
-    for i, suite in enumerate(required(data, "suites", list, str(path))):
-        for j, entry in enumerate(required(suite, "cases", list, f"{path}, suites[{i}]")):
-            where = f"{path}, suites[{i}].cases[{j}]"
-            yield case_from_json(entry, where), expect(entry.get("private", False), bool, f"{where}: private")

@@ -12,7 +12,7 @@ from pathlib import Path
 import uv
 from packaging.version import InvalidVersion, Version
 
-from tokfuzz.backends.uv import shared_index as shared_index
+from tokfuzz.backends.uv import shared_index
 from tokfuzz.cache import Progress, cache_root, cached, silent
 from tokfuzz.errors import TokfuzzError
 

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cache
+from typing import Any
 
 from tokfuzz.backends.ecosystems.repro import TOKENIZER_VARIABLES
 from tokfuzz.backends.libraries.loader import Files
@@ -106,7 +107,7 @@ class Simplifier(ast.NodeTransformer):
                 return [node] if node.body else []
         return [self.visit(node)]
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         match node:
             case ast.Name(id="IN_HOST"):
                 return ast.Constant(False)
@@ -114,16 +115,18 @@ class Simplifier(ast.NodeTransformer):
                 return ast.Name(name, ast.Load())
             case ast.Call() | ast.Attribute() | ast.Subscript() | ast.Compare() if _asks_only_files(node):
                 return parse_expression(ascii(eval(ast.unparse(node), {"files": self.files})))
-        return super().visit(node)  # type: ignore[no-any-return]
+        return super().visit(node)
 
-    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
         node.test = self.visit(node.test)
         if (holds := _truth(node.test)) is None:
             return self.generic_visit(node)
         return self.visit(node.body if holds else node.orelse)
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        decisive, undecided = isinstance(node.op, ast.Or), []
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        decisive = isinstance(node.op, ast.Or)
+        undecided: list[ast.expr] = []
+        value: ast.expr
         for value in map(self.visit, node.values):
             if _truth(value) is None or undecided:
                 undecided.append(value)
@@ -131,7 +134,7 @@ class Simplifier(ast.NodeTransformer):
                 return value
         return ast.BoolOp(node.op, undecided) if len(undecided) > 1 else value
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
+    def visit_Call(self, node: ast.Call) -> Any:
         match node:
             case ast.Call(ast.Attribute(ast.Name(id="files"), "without_special"), [argument]):
                 ids = self.visit(argument)
@@ -146,7 +149,8 @@ class Simplifier(ast.NodeTransformer):
             return self._inlined(self.functions[node.func.id], node) or node
         return node
 
-    def _inlined(self, function: ast.FunctionDef, call: ast.Call) -> ast.AST | None:
+    def _inlined(self, function: ast.FunctionDef, call: ast.Call) -> ast.expr | None:
+        """The function's result as one expression, or None if it has none or would repeat a call in an argument."""
         arguments = _arguments(function, call)
         constants = {name: value for name, value in arguments.items() if isinstance(value, ast.Constant)}
         body = self.block(_substituted(function.body[bool(ast.get_docstring(function)) :], constants))
@@ -154,7 +158,8 @@ class Simplifier(ast.NodeTransformer):
             case [ast.Return(ast.expr() as result)]:
                 repeated = (value for name, value in arguments.items() if names_in(result).count(name) > 1)
                 if not any(isinstance(node, ast.Call) for value in repeated for node in ast.walk(value)):
-                    return self.visit(_Substitute(arguments).visit(result))
+                    inlined: ast.expr = self.visit(_Substitute(arguments).visit(result))
+                    return inlined
         return None
 
 

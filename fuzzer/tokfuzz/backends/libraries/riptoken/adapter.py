@@ -9,7 +9,7 @@ from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapte
 
 @adapter("riptoken")
 def load(files: Files) -> Operations:
-    tokenizer = riptoken.CoreBPE(files.ranks, files.specials, files.pattern)
+    tokenizer: Any = riptoken.CoreBPE(files.ranks, files.specials, files.pattern)
 
     def encode(text: str) -> Any:
         if IN_HOST and not files.may_hold_marker(text):

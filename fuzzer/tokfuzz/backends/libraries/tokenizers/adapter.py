@@ -34,7 +34,7 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
         remove_blocks(tokenizer)
     # For plain text: the same tokenizer without its added tokens. Setting `encode_special_tokens`
     # is not enough, because added tokens that are not flagged special would still match.
-    plain = tokenizers.Tokenizer(tokenizer.model)
+    plain: Any = tokenizers.Tokenizer(tokenizer.model)
     for part in ("normalizer", "pre_tokenizer", "piece_normalizer", "post_processor"):
         if getattr(tokenizer, part, None) is not None:
             setattr(plain, part, getattr(tokenizer, part))
