@@ -58,10 +58,16 @@ class Library:
     converters: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each value of the spec's option `convert=`, the fields of this table that the option overrides."""
 
+    # Only for [cargo] and [npm]:
+    tested: dict[str, str] = field(default_factory=dict)
+    """The releases that the tests install, each with the name of the vocabulary fixture that it is tested on."""
+    slow_build: bool = False
+    """True if a build takes minutes, so that only `make test-heavy` tests the library."""
+
     # Only for [cargo]:
-    since: dict[str, str] = field(default_factory=dict)
-    """The cargo features of its adapter, each with the release that brought the API behind it."""
     default_features: bool = True
+    unoptimized: list[str] = field(default_factory=list)
+    """Dependencies that are compiled without optimization, to shorten the build."""
 
     # Only for [server]:
     generates: bool = False

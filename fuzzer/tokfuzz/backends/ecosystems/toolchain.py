@@ -1,4 +1,4 @@
-"""What crates and npm packages share: running their tools, and reading their version numbers."""
+"""Runs build tools such as cargo and npm, and reads the version numbers of their packages."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ _VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})(-[0-9A-Za-z][0-
 
 
 def release_of(version: str, library: str) -> Release:
-    """Only an exact version passes: a range, a path or a URL could bring in other code."""
+    """The version as numbers. Only an exact version is accepted, since a range, path or URL could name other code."""
     match = _VERSION.fullmatch(version)
     if match is None:
         raise TokfuzzError(f"{library}: {version[:60]!r} is not an exact version, such as 1.2.3")
@@ -54,5 +54,5 @@ def run_tool(
 
 
 def digest(*contents: str) -> str:
-    """Part of a build's key, so that a changed host is built again."""
+    """A short hash of source files for a cache key, so that a program is built again when its source changes."""
     return hashlib.sha256("\0".join(contents).encode()).hexdigest()[:10]

@@ -1,54 +1,58 @@
-"""Specs such as `npm:js-tiktoken@1.0.21`. Each release is installed into the cache, and driven by `host.cjs`."""
+"""Specs such as `npm:NAME@1.0.21`. That release is installed into the cache, beside a host script for Node."""
 
 import json
 import tempfile
 from pathlib import Path
 
 from tokfuzz.backends.catalogue import Library
-from tokfuzz.backends.ecosystems.npm.repro import node_script
-from tokfuzz.backends.ecosystems.packaged import PackagedEcosystem
-from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
-from tokfuzz.backends.ecosystems.toolchain import in_order, require, run_tool
-from tokfuzz.cache import Progress, cached
+from tokfuzz.backends.ecosystems.literals import javascript
+from tokfuzz.backends.ecosystems.npm.adapter import load_fields
+from tokfuzz.backends.ecosystems.packaged.ecosystem import PackagedEcosystem
+from tokfuzz.backends.ecosystems.packaged.language import Language
+from tokfuzz.backends.ecosystems.packaged.source import Syntax
+from tokfuzz.backends.ecosystems.toolchain import require, run_tool
+from tokfuzz.cache import Progress
 from tokfuzz.errors import TokfuzzError
 
-_HOST = Path(__file__).with_name("host.cjs")
-_REMEDY = "install Node.js 20 or later"
-_QUIET = ["--no-audit", "--no-fund", "--no-update-notifier"]
+_INSTALL = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+_QUIET = "--no-update-notifier"
+
+JAVASCRIPT = Language(
+    Syntax("adapter.cjs", definition=r"(?:function |const (?:\{ )?)(?P<name>\w+)", parameter=r"(\w+)[,)]"),
+    lambda _field, value: javascript(value),
+    templates=Path(__file__).with_name("templates"),
+    host_files=("host.cjs", "protocol.cjs", "package.json"),
+    repro_files=("repro.cjs", "package.json"),
+    repro_build=_INSTALL,
+    repro_run=["node", "repro.cjs"],
+    repro_usage="npm install && {variables}node repro.cjs",
+    host_adapter="ecosystems.npm.adapter",
+    load_fields=load_fields,
+)
 
 
 class Npm(PackagedEcosystem):
-    name, prefix, noun, tools = "npm", "npm", "npm package", ("node", "npm")
+    name, prefix, noun, cache_folder = "npm", "npm", "npm package", "npm"
+    tools, remedy = ("node", "npm"), "install Node.js 20 or later"
+    language = JAVASCRIPT
 
-    def build(self, library: Library, version: str, progress: Progress) -> list[str]:
-        name = library.name
-        node = require("node", f"npm:{name}", _REMEDY)
+    def build(self, folder: Path, library: Library, version: str, progress: Progress) -> None:
+        progress(f"Installing npm:{library.name}@{version}")
+        done = run_tool([*_INSTALL, _QUIET], folder)
+        if "ETARGET" in done.stderr:
+            raise self.no_such_release(library, version)
+        if done.returncode:
+            raise TokfuzzError(f"npm could not install {library.name}@{version}: {_cause(done.stderr)}")
 
-        def install(folder: Path) -> None:
-            npm = require("npm", f"npm:{name}", _REMEDY)
-            progress(f"Installing npm:{name}@{version}")
-            (folder / "package.json").write_text('{"private": true}')
-            done = run_tool([npm, "install", "--ignore-scripts", *_QUIET, f"{name}@{version}"], folder)
-            if "ETARGET" in done.stderr:
-                newest = in_order(self.published(library))[-1]
-                raise TokfuzzError(f"npm:{name} has no release {version}; the newest is {newest}")
-            if done.returncode:
-                raise TokfuzzError(f"npm could not install {name}@{version}: {_cause(done.stderr)}")
-
-        folder = cached("npm", f"{name.lstrip('@').replace('/', '-')}-{version}", install)
-        return [node, str(_HOST), name, str(folder), version]
+    def host_command(self, folder: Path, library: Library) -> list[str]:
+        return [require("node", f"npm:{library.name}", self.remedy), str(folder / "host.cjs")]
 
     def published(self, library: Library) -> list[str]:
-        require("node", f"npm:{library.name}", _REMEDY)
-        npm = require("npm", f"npm:{library.name}", _REMEDY)
         with tempfile.TemporaryDirectory() as folder:
-            done = run_tool([npm, "view", *_QUIET, "--json", library.name, "versions"], Path(folder))
+            done = run_tool(["npm", "view", _QUIET, "--json", library.name, "versions"], Path(folder))
         if done.returncode:
             raise TokfuzzError(f"npm could not list the releases of {library.name}: {_cause(done.stderr)}")
         return list(json.loads(done.stdout))
-
-    def write_repro(self, request: ReproRequest) -> ReproProgram:
-        return node_script(request)
 
 
 def _cause(log: str) -> str:

@@ -1,41 +1,33 @@
 //! riptoken, called as vLLM's Rust frontend calls it: every marker allowed, and lossy decoding.
 
+use crate::{read_ranks, Result};
+use riptoken::CoreBPE;
 use std::collections::HashSet;
 
-use riptoken::CoreBPE;
-use serde_json::Value;
-
-use crate::protocol::{batch, ids, string, text, unsupported, Call, Reply};
-use crate::ranks::{self, SpecialIds};
-
-pub struct Backend {
+struct Tokenizer {
     bpe: CoreBPE,
-    allowed: HashSet<&'static str>,
-    special: SpecialIds,
+    markers: HashSet<&'static str>,
 }
 
-impl Backend {
-    pub fn load(tokenizer: &Value) -> Reply<Self> {
-        let pattern = string(&tokenizer["pattern"]);
-        let markers: Vec<(String, u32)> = ranks::markers(tokenizer);
-        Ok(Self {
-            bpe: CoreBPE::new(ranks::read(tokenizer)?, ranks::markers(tokenizer), pattern)?,
-            allowed: markers.into_iter().map(|(text, _)| &*text.leak()).collect(),
-            special: SpecialIds::of(tokenizer),
-        })
-    }
+fn load(rank_file: String, pattern: String, marker_ids: Vec<(String, u32)>) -> Result<Tokenizer> {
+    let markers = marker_ids.iter().map(|(text, _)| &*text.clone().leak()).collect();
+    let bpe = CoreBPE::new(read_ranks(&rank_file)?, marker_ids.into_iter().collect(), &pattern)?;
+    Ok(Tokenizer { bpe, markers })
+}
 
-    pub fn operations(&self) -> Vec<&str> {
-        vec!["encode", "encode_ordinary", "encode_batch", "decode"]
-    }
+fn encode(tokenizer: &Tokenizer, text: String) -> Result<Vec<u32>> {
+    Ok(tokenizer.bpe.encode(&text, &tokenizer.markers))
+}
 
-    pub fn answer(&self, call: &Call) -> Reply {
-        match call.op() {
-            "encode" => ids(&self.bpe.encode(call.text(), &self.allowed)),
-            "encode_ordinary" => ids(&self.bpe.encode_ordinary(call.text())),
-            "encode_batch" => batch(self.bpe.encode_batch(&call.texts(), &self.allowed).iter().map(Vec::as_slice)),
-            "decode" => text(&String::from_utf8_lossy(&self.bpe.decode_bytes(&self.special.ids_to_decode(call)))),
-            op => unsupported(op),
-        }
-    }
+fn encode_ordinary(tokenizer: &Tokenizer, text: String) -> Result<Vec<u32>> {
+    Ok(tokenizer.bpe.encode_ordinary(&text))
+}
+
+fn encode_batch(tokenizer: &Tokenizer, texts: Vec<String>) -> Result<Vec<Vec<u32>>> {
+    let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
+    Ok(tokenizer.bpe.encode_batch(&texts, &tokenizer.markers))
+}
+
+fn decode(tokenizer: &Tokenizer, ids: Vec<u32>) -> Result<String> {
+    Ok(String::from_utf8_lossy(&tokenizer.bpe.decode_bytes(&ids)).into_owned())
 }

@@ -1,50 +1,36 @@
 //! tiktoken-rs, called as vLLM's Rust frontend calls it: every marker allowed, and lossy decoding.
 
+use crate::{read_ranks, Result};
 use std::collections::HashSet;
-
-use serde_json::Value;
 use tiktoken_rs::CoreBPE;
 
-use crate::protocol::{ids, string, text, unsupported, Call, Reply};
-use crate::ranks::{self, SpecialIds};
-
-pub struct Backend {
+struct Tokenizer {
     bpe: CoreBPE,
-    known: HashSet<u32>,
-    special: SpecialIds,
+    known_ids: HashSet<u32>,
 }
 
-impl Backend {
-    pub fn load(tokenizer: &Value) -> Reply<Self> {
-        let tokens: Vec<(Vec<u8>, u32)> = ranks::read(tokenizer)?;
-        let markers: Vec<(String, u32)> = ranks::markers(tokenizer);
-        let pattern = string(&tokenizer["pattern"]);
-        Ok(Self {
-            known: tokens.iter().map(|pair| pair.1).chain(markers.iter().map(|pair| pair.1)).collect(),
-            bpe: CoreBPE::new(tokens.into_iter().collect(), markers.into_iter().collect(), pattern)?,
-            special: SpecialIds::of(tokenizer),
-        })
-    }
+fn load(rank_file: String, pattern: String, marker_ids: Vec<(String, u32)>) -> Result<Tokenizer> {
+    let ranks: Vec<_> = read_ranks(&rank_file)?;
+    let known_ids = ranks.iter().map(|pair| pair.1).chain(marker_ids.iter().map(|pair| pair.1)).collect();
+    let bpe = CoreBPE::new(ranks.into_iter().collect(), marker_ids.into_iter().collect(), &pattern)?;
+    Ok(Tokenizer { bpe, known_ids })
+}
 
-    pub fn operations(&self) -> Vec<&str> {
-        vec!["encode", "encode_ordinary", "decode"]
-    }
+fn encode(tokenizer: &Tokenizer, text: String) -> Result<Vec<u32>> {
+    Ok(tokenizer.bpe.encode_with_special_tokens(&text))
+}
 
-    pub fn answer(&self, call: &Call) -> Reply {
-        match call.op() {
-            "encode" => ids(&self.bpe.encode_with_special_tokens(call.text())),
-            "encode_ordinary" => ids(&self.bpe.encode_ordinary(call.text())),
-            "decode" => self.decode(self.special.ids_to_decode(call)),
-            op => unsupported(op),
-        }
-    }
+fn encode_ordinary(tokenizer: &Tokenizer, text: String) -> Result<Vec<u32>> {
+    Ok(tokenizer.bpe.encode_ordinary(&text))
+}
 
-    /// The one decoder that every release exposes for partial characters expects its caller to check the ids.
-    fn decode(&self, ids: Vec<u32>) -> Reply {
-        if !ids.iter().all(|id| self.known.contains(id)) {
-            return unsupported("an unknown id");
-        }
-        let bytes: Vec<u8> = self.bpe._decode_native_and_split(ids).flatten().collect();
-        text(&String::from_utf8_lossy(&bytes))
-    }
+/// This method is the only decoder that accepts partial characters and is public in every release.
+fn decode(tokenizer: &Tokenizer, ids: Vec<u32>) -> Result<String> {
+    let bytes: Vec<u8> = tokenizer.bpe._decode_native_and_split(ids).flatten().collect();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// `_decode_native_and_split` expects its caller to have checked the ids.
+fn refuse_decode(tokenizer: &Tokenizer, ids: Vec<u32>) -> Option<&'static str> {
+    ids.iter().any(|id| !tokenizer.known_ids.contains(id)).then_some("an unknown id")
 }

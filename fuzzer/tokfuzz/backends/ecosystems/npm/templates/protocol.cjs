@@ -1,0 +1,43 @@
+// Serves one JavaScript tokenizer library over tokfuzz's JSON-lines protocol.
+"use strict";
+
+const PROTOCOL = 1;
+
+// Standard output carries the protocol, so whatever a library logs goes to standard error.
+console.log = console.info = console.debug = console.error;
+
+class Unsupported extends Error {}
+
+exports.refuse = (reason) => {
+  if (reason) throw new Unsupported(reason);
+};
+
+// `load` gets the tokenizer's fields, and returns the operations on offer and a function for each operation.
+exports.serve = (load) => {
+  let operations, answers;
+
+  function answer(request) {
+    try {
+      if (!answers) {
+        [operations, answers] = load(request.tokenizer);
+        return { protocol: PROTOCOL, version: process.argv[2], operations };
+      }
+      const reply = answers[request.op](request);
+      if ("ids" in reply && !reply.ids.every(Number.isInteger)) {
+        throw new TypeError("the library returned an id that is not an integer");
+      }
+      return reply;
+    } catch (error) {
+      return error instanceof Unsupported ? { unsupported: error.message } : { error: String(error) };
+    }
+  }
+
+  // Lines must end only at \n. Some releases of Node's readline also cut at U+2028, which JSON leaves unescaped.
+  let pending = "";
+  process.stdin.setEncoding("utf8").on("data", (chunk) => {
+    const lines = chunk.split("\n");
+    lines[0] = pending + lines[0];
+    pending = lines.pop();
+    for (const line of lines) process.stdout.write(JSON.stringify(answer(JSON.parse(line))) + "\n");
+  });
+};

@@ -1,0 +1,42 @@
+"""Starts a library's host program, and does the work that would otherwise be repeated in every language."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tokfuzz.backends.ecosystems.command import adapter as command
+
+_REQUIRED_FIELDS = {
+    "rank_file": "a rank file",
+    "json_file": "a tokenizer.json",
+    "own_file": "a rank file or a tokenizer.json",
+    "pattern": "a split pattern",
+}
+
+
+def load_fields(tokenizer: dict[str, Any]) -> dict[str, Any]:
+    """Every value that an adapter's `load` can ask for by name, given `Tokenizer.for_host()`."""
+    return tokenizer | {
+        "own_file": tokenizer["rank_file" if tokenizer["format"] == "ranks" else "json_file"],
+        "marker_ids": [[marker["text"], marker["id"]] for marker in tokenizer["markers"]],
+    }
+
+
+def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:
+    fields = load_fields(tokenizer)
+    for name, description in _REQUIRED_FIELDS.items():
+        if name in options["load_parameters"] and fields[name] is None:
+            raise NotImplementedError(f"it needs {description}")
+    program = command.load(fields, options)
+    special_ids = {marker["id"] for marker in tokenizer["markers"] if marker["special"]}
+    for op in options["cannot_skip_special_tokens"]:
+        setattr(program, op, _skipping(special_ids, getattr(program, op)))
+    return program
+
+
+def _skipping(special_ids: set[int], decode: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `skip_special_tokens` to a decoder that lacks it, by dropping those ids as the library's users do."""
+
+    def decode_kept_ids(ids: list[int], skip_special_tokens: bool) -> Any:
+        return decode([i for i in ids if i not in special_ids] if skip_special_tokens else ids, False)
+
+    return decode_kept_ids

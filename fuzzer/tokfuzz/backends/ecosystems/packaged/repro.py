@@ -1,0 +1,147 @@
+"""Writes a finding as a program in the library's own language, and the Python lines that run that program.
+
+This module decides which calls the program makes and what it checks. A language's template only spells that out.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from tokfuzz.backends.catalogue import Library
+from tokfuzz.backends.ecosystems.literals import comment, value_of
+from tokfuzz.backends.ecosystems.packaged.language import Language
+from tokfuzz.backends.ecosystems.packaged.source import AdapterSource
+from tokfuzz.backends.ecosystems.repro import (
+    ReproProgram,
+    ReproRequest,
+    payload_names,
+    skipped_ids,
+    specials_of,
+)
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Call
+from tokfuzz.model.outcome import Failure
+from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.document import document_of
+
+_FILE_NAMES = {"rank_file": "tiktoken.model", "json_file": "tokenizer.json"}
+
+
+class Variable(NamedTuple):
+    name: str
+    field: str
+    """The JSON field that the value would travel in, such as `ids`. A typed language derives a type from it."""
+    literal: str
+
+
+def write_program(request: ReproRequest, library: Library, language: Language) -> ReproProgram:
+    source = AdapterSource(language.syntax, library, request.version)
+    tokenizer, case = request.example.tokenizer, request.example.case
+    functions = {"load"}
+
+    def variable(name: str, field: str, value: object) -> Variable:
+        return Variable(name, field, language.literal(field, value))
+
+    def expression(call: Call, payload_name: str) -> str:
+        if call.op not in source:
+            raise TokfuzzError(f"a repro cannot make the call {call.op} on {request.library}")
+        functions.add(call.op)
+        variables = {"tokenizer": "tokenizer", call.operation.payload_type.name: payload_name}
+        arguments = (
+            variables.get(name) or language.literal(name, call.option(name))
+            for name in source.parameters(call.op)
+        )
+        return f"{call.op}({', '.join(arguments)})"
+
+    names, last = payload_names(case), case[-1]
+    calls = list(map(expression, case, names))
+    payloads = [
+        variable(
+            name, call.operation.payload_type.name, _as_the_library_gets_it(call, source, tokenizer).payload
+        )
+        for name, call in zip(names, case, strict=True)
+    ]
+    if request.check == "roundtrip":
+        calls.append(expression(Call("decode", []), "encoded"))
+    elif request.check == "growth":
+        long = payloads[-1]
+        short = variable("short", long.field, last.payload[: len(last.payload) // 16])
+        payloads, calls = [long._replace(name="long"), short], [expression(last, "input")]
+    check, operand = _check(request)
+
+    path_parameter, *other_parameters = source.parameters("load")
+    own_file = "rank_file" if tokenizer.format == "ranks" else "json_file"
+    file_field = own_file if path_parameter == "own_file" else path_parameter
+    fields = language.load_fields(tokenizer.for_host())
+    fields["marker_ids"] = [list(pair) for pair in specials_of(request.example).items()]
+    path_setting = "" if request.embedded else f"TOKENIZER_FILE=/path/to/{_FILE_NAMES[file_field]} "
+    files = language.render(
+        language.repro_files,
+        program="repro",
+        library=library,
+        version=request.version,
+        title=comment(request.title),
+        usage=language.repro_usage.format(variables=path_setting),
+        code=source.code_for(functions),
+        file_name=_FILE_NAMES[file_field],
+        load_arguments=[variable(name, name, fields[name]) for name in other_parameters],
+        payloads=payloads,
+        calls=calls,
+        roundtrip=request.check == "roundtrip",
+        check=check,
+        operand=operand and variable(check, *operand),
+    )
+    if request.embedded:
+        files |= _tokenizer_files(tokenizer, file_field, with_config=library.pipeline)
+    return ReproProgram(files, _driver(request, language, file_field))
+
+
+def _as_the_library_gets_it(call: Call, source: AdapterSource, tokenizer: Tokenizer) -> Call:
+    """The host drops special ids for a decoder that cannot skip them, so the repro leaves them out too."""
+    skipped = skipped_ids(call, tokenizer)
+    if not skipped or "skip_special_tokens" in source.parameters(call.op):
+        return call
+    return call.with_payload([token for token in call.ids if token not in skipped])
+
+
+def _check(request: ReproRequest) -> tuple[str, tuple[str, object] | None]:
+    """Which assertion ends the program, and the field and value that the assertion compares the result with."""
+    last, actual = request.example.case[-1], request.example.verdict.actual
+    field = "text" if request.check == "roundtrip" else last.operation.result_type.name
+    if request.check == "growth":
+        return "linear", None
+    if request.check == "control":
+        return "forbidden", ("ids", request.control_ids)
+    if request.goes_beyond_a_policy:
+        # A mended library may still differ from the reference here, so only this answer counts as wrong.
+        return (
+            ("survives", None)
+            if isinstance(actual, Failure)
+            else ("wrong", (field, value_of(actual, last.op)))
+        )
+    if request.expected is None:
+        return "survives", None
+    return "expected", (field, value_of(request.expected, last.op))
+
+
+def _tokenizer_files(tokenizer: Tokenizer, file_field: str, with_config: bool) -> dict[str, str]:
+    """The files that go beside the program when the tokenizer is small enough to be part of the repro."""
+    if file_field == "rank_file":
+        content = Path(tokenizer.for_host()[file_field]).read_text()
+    else:
+        content = json.dumps(document_of(tokenizer)) + "\n"
+    files = {_FILE_NAMES[file_field]: content}
+    config = tokenizer.folder / "tokenizer_config.json"
+    if with_config and config.exists():
+        files[config.name] = json.dumps(json.loads(config.read_bytes())) + "\n"
+    return files
+
+
+def _driver(request: ReproRequest, language: Language, file_field: str) -> str:
+    """Lines for `repro.py`, which defines `drive` and a variable with the name of `file_field`."""
+    build, run = json.dumps(language.repro_build), json.dumps(language.repro_run)
+    path = "" if request.embedded else f", TOKENIZER_FILE=os.path.abspath({file_field})"
+    return (
+        f"subprocess.run({build}, cwd=Path(__file__).parent, stdout=sys.stderr, check=True)\n"
+        f"actual = drive({run}, {request.seconds + 5}{path})"
+    )
