@@ -10,7 +10,7 @@ from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.model.report import BackendReport
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.replay import Replayed
-from tokfuzz.triage.triage import Background, Triaged
+from tokfuzz.triage.triage import Triaged
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Triage:
     key: str
     divergence: Divergence
     seconds: float
-    background: Background
+    calls_so_far: int
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Stored reports count them under these very words in `Report.policies`, so the wo
 """
 
 KILLED = "a host that was killed from outside"
+"""Only reports that earlier versions stored hold this excuse."""
 DELAYED = "a single delay that did not recur"
 GONE = "left by an earlier campaign, and gone now"
 NOT_POLICIES = (KILLED, DELAYED, GONE)

@@ -19,13 +19,18 @@ from tokfuzz.model.excuses import GONE
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.store.findings import FindingStore
-from tokfuzz.triage.triage import MAX_ATTEMPTS, Background, Excused, Explained, Triaged, Unfinished
+from tokfuzz.triage.chance import was_killed
+from tokfuzz.triage.triage import MAX_ATTEMPTS, Excused, Explained, Triaged, Unfinished
 
 TRIAGE_SECONDS = 5.0
 """The time that the first attempt at shrinking a divergence may take."""
 _MAX_NEW_FINDINGS = 60
 """Once a backend has this many new findings in one campaign, its other divergences stay open."""
 _RECHECK_SIZE = 1 << 15
+_KILLED = (
+    "its process was killed during a call (from outside, for lack of memory or by itself), "
+    "and no replay repeats that; the divergence stays open"
+)
 
 
 class Recorder:
@@ -46,7 +51,6 @@ class Recorder:
         """The backends that get no more calls, each with the reason."""
         self._accounts = Accounts(self.backlog.uncounted())
         self._new_findings: Counter[str] = Counter()
-        self._delays: Counter[str] = Counter()
         self._unreproduced = 0
 
     def add_compared(self, result: Searched, elapsed: float, *, short_texts: bool = False) -> None:
@@ -79,12 +83,12 @@ class Recorder:
         if (taken := self.backlog.take(fruitless_seconds, at_limit)) is None:
             return None
         key, divergence = taken
-        background = Background(self.totals.calls(divergence.backend), self._delays[divergence.backend])
+        calls = self.totals.calls(divergence.backend)
         if last:
-            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, background)
+            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, calls)
         # Every attempt starts its search for a run length again, so each gets more time than the one before.
         seconds = TRIAGE_SECONDS * (1 + min(divergence.attempts, MAX_ATTEMPTS) / 2)
-        return Triage(key, divergence, seconds, background)
+        return Triage(key, divergence, seconds, calls)
 
     def add_triaged(self, unit: Triage, triaged: Triaged, seconds: float) -> None:
         result, divergence = triaged.result, unit.divergence
@@ -103,11 +107,12 @@ class Recorder:
         elif isinstance(result, Excused):
             self._accounts.excused[spec] += count
             self.totals.policies[result.policy] += count
-            self._delays[spec] += divergence.kind == "timeout"
         elif isinstance(result, Unfinished):
             self.backlog.add([result.divergence])
         else:
             self._unreproduced += count
+            if count and was_killed(divergence):
+                self._emit(Notice(f"{spec}: {_KILLED}", "warning"))
         self._accounts.explained[spec] += count * isinstance(result, Finding | Explained)
         self.backlog.add(triaged.strays if is_new else ())
         self.backlog.finish(unit.key, seconds, fruitful=is_new or isinstance(result, Unfinished))

@@ -72,7 +72,7 @@ class Variants:
 
     def triage(self, unit: Triage, findings: Sequence[Finding]) -> Triaged:
         """A case that also diverges on the unchanged tokenizer, before or after shrinking, is reported for that."""
-        divergence, limits = unit.divergence, (unit.seconds, unit.background)
+        divergence, limits = unit.divergence, (unit.seconds, unit.calls_so_far)
         on_unchanged = replace(divergence, mutation=None, expected=None, actual=None)
         if divergence.mutation and self._diverges_on_unchanged(divergence, divergence.case):
             divergence = on_unchanged
