@@ -121,6 +121,8 @@ class Triage:
     divergence: Divergence
     seconds: float
     calls_so_far: int
+    perhaps_mended: bool
+    """True if an earlier campaign left the divergence, and the backend may have changed since."""
 
 
 @dataclass(frozen=True)

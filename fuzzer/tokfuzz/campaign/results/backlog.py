@@ -1,12 +1,17 @@
 """The divergences that wait for triage. Each is stored as soon as it arrives, so a killed campaign loses none."""
 
+import hashlib
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from importlib import metadata
 
+from tokfuzz.backends.registry import needs_naming
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Divergence
+from tokfuzz.model.report import BackendReport
+from tokfuzz.model.verdict import DEADLY
 from tokfuzz.store.findings import FindingStore
 
 GROUP_LIMIT = 3
@@ -15,20 +20,43 @@ Group = tuple[str, ...]
 
 
 class Backlog:
-    def __init__(self, store: FindingStore, digest: str, backends: Collection[str]) -> None:
-        self._store, self._digest = store, digest
+    def __init__(
+        self, store: FindingStore, digest: str, running: Sequence[BackendReport], strict: bool
+    ) -> None:
+        self._store, self._digest, self._running = store, digest, running
+        self._rules = (strict, metadata.version("tokfuzz"))
         self._waiting: dict[Group, dict[str, Divergence]] = {}
         self._taken: dict[str, Divergence] = {}
         self._fruitless: Counter[Group] = Counter()
         """Milliseconds of triage that each group has had since it last gave a new finding."""
-        self.inherited: set[str] = set()
-        """The keys of the divergences that an earlier campaign left."""
+        self.perhaps_mended: set[str] = set()
+        """The keys of the divergences that an earlier campaign left, on backends that may have changed since."""
+        # The version of a file, a checkout or a server does not tell whether its code has changed.
+        unversioned = {b.spec for b in running if needs_naming(b.spec)}
         for key, divergence in store.pending(digest).items():
-            if divergence.backend in backends:
-                # The backend may have been mended since, so what it answered then is no evidence now.
-                fresh = replace(divergence, expected=None, actual=None)
-                self._waiting.setdefault(divergence.group, {})[key] = fresh
-                self.inherited.add(key)
+            if any(b.spec == divergence.backend for b in running):
+                if (
+                    not key.startswith(self._stamp(divergence))
+                    or unversioned & self._involved(divergence).keys()
+                ):
+                    # What the backend answered then is no evidence against it now.
+                    divergence = replace(divergence, expected=None, actual=None)
+                    self.perhaps_mended.add(key)
+                self._waiting.setdefault(divergence.group, {})[key] = divergence
+
+    def _involved(self, divergence: Divergence) -> dict[str, str]:
+        """The versions of the backends that a divergence depends on. A crash or a hang depends on no reference."""
+        compared = divergence.kind not in DEADLY
+        return {
+            b.spec: b.version
+            for b in self._running
+            if b.spec == divergence.backend or (compared and b.is_reference)
+        }
+
+    def _stamp(self, divergence: Divergence) -> str:
+        """A stored key begins with this hash, from which a later campaign can tell whether anything has changed."""
+        facts = (sorted(self._involved(divergence).items()), divergence.kind in DEADLY or self._rules)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
     def __len__(self) -> int:
         return self.uncounted().total()
@@ -48,7 +76,7 @@ class Backlog:
     def add(self, divergences: Iterable[Divergence]) -> None:
         added = {}
         for divergence in divergences:
-            key = uuid.uuid4().hex
+            key = f"{self._stamp(divergence)}-{uuid.uuid4().hex}"
             self._waiting.setdefault(divergence.group, {})[key] = added[key] = divergence
         if added:
             self._store.change_pending(self._digest, added)

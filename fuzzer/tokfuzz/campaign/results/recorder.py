@@ -15,7 +15,6 @@ from tokfuzz.campaign.results.totals import Totals
 from tokfuzz.campaign.units import Assignment, Filtered, Searched, Triage
 from tokfuzz.events import InternalListener, Notice
 from tokfuzz.model.case import case_size
-from tokfuzz.model.excuses import GONE
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.store.findings import FindingStore
@@ -43,9 +42,10 @@ class Recorder:
     ) -> None:
         self._tokenizer, self._seed = assignment.lineup.tokenizer.ref, assignment.seed
         self._backends, self._emit = backends, emit
-        versions = {b.spec: b.version for b in backends if b.operations}
+        running = [b for b in backends if b.operations]
+        versions = {b.spec: b.version for b in running}
         self.findings = CampaignFindings(store, self._tokenizer.digest, self._seed, versions, emit)
-        self.backlog = Backlog(store, self._tokenizer.digest, versions)
+        self.backlog = Backlog(store, self._tokenizer.digest, running, assignment.lineup.strict)
         self.totals = Totals()
         self.set_aside: dict[str, str] = {}
         """The backends that get no more calls, each with the reason."""
@@ -83,18 +83,16 @@ class Recorder:
         if (taken := self.backlog.take(fruitless_seconds, at_limit)) is None:
             return None
         key, divergence = taken
-        calls = self.totals.calls(divergence.backend)
-        if last:
-            return Triage(key, replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS, calls)
         # Every attempt starts its search for a run length again, so each gets more time than the one before.
         seconds = TRIAGE_SECONDS * (1 + min(divergence.attempts, MAX_ATTEMPTS) / 2)
-        return Triage(key, divergence, seconds, calls)
+        if last:
+            divergence, seconds = replace(divergence, attempts=MAX_ATTEMPTS), TRIAGE_SECONDS
+        calls = self.totals.calls(divergence.backend)
+        return Triage(key, divergence, seconds, calls, key in self.backlog.perhaps_mended)
 
     def add_triaged(self, unit: Triage, triaged: Triaged, seconds: float) -> None:
         result, divergence = triaged.result, unit.divergence
         spec, count, is_new = divergence.backend, int(not divergence.counted), False
-        if unit.key in self.backlog.inherited and result is None:
-            result = Excused(GONE)
         if isinstance(result, Finding):
             is_new = self.findings.add(result)
             self._new_findings[spec] += is_new

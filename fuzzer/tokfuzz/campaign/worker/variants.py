@@ -11,9 +11,11 @@ from tokfuzz.campaign.worker.searcher import Searcher
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case
+from tokfuzz.model.excuses import GONE
 from tokfuzz.model.finding import Divergence, Finding, Mutation
 from tokfuzz.tokenizer.variants.mutations import draw_mutation
-from tokfuzz.triage.triage import Triaged, triage
+from tokfuzz.triage.confirm import as_growth, reproduce_cold
+from tokfuzz.triage.triage import Excused, Triaged, triage
 
 _LEAST_SECONDS = 0.7
 
@@ -79,6 +81,8 @@ class Variants:
         bench = self.bench_for(divergence.mutation)
         if divergence.backend not in bench.hosts():
             return Triaged(None)
+        if unit.perhaps_mended and _is_gone(Judge(bench, divergence.backend, divergence.check), divergence):
+            return Triaged(Excused(GONE))
         triaged = triage(bench, divergence, findings, *limits)
         found = triaged.result
         if (
@@ -94,3 +98,13 @@ class Variants:
         if divergence.backend not in self._unchanged.hosts():
             return False
         return Judge(self._unchanged, divergence.backend, divergence.check).verdict(case).diverged
+
+
+def _is_gone(judge: Judge, divergence: Divergence) -> bool:
+    """Whether the backend now answers and agrees, and none of triage's ways to reproduce the divergence works."""
+    case, kind = divergence.case, divergence.kind
+    if judge.verdict(case).result not in ("agreed", "policy"):
+        return False
+    if kind in ("timeout", "slow") and as_growth(judge, case):
+        return False
+    return kind == "slow" or reproduce_cold(judge, case, divergence.history, kind) is None
