@@ -27,7 +27,7 @@ class UnitRecord:
     ended: float = 0.0
     comparing: float = 0.0
     compared: int = 0
-    """Fewer than `cases` if a batch ran out of time."""
+    """How many cases were compared. That is fewer than `cases` holds if a batch ran out of time."""
     cases: list[Case] = field(default_factory=list)
 
 

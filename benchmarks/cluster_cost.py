@@ -28,11 +28,11 @@ from tokfuzz.events import Progressed
 from tokfuzz.workflows.run import run_campaign
 
 MARKS = (0.2, 0.75, 0.97)
-"""As shares of the time: the engines have loaded, the workers are suspended, they are resumed."""
+"""Three moments, as shares of the run: the engines have loaded, workers are suspended, workers are resumed."""
 
 
 def cpu_seconds(pid):
-    """With its descendants, living or ended."""
+    """The CPU time of a process and of its descendants, living or ended."""
     root, seconds = psutil.Process(pid), 0.0
     for process in (root, *root.children(recursive=True)):
         try:

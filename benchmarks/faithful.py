@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     status: int
     cases: int
     remarks: list[str]
-    """Its findings, and why it ended with exit status 2."""
+    """The campaign's findings, and its error message if it ended with exit status 2."""
 
 
 def trial(name: str, time: str, workers: int, seed: int) -> Trial:

@@ -29,9 +29,9 @@ from tokfuzz.store.findings import FindingStore
 
 VICTIMS = ("coordinator", "worker", "host", "worker", "host")
 CAMPAIGNS_PER_FOLDER = 3
-"""A fresh folder brings back the moments at which databases are made and divergences minimized."""
+"""Folders are changed this often, so that kills also hit the making of databases and the shrinking of findings."""
 EARLY_SHARE = 0.25
-"""Of kills, which do not wait until the campaign has started or has got over the last kill."""
+"""The share of kills that do not wait until the campaign has started or has recovered from the last kill."""
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -128,7 +128,7 @@ def main():
     options = parser.parse_args()
     if options.kills < 1:
         parser.error("--kills must be at least 1")
-    # Orphans then become children of this process, where none can hide.
+    # Orphaned processes then become children of this process, so that any that are left can be counted.
     assert ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
     with tempfile.TemporaryDirectory(prefix="tokfuzz-kills-") as root:
         print(json.dumps(run(options.kills, options.seed, options.workers, Path(root)), indent=2))

@@ -31,7 +31,7 @@ from tokfuzz.tokenizer.load import load_tokenizer
 
 TIKTOKEN, TOKENIZERS, TRANSFORMERS = "tiktoken==0.14.0", "tokenizers==0.23.3", "transformers==5.27.1"
 MAX_LENGTH = 512
-"""Of the `truncation` block."""
+"""The maximum length that the tokenizer's `truncation` block sets."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Bug:
     witness: Case
     shape: Callable[[Seen], bool]
     check: Check = "reference"
-    """The one that the witness breaks."""
+    """The check that the witness breaks."""
     policy: bool = False
     """tokfuzz counts it as a difference of policy, and reports it only when strict."""
     extra: bool = False
@@ -266,7 +266,7 @@ class Scorer:
     backend: str
     """The spec of the bad release; a server's holds its address."""
     fixed: dict[str, str]
-    """By bug."""
+    """The spec of the release without the bug, by the name of the bug."""
     bench: Bench
 
     def verdict(self, spec: str, case: Case, check: Check) -> Verdict:

@@ -22,9 +22,9 @@ from real_vocabularies import source_of
 
 VERSION = 1
 BACKENDS = ("riptoken", "tokenizers", "fastokens")
-"""With the reference, tiktoken, they are four."""
+"""Together with the reference, tiktoken, these make four backends."""
 EARLY = 10 / 45
-"""Minute 10 of 45. A shorter run keeps the proportion."""
+"""The end of the warm-up, as a share of the run: minute 10 of 45."""
 WINDOW = 4 / 45
 _MEMORY_SECONDS = 5.0
 _MB = 1e6

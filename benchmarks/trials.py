@@ -25,14 +25,14 @@ class Trial:
     seed: int
     budget_s: float
     full: bool
-    """It went on after its hits."""
+    """True if the trial used its whole budget, and did not stop once it had hit its bugs."""
     seconds: float = 0.0
     setup_s: float = 0.0
     cases: int = 0
     findings: list[dict[str, Any]] = field(default_factory=list)
-    """In the order reported. `bug` names the known bug that each is, or is None."""
+    """The findings in the order reported. In each, `bug` names the known bug that it is, or is None."""
     mismatches: int = 0
-    """Of a baseline, which records only its hits as findings."""
+    """Counted for a baseline only, since a baseline records just its hits of known bugs as findings."""
     warnings: list[str] = field(default_factory=list)
 
     def hit(self, bug: str) -> dict[str, Any] | None:

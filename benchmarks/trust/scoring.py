@@ -14,7 +14,7 @@ FALSE_ALARM_EXIT_2 = "false alarm, exit 2"
 FALSE_PASS = "false pass, second bug hit"
 FALSE_PASS_NEVER_HIT = "false pass, second bug never hit"
 WRONG_FINDING = "wrong finding"  # Red, but the second bug is at work in none of the new findings.
-REFERENCE_FINDING = "reference finding"  # The only news is a true fault of the reference.
+REFERENCE_FINDING = "reference finding"  # The only new finding is a true fault of the reference.
 FAILED = "failed"  # The campaign could not do its job.
 FIRST_NOT_FOUND = "first not found"
 

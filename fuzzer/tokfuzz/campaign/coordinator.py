@@ -53,12 +53,8 @@ class Coordinator:
         interrupted: Callable[[], bool],
     ) -> None:
         """Waits until the first worker has loaded the backends, since everything else depends on its answer."""
-        self._settings, self._lineup, self._emit, self._interrupted = (
-            settings,
-            assignment.lineup,
-            emit,
-            interrupted,
-        )
+        self._settings, self._lineup = settings, assignment.lineup
+        self._emit, self._interrupted = emit, interrupted
         self._failed_units = self._triaged_units = 0
         self._triage_seconds = 0.0
         self._lost_work: list[str] = []
@@ -74,8 +70,8 @@ class Coordinator:
         while (ready := self._workers.ready) is None:
             self._step_in_set_up()
         self._running = [backend for backend in ready.backends if backend.operations]
-        for notice in (Notice(f"{b.spec}: {b.problem}", "warning") for b in ready.backends if b.problem):
-            emit(notice)
+        for backend in (b for b in ready.backends if b.problem):
+            emit(Notice(f"{backend.spec}: {backend.problem}", "warning"))
         for message in ready.notices:
             emit(Notice(message))
         self._results = Recorder(assignment, ready.backends, stores[0], emit)
@@ -84,9 +80,7 @@ class Coordinator:
         self._key = hashlib.sha256(set_up.encode()).hexdigest()
         # The version of a file, a checkout or a server does not tell whether its code has changed.
         repeat = any(needs_naming(backend.spec) for backend in self._running)
-        self._plan = SearchPlan(
-            ready, settings, self._log.sweeps(self._key), self._corpus.entries, repeat=repeat
-        )
+        self._plan = SearchPlan(ready, settings, self._log.sweeps(self._key), self._corpus.entries, repeat)
 
     def run(self) -> Report:
         self._replay_stored_findings()
@@ -103,9 +97,8 @@ class Coordinator:
 
     def _replay_stored_findings(self) -> None:
         libraries = {b.spec: b.library for b in (*self._lineup.backends, self._lineup.reference) if b}
-        fixtures = self._results.findings.fixtures(
-            {b.spec: libraries.get(b.spec, b.spec) for b in self._running}
-        )
+        running = {b.spec: libraries.get(b.spec, b.spec) for b in self._running}
+        fixtures = self._results.findings.fixtures(running)
         self._replays.extend(units.Replay(tuple(fixtures[i : i + 16])) for i in range(0, len(fixtures), 16))
         while self._replays or self._workers.units():
             self._step_in_set_up()
@@ -129,12 +122,11 @@ class Coordinator:
             return "nothing new"
         if self._workers.size:
             self._last_had_worker = time.monotonic()
-        elif settings.scheduler is None and not self._workers.expects_workers():
+        elif settings.scheduler is None and not self._workers.pool.workers():
             raise TokfuzzError("no worker is left; what was found so far is stored")
         elif time.monotonic() - self._last_had_worker > _NO_WORKER_SECONDS:
             return "no worker left"
-        roles_left = {b.is_reference for b in self._running if b.spec not in self._results.set_aside}
-        if roles_left != {b.is_reference for b in self._running}:
+        if {b.is_reference for b in self._backends_left()} != {b.is_reference for b in self._running}:
             return "no backend left"
         return "sweeps complete" if self._plan.is_exhausted() else ""
 
@@ -150,9 +142,8 @@ class Coordinator:
             if left > TRIAGE_SECONDS + 3:
                 # Once the campaign has failed, more triage only helps if it still gives new findings.
                 patience = _SETTLING_PATIENCE_SECONDS if findings.has_new() else math.inf
-                self._workers.assign(
-                    partial(self._results.next_triage, patience, last=left < 3 * TRIAGE_SECONDS)
-                )
+                is_last = left < 3 * TRIAGE_SECONDS
+                self._workers.assign(partial(self._results.next_triage, patience, last=is_last))
             if not self._workers.units():
                 return
             self._step(lambda: None)
@@ -173,14 +164,8 @@ class Coordinator:
         if now - self._shown > 0.2:
             self._shown, sample = now, self._sample()
             totals.sample(sample)
-            counts = (
-                sample.cases,
-                self._corpus.stored_size,
-                sample.behaviours,
-                totals.edges,
-                sample.findings,
-            )
-            self._emit(Progressed(now - self._began, *counts, len(self._results.backlog)))
+            counts = (sample.cases, self._corpus.stored_size, sample.behaviours, totals.edges)
+            self._emit(Progressed(now - self._began, *counts, sample.findings, len(self._results.backlog)))
         if now - self._saved > _SAVE_SECONDS:
             self._save(finished=False)
 
@@ -196,13 +181,9 @@ class Coordinator:
         return self._plan.take(self._settings.time - elapsed)
 
     def _update_since(self, findings_sent: int, entries_sent: int) -> units.Update:
-        findings, entries = (
-            self._results.findings.changes[findings_sent:],
-            self._corpus.entries[entries_sent:],
-        )
-        return units.Update(
-            findings, entries, dict(self._results.set_aside), self._results.backlog.full_groups()
-        )
+        results, entries = self._results, self._corpus.entries[entries_sent:]
+        findings = results.findings.changes[findings_sent:]
+        return units.Update(findings, entries, dict(results.set_aside), results.backlog.full_groups())
 
     def _take(self, unit: units.Unit, result: units.Result, seconds: float) -> None:
         if isinstance(result, units.Failed):
@@ -213,9 +194,8 @@ class Coordinator:
         elif isinstance(result, units.Filtered):
             self._results.add_divergences(result, self._elapsed())
         elif isinstance(unit, units.Search) and isinstance(result, units.Searched):
-            if (
-                result.cases and unit.index % 64 == 0
-            ):  # Failures are forgiven slowly, or a long campaign would end.
+            # Good units slowly make up for failed ones, so that rare failures do not end a long campaign.
+            if result.cases and unit.index % 64 == 0:
                 self._failed_units = max(0, self._failed_units - 1)
             self._results.add_compared(result, self._elapsed(), short_texts=unit.source.family == "short")
             if new_entries := sum(map(self._corpus.add_if_new, result.entries)):
@@ -244,6 +224,9 @@ class Coordinator:
         elif isinstance(unit, units.Triage):
             self._results.retry_triage(unit, seconds, worker_lost=result.worker_lost)
 
+    def _backends_left(self) -> list[BackendReport]:
+        return [b for b in self._running if b.spec not in self._results.set_aside]
+
     def _elapsed(self) -> float:
         return (self._ended or time.monotonic()) - self._began
 
@@ -260,9 +243,7 @@ class Coordinator:
 
     def _report(self) -> Report:
         report = self._results.report(self._settings.backends)
-        candidates = [
-            b.spec for b in self._running if not b.is_reference and b.spec not in self._results.set_aside
-        ]
+        candidates = [b.spec for b in self._backends_left() if not b.is_reference]
         return replace(
             report,
             seconds=round(self._elapsed(), 2),

@@ -18,7 +18,7 @@ def with_version(spec: str, version: str) -> str:
     return spec if not version or version in spec else f"{spec} {version}"
 
 
-def who_against_whom(backends: Sequence[BackendReport]) -> str:
+def lineup_text(backends: Sequence[BackendReport]) -> str:
     tested, references = (
         ", ".join(with_version(b.spec, b.version) for b in backends if b.is_reference == role)
         for role in (False, True)

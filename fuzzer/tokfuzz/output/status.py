@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tokfuzz.model.text import printable
-from tokfuzz.output.finding_text import Row, who_against_whom
+from tokfuzz.output.finding_text import Row, lineup_text
 from tokfuzz.output.wording import counted, duration
 from tokfuzz.store.campaigns import CampaignStatus
 
@@ -58,8 +58,9 @@ def status_heading(status: CampaignStatus) -> str:
 def status_rows(status: CampaignStatus) -> list[Row]:
     report, facts = status.report, status_document(status)
     when = "ago" if status.state == "running" else "before the end"
+    totals = f"{counted(status.runs, 'run')}, {counted(status.total_cases, 'case')}"
     rows = [
-        ("backends", who_against_whom(report.backends)),
+        ("backends", lineup_text(report.backends)),
         *(("problem", f"{b.spec}: {b.problem}") for b in report.backends if b.problem),
         ("started", f"{datetime.fromtimestamp(status.started, UTC):%Y-%m-%d %H:%M} UTC, seed {report.seed}"),
         ("cases", f"{report.cases:,} in {duration(report.seconds)} ({facts['cases_per_second']:,.0f}/s)"),
@@ -68,9 +69,6 @@ def status_rows(status: CampaignStatus) -> list[Row]:
         ("last new", f"behaviour or finding: {duration(status.since_new_behaviour_s)} {when}"),
         ("corpus", f"{report.corpus:,}" + f", with {report.edges:,} edges" * bool(report.edges)),
         *(("" if i else "swept", line) for i, line in enumerate(report.covered or ["no sweep is complete"])),
-        (
-            "in all",
-            f"{counted(status.runs, 'run')}, {counted(status.total_cases, 'case')}, {duration(status.total_seconds)}",
-        ),
+        ("in all", f"{totals}, {duration(status.total_seconds)}"),
     ]
     return [(label, printable(text)) for label, text in rows]

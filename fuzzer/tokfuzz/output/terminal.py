@@ -11,14 +11,7 @@ from tokfuzz.events import Event, Finished, Found, Notice, Progressed, Started
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
-from tokfuzz.output.finding_text import (
-    Row,
-    finding_rows,
-    heading,
-    plain_lines,
-    who_against_whom,
-    with_version,
-)
+from tokfuzz.output.finding_text import Row, finding_rows, heading, lineup_text, plain_lines, with_version
 from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 
 _PLAIN_SECONDS = 10.0
@@ -48,9 +41,8 @@ def print_rows(console: Console, rows: list[Row]) -> None:
 
 
 def print_finding(console: Console, finding: Finding, *, full: bool, show_text: bool = True) -> None:
-    console.print(
-        Text.assemble((finding.id, "bold yellow"), "  ", (heading(finding, show_text=show_text), "bold"))
-    )
+    title = heading(finding, show_text=show_text)
+    console.print(Text.assemble((finding.id, "bold yellow"), "  ", (title, "bold")))
     print_rows(console, finding_rows(finding, full=full, show_text=show_text))
 
 
@@ -60,9 +52,8 @@ def print_list(console: Console, findings: Sequence[Finding], *, show_text: bool
         title, library = heading(f, show_text=show_text), printable(f.library)
         if title.startswith(f"{library}: "):  # Show the whole spec in place of the bare library name.
             title = printable(f.backend) + title.removeprefix(library)
-        console.print(
-            Text.assemble((f.id, "yellow"), f"  {f.status:<9}  {f.kind:<9}  {title}", (tail, "dim"))
-        )
+        middle = f"  {f.status:<9}  {f.kind:<9}  {title}"
+        console.print(Text.assemble((f.id, "yellow"), middle, (tail, "dim")))
 
 
 def print_summary(console: Console, report: Report) -> None:
@@ -89,9 +80,8 @@ def print_summary(console: Console, report: Report) -> None:
     notes += excuse_lines(report)
     notes += [f"Swept: {sentence}." for sentence in report.covered]
     if report.pending:
-        notes.append(
-            f"{counted(report.pending, 'divergence')} not minimized yet; the next run here takes them up."
-        )
+        pending = counted(report.pending, "divergence")
+        notes.append(f"{pending} not minimized yet; the next run here takes them up.")
     if report.unreproduced:
         notes.append(f"{counted(report.unreproduced, 'divergence')} did not show again.")
     if report.imports_left:
@@ -156,7 +146,7 @@ class TerminalView:
         report, self._budget = event.report, event.budget_s
         running = [backend for backend in report.backends if backend.operations]
         self._console.print(
-            printable(f"{report.tokenizer.name}: {who_against_whom(running)}")
+            printable(f"{report.tokenizer.name}: {lineup_text(running)}")
             + f" ({duration(event.budget_s)}, {counted(event.workers, 'worker')}, seed {report.seed})"
         )
         if self._console.is_terminal:
@@ -196,7 +186,5 @@ class TerminalView:
             style={"fail": "bold red", "error": "bold yellow", "pass": "bold green"}[report.verdict],
         )
         if report.findings:
-            console.print(
-                "`tokfuzz show ID` explains one; `tokfuzz repro ID --out FOLDER` writes its report.",
-                style="dim",
-            )
+            hint = "`tokfuzz show ID` explains one; `tokfuzz repro ID --out FOLDER` writes its report."
+            console.print(hint, style="dim")

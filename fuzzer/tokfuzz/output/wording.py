@@ -5,6 +5,7 @@ from tokfuzz.model.report import Account, BackendReport, Report
 
 BROKEN_PIN = {"changed": "its behaviour is not the pinned one", "agrees": "it is pinned but now agrees"}
 """Why a pinned finding fails, by the result of its replay."""
+_POLICIES = "Differences of policy (findings with --strict)"
 
 
 def duration(seconds: float) -> str:
@@ -26,10 +27,7 @@ def account_of(account: Account) -> str:
 def excuse_lines(report: Report) -> list[str]:
     """The counts of excused divergences: a line for policies, and a line for the other excuses."""
     lines = []
-    for title, is_policy in (
-        ("Differences of policy (findings with --strict)", True),
-        ("Also excused", False),
-    ):
+    for title, is_policy in ((_POLICIES, True), ("Also excused", False)):
         if names := [name for name in sorted(report.policies) if (name not in NOT_POLICIES) == is_policy]:
             lines.append(f"{title}: " + ", ".join(f"{name} {report.policies[name]:,}" for name in names))
     return lines

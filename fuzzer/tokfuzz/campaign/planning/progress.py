@@ -25,8 +25,6 @@ class SweepProgress:
         self._again: dict[str, list[int]] = {family: [] for family in sweeps}
 
     def take(self, family: str) -> int | None:
-        if self._again[family]:
-            return self._again[family].pop()
         if self._next[family] >= self._sweeps[family][0]:
             return None
         self._under_way[family].add(self._next[family])
@@ -59,9 +57,8 @@ class SweepProgress:
         for family, (units, claim) in self._sweeps.items():
             clean = [spec for spec in backends if spec not in self._unclean[family]]
             if self._position(family) >= units and clean:
-                sentences.append(
-                    f"{claim} agree" + ("" if len(clean) == len(backends) else f" on {', '.join(clean)}")
-                )
+                only_on = "" if len(clean) == len(backends) else f" on {', '.join(clean)}"
+                sentences.append(f"{claim} agree{only_on}")
         return tuple(sentences)
 
     def _position(self, family: str) -> int:

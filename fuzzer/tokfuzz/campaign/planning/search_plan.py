@@ -35,9 +35,7 @@ class SearchPlan:
     ) -> None:
         """With `repeat`, sweeps that an earlier run has finished start again."""
         sources = _chosen(ready.sources, settings.families)
-        sweeps = {
-            family: sweep for family, sweep in ready.sweeps.items() if InputSource("sweep", family) in sources
-        }
+        sweeps = {s.family: ready.sweeps[s.family] for s in sources if s.is_sweep}
         self.sweeps = SweepProgress(sweeps, stored, repeat=repeat)
         self._backends = [backend.spec for backend in ready.backends]
         self._losses: Counter[tuple[InputSource, int]] = Counter()

@@ -40,9 +40,8 @@ class ClusterPool:
 
     def submit(self, worker: Hashable, unit: Unit, update: Update) -> None:
         key = self._key(worker)
-        self._connection.send(
-            self._names[key].address, key, self._units_sent[key], pickle.dumps((unit, update))
-        )
+        body = pickle.dumps((unit, update))
+        self._connection.send(self._names[key].address, key, self._units_sent[key], body)
         self._units_sent[key] += 1
 
     def results(self, timeout: float) -> list[tuple[Hashable, Result]]:

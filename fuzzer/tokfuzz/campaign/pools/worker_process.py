@@ -61,9 +61,7 @@ class WorkerProcess:
 
 def _serve(connection: Any, assignment: Path, scratch: str) -> None:
     os.setpgrp()  # Ctrl-C is for the coordinator, which stops workers once their results are saved
-    handler = signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Discards a Ctrl-C that came while it was blocked.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Discards a Ctrl-C that is already pending.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGINT, handler)
     os.dup2(2, 1)  # Print to stderr only, since the campaign's stdout may hold a JSON document.

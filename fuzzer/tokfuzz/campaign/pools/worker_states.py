@@ -29,9 +29,8 @@ class _State:
 
 class WorkerStates:
     def __init__(self, pool: Pool, update_since: Callable[[int, int], Update], listener: Listener) -> None:
-        self._pool, self._update_since, self._emit = pool, update_since, listener
+        self.pool, self._update_since, self._emit = pool, update_since, listener
         self._states: dict[Hashable, _State] = {}
-        self._refused: set[Hashable] = set()
         self._refusals: dict[str, bool] = {}
         """The warnings about refused workers, each with whether it has been emitted yet."""
         self._lost_in_set_up = self._largest = 0
@@ -42,44 +41,37 @@ class WorkerStates:
     def size(self) -> int:
         return len(self._states)
 
-    def expects_workers(self) -> bool:
-        """Whether the pool has any worker that has not been refused."""
-        return not self._refused.issuperset(self._pool.workers())
-
     def units(self) -> list[Unit]:
         """The units of work that are under way, not counting `SetUp`."""
         return [w.unit for w in self._states.values() if w.unit is not None and w.is_ready]
 
     def assign(self, next_unit: Callable[[], Unit | None]) -> None:
-        alive = self._pool.workers()
+        alive = self.pool.workers()
         self._largest = max(self._largest, len(alive))
         for name in alive:
-            if name in self._refused:
-                continue
             worker = self._states.setdefault(name, _State())
             if worker.unit is None and (unit := next_unit() if worker.is_ready else SetUp()):
                 self._submit(name, worker, unit)
 
     def assign_settling(self, unit: Settle, state: Hashable) -> None:
         """Give `unit` to each idle worker that holds divergences, unless nothing has changed since its last try."""
-        for name in self._pool.workers():
+        for name in self.pool.workers():
             worker = self._states.get(name)
             if worker and worker.unit is None and worker.holds and worker.settled_at != (state, worker.holds):
                 worker.settled_at = (state, worker.holds)
                 self._submit(name, worker, unit)
 
     def _submit(self, name: Hashable, worker: _State, unit: Unit) -> None:
-        update = (
-            self._update_since(worker.findings_sent, worker.entries_sent) if worker.is_ready else Update()
-        )
+        sent = (worker.findings_sent, worker.entries_sent)
+        update = self._update_since(*sent) if worker.is_ready else Update()
         worker.findings_sent += len(update.findings)
         worker.entries_sent += len(update.entries)
         worker.unit, worker.since = unit, time.monotonic()
-        self._pool.submit(name, unit, update)
+        self.pool.submit(name, unit, update)
 
     def results(self, timeout: float) -> Iterator[tuple[Unit, Result, float]]:
         """Finished units, each with the seconds that it took."""
-        results = self._pool.results(timeout)
+        results = self.pool.results(timeout)
         # All our workers on one Dask worker are lost together, with the same message. It is shown once.
         for loss in dict.fromkeys(r.message for _, r in results if isinstance(r, Failed) and r.worker_lost):
             self._emit(Notice(loss, "warning"))
@@ -114,9 +106,8 @@ class WorkerStates:
                 raise TokfuzzError(problem)
         if problem:
             self._refusals.setdefault(f"worker {name} is refused: {problem}", False)
-            self._refused.add(name)
             del self._states[name]
-            self._pool.dismiss(name)
+            self.pool.dismiss(name)
         # Until some worker is ready, the settings may be at fault, which is raised above as one error instead.
         if self.ready is not None:
             for notice in [notice for notice, given in self._refusals.items() if not given]:

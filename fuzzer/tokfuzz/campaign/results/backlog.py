@@ -31,14 +31,10 @@ class Backlog:
         """Milliseconds of triage that each group has had since it last gave a new finding."""
         self.perhaps_mended: set[str] = set()
         """The keys of the divergences that an earlier campaign left, on backends that may have changed since."""
-        # The version of a file, a checkout or a server does not tell whether its code has changed.
-        unversioned = {b.spec for b in running if needs_naming(b.spec)}
         for key, divergence in store.pending(digest).items():
-            if any(b.spec == divergence.backend for b in running):
-                if (
-                    not key.startswith(self._stamp(divergence))
-                    or unversioned & self._involved(divergence).keys()
-                ):
+            if divergence.backend in (involved := self._involved(divergence)):
+                # The version of a file, a checkout or a server does not tell whether its code has changed.
+                if not key.startswith(self._stamp(divergence)) or any(map(needs_naming, involved)):
                     # What the backend answered then is no evidence against it now.
                     divergence = replace(divergence, expected=None, actual=None)
                     self.perhaps_mended.add(key)
@@ -46,12 +42,8 @@ class Backlog:
 
     def _involved(self, divergence: Divergence) -> dict[str, str]:
         """The versions of the backends that a divergence depends on. A crash or a hang depends on no reference."""
-        compared = divergence.kind not in DEADLY
-        return {
-            b.spec: b.version
-            for b in self._running
-            if b.spec == divergence.backend or (compared and b.is_reference)
-        }
+        spec, compared = divergence.backend, divergence.kind not in DEADLY
+        return {b.spec: b.version for b in self._running if b.spec == spec or (compared and b.is_reference)}
 
     def _stamp(self, divergence: Divergence) -> str:
         """A stored key begins with this hash, from which a later campaign can tell whether anything has changed."""

@@ -20,13 +20,8 @@ class CampaignFindings:
     def __init__(
         self, store: FindingStore, digest: str, seed: int, versions: Mapping[str, str], emit: InternalListener
     ) -> None:
-        self._store, self._digest, self._seed, self._versions, self._emit = (
-            store,
-            digest,
-            seed,
-            versions,
-            emit,
-        )
+        self._store, self._digest, self._seed = store, digest, seed
+        self._versions, self._emit = versions, emit
         stored, self._revision = store.changed_since(digest, 0)
         self._stored = {finding.id: finding for finding in stored}
         self._active: dict[str, Finding] = {}
@@ -84,10 +79,8 @@ class CampaignFindings:
 
     def add(self, finding: Finding, *, replayed: bool = False) -> bool:
         """Store and announce a finding, and return True. If its cause is active already, only count a hit."""
-        of_backend = (
-            f for f in (*self._active.values(), *self._stored.values()) if f.backend == finding.backend
-        )
-        old = next((f for f in of_backend if same_cause(f, finding)), None)
+        known = (*self._active.values(), *self._stored.values())
+        old = next((f for f in known if f.backend == finding.backend and same_cause(f, finding)), None)
         if old is None:
             stored = self._store.add(replace(finding, seed=self._seed), self._revision)
         elif old.id in self._active:

@@ -71,9 +71,8 @@ class Recorder:
 
     def add_divergences(self, result: Filtered, elapsed: float) -> None:
         self._accounts.seen += result.seen
-        self.backlog.add(
-            replace(d, seen_s=elapsed) for d in result.for_triage if d.backend not in self.set_aside
-        )
+        wanted = (d for d in result.for_triage if d.backend not in self.set_aside)
+        self.backlog.add(replace(divergence, seen_s=elapsed) for divergence in wanted)
         for finding_id, hits in result.hits.items():
             self._accounts.explained[self.findings.count_hits(finding_id, hits).backend] += hits
 

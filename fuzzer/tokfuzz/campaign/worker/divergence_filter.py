@@ -105,7 +105,7 @@ class DivergenceFilter:
             for origin, alike in groupby(chunk, _origin_of):
                 observations = [held.seen for held in alike]
                 if origin.mutation:
-                    rests = self._unless_the_setting_is_known(origin, observations)
+                    rests = self._unless_setting_known(origin, observations)
                 else:
                     rests = self._unexplained(self._unchanged, origin, observations)
                 for rest in rests:
@@ -148,13 +148,11 @@ class DivergenceFilter:
         reruns = retest([each.case for each in seen])
         changed = replace(origin, mutation=mutation)
         only_changed = [each for each, rerun in zip(seen, reruns, strict=True) if not rerun.verdict.diverged]
-        for rest in self._unless_the_setting_is_known(changed, only_changed):
+        for rest in self._unless_setting_known(changed, only_changed):
             self._hold(changed, rest)
         return self._unexplained(self._unchanged, origin, [each for each in reruns if each.verdict.diverged])
 
-    def _unless_the_setting_is_known(
-        self, origin: Divergence, seen: Sequence[Observation]
-    ) -> list[Observation]:
+    def _unless_setting_known(self, origin: Divergence, seen: Sequence[Observation]) -> list[Observation]:
         own = (f for f in self._findings.values() if f.backend == origin.backend and f.mutation)
         known = Known(own, self._unchanged.tokens, origin.mutation)
         findings = [known.of_the_setting(origin.check, each.verdict.kind) for each in seen]
@@ -163,10 +161,9 @@ class DivergenceFilter:
 
     def _hold(self, origin: Divergence, seen: Observation) -> None:
         verdict = seen.verdict
-        divergence = replace(
-            origin, case=seen.case, symptom=symptom(seen.call, verdict, self._unchanged.tokens)
-        )
-        divergence = replace(divergence, kind=verdict.kind, expected=verdict.expected, actual=verdict.actual)
+        how = symptom(seen.call, verdict, self._unchanged.tokens)
+        divergence = replace(origin, case=seen.case, kind=verdict.kind, symptom=how)
+        divergence = replace(divergence, expected=verdict.expected, actual=verdict.actual)
         held = _Held(case_size(seen.case), time.monotonic(), divergence, seen)
         heap = self._waiting[divergence.group]
         # The first few of a group are always held, or a common bug that fills the memory would hide a rare one.

@@ -109,12 +109,10 @@ class Searcher:
 
     def _compare(self, cases: Sequence[Case], private: bool) -> list[Compared]:
         self._batches += 1
-        avoids_known = self._random.randrange(REVISIT_EVERY) and not self._thorough
+        avoid = self._avoid if self._random.randrange(REVISIT_EVERY) and not self._thorough else {}
         # A server's late answer to private text would be taken for an answer to the next, public batch.
         waits = private or self._private
-        compared = self._comparer.compare(
-            cases, self._avoid if avoids_known else {}, thorough=self._thorough, waits=waits
-        )
+        compared = self._comparer.compare(cases, avoid, thorough=self._thorough, waits=waits)
         mismatches, self._comparer.mismatches = self._comparer.mismatches, []
         if self._batches % INVARIANTS_EVERY == 0:
             mismatches += [broken for share in compared for broken in broken_invariants(self.bench, share)]

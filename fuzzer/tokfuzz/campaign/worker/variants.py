@@ -45,7 +45,7 @@ class Variants:
     def search(self, index: int, divergence_filter: DivergenceFilter) -> Searched:
         from tokfuzz.campaign.worker.engine_set import EngineSet
 
-        assignment, began = self._assignment, time.monotonic()
+        assignment, seed, began = self._assignment, self._assignment.seed + index, time.monotonic()
         mutation = assignment.lineup.tokenizer.own_padding
         if assignment.mutate_tokenizer and (index or mutation is None):
             mutation = draw_mutation(assignment.lineup.tokenizer, assignment.seed, index)
@@ -58,9 +58,7 @@ class Variants:
             searcher.begin(VARIANTS.name, _LEAST_SECONDS, thorough=True)
             searcher.compare([(Call("encode", "a"),)])
             return searcher.finish()
-        engines = EngineSet(
-            bench, replace(assignment, engines=("hypothesis",), seed=assignment.seed + index), ()
-        )
+        engines = EngineSet(bench, replace(assignment, engines=("hypothesis",), seed=seed), ())
         seconds = max(_LEAST_SECONDS, (time.monotonic() - began) / 3)
         searcher.begin(VARIANTS.name, seconds)
         sources = engines.sources()
@@ -76,7 +74,7 @@ class Variants:
         """A case that also diverges on the unchanged tokenizer, before or after shrinking, is reported for that."""
         divergence, limits = unit.divergence, (unit.seconds, unit.calls_so_far)
         on_unchanged = replace(divergence, mutation=None, expected=None, actual=None)
-        if divergence.mutation and self._diverges_on_unchanged(divergence, divergence.case):
+        if divergence.mutation and self._diverges_anyway(divergence, divergence.case):
             divergence = on_unchanged
         bench = self.bench_for(divergence.mutation)
         if divergence.backend not in bench.hosts():
@@ -85,16 +83,13 @@ class Variants:
             return Triaged(Excused(GONE))
         triaged = triage(bench, divergence, findings, *limits)
         found = triaged.result
-        if (
-            isinstance(found, Finding)
-            and found.mutation
-            and self._diverges_on_unchanged(divergence, found.case)
-        ):
+        if isinstance(found, Finding) and found.mutation and self._diverges_anyway(divergence, found.case):
             return triage(self._unchanged, replace(on_unchanged, case=found.case), findings, *limits)
         # Other divergences that triage met on the variant come from the same setting, so they are dropped.
         return replace(triaged, strays=()) if divergence.mutation else triaged
 
-    def _diverges_on_unchanged(self, divergence: Divergence, case: Case) -> bool:
+    def _diverges_anyway(self, divergence: Divergence, case: Case) -> bool:
+        """Whether the case also diverges on the unchanged tokenizer."""
         if divergence.backend not in self._unchanged.hosts():
             return False
         return Judge(self._unchanged, divergence.backend, divergence.check).verdict(case).diverged
