@@ -9,19 +9,21 @@ import base64
 import json
 import marshal
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing, suppress
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import psutil
 import real_vocabularies
 import uv
 
+from tokfuzz.backends.host.dispatch import load_handlers
 from tokfuzz.backends.instrumented import build_instrumented
 from tokfuzz.compare.batch import Comparer
 from tokfuzz.compare.behaviours import Behaviours
@@ -29,7 +31,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.atheris.process import native_environment
-from tokfuzz.engines.engine import Context, Subject
+from tokfuzz.engines.engine import Context, CoverageTarget
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.load import load_tokenizer
 
@@ -86,15 +88,15 @@ def cpu_seconds():
     return total
 
 
-def search(lineup, subject, feedback, seed, seconds, file):
+def search(lineup, target, feedback, seed, seconds, file):
     """Returns the number of cases. As in a campaign, loading is not search time."""
     with Bench(lineup) as bench:
         probe = Recorder(bench, file, feedback)
-        subjects = (subject,) if feedback == "native" else ()
+        targets = (target,) if feedback == "native" else ()
         context = Context(
-            describe(lineup.tokenizer), bench.operations(), seed, probe.corpus, subjects=subjects
+            describe(lineup.tokenizer), bench.operations(), seed, probe.corpus, coverage_targets=targets
         )
-        family = "coverage" if subjects else "behaviour"
+        family = "coverage" if targets else "behaviour"
         with closing(AtherisEngine(context)) as engine:
             while not probe.cases:
                 engine.run(family, 0, probe)
@@ -104,12 +106,12 @@ def search(lineup, subject, feedback, seed, seconds, file):
         return probe.cases
 
 
-def replay(subject, path):
+def replay(target, path):
     """Print the edges that the recorded cases cover. Runs in a process of its own, under libFuzzer."""
     from tokfuzz.engines.atheris import libfuzzer
-    from tokfuzz.engines.atheris.subjects import Subjects
+    from tokfuzz.engines.atheris.targets import LoadedTargets
 
-    subjects, log, file = Subjects([subject]), libfuzzer.Log(), path.open("rb")
+    targets, log, file = LoadedTargets([target]), libfuzzer.Log(), path.open("rb")
 
     def run(data):
         if data != b"next":
@@ -118,7 +120,7 @@ def replay(subject, path):
         # One batch for each input, since a counter of 8 bits can wrap to zero.
         try:
             for case in marshal.load(file):
-                subjects.run(case)
+                targets.run(case)
         except EOFError:
             print(edges, flush=True)
             os._exit(0)
@@ -126,11 +128,11 @@ def replay(subject, path):
     libfuzzer.fuzz(run, lambda data, other: b"next", seed=0)
 
 
-def edges_of(subject, path):
+def edges_of(target, path):
     with tempfile.TemporaryFile("a+b") as log:
         done = subprocess.run(
             [sys.executable, __file__, "replay", str(path)],
-            input=json.dumps(asdict(subject)).encode(),
+            input=pickle.dumps(target),
             stdout=subprocess.PIPE,
             stderr=log,
             env=os.environ | native_environment() | {"RUST_BACKTRACE": "0"},
@@ -146,13 +148,14 @@ def measure_edges(arguments, folder):
         lineup = make_lineup(tokenizer, [library])
         (backend,) = lineup.backends
         build = build_instrumented(backend, lambda line: print(line, file=sys.stderr))
-        subject = Subject(backend.adapter, tokenizer.for_host(), backend.options, str(build))
+        load = partial(load_handlers, backend.adapter, tokenizer.for_host(), backend.options)
+        target = CoverageTarget(load, False, str(build))
         for seed in range(1, arguments.seeds + 1):
             for feedback in FEEDBACK:
                 with (folder / "cases").open("wb") as file:
-                    cases = search(lineup, subject, feedback, seed, arguments.seconds, file)
+                    cases = search(lineup, target, feedback, seed, arguments.seconds, file)
                 print(
-                    library, feedback, seed, cases, edges_of(subject, folder / "cases"), sep="\t", flush=True
+                    library, feedback, seed, cases, edges_of(target, folder / "cases"), sep="\t", flush=True
                 )
 
 
@@ -192,7 +195,7 @@ def measure_planted(arguments, folder):
 
 def main():
     if sys.argv[1:2] == ["replay"]:
-        replay(json.load(sys.stdin), Path(sys.argv[2]))
+        replay(pickle.load(sys.stdin.buffer), Path(sys.argv[2]))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=("edges", "planted"))
     parser.add_argument("libraries", nargs="*")

@@ -1,11 +1,13 @@
 """Creates a worker's engines for the backends that it has loaded, and gives each input family its share of time."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from tokfuzz.backends.host.dispatch import load_handlers
 from tokfuzz.campaign.units import Assignment, InputSource
 from tokfuzz.compare.bench import Bench
 from tokfuzz.engines.atheris import AtherisEngine
-from tokfuzz.engines.engine import Context, Engine, Probe, Subject
+from tokfuzz.engines.engine import Context, CoverageTarget, Engine, Probe
 from tokfuzz.engines.hypothesis.engine import HypothesisEngine
 from tokfuzz.engines.sweeps.engine import SweepEngine
 from tokfuzz.model.case import Case
@@ -26,8 +28,12 @@ _REMOTE_MAX_SIZE = 600_000
 class EngineSet:
     def __init__(self, bench: Bench, assignment: Assignment, corpus: Sequence[Case]) -> None:
         native, files = assignment.native_paths, assignment.lineup.own_files
-        subjects = tuple(
-            Subject(b.adapter, files.get(spec, bench.tokenizer).for_host(), b.options, native.get(spec))
+        coverage_targets = tuple(
+            CoverageTarget(
+                partial(load_handlers, b.adapter, files.get(spec, bench.tokenizer).for_host(), b.options),
+                b.source_file is not None,
+                native.get(spec),
+            )
             for spec, host in bench.hosts().items()
             if (b := host.backend).source_file or spec in native
         )
@@ -40,9 +46,9 @@ class EngineSet:
             corpus,
             _REMOTE_MAX_SIZE if only_remote else Context.max_size,
             bench.tokenizer.family,
-            subjects,
+            coverage_targets,
         )
-        self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if subjects else {})
+        self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if coverage_targets else {})
         self._engines: dict[str, Engine] = {name: _ENGINES[name](context) for name in assignment.engines}
 
     def sources(self) -> dict[InputSource, float]:
