@@ -12,22 +12,12 @@ from typing import Any
 
 import psutil
 
+from tokfuzz import processes
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.host.main import PROGRESS_BYTES
 from tokfuzz.backends.journal import Journal
 from tokfuzz.errors import LoadError
-from tokfuzz.processes import (
-    CHILD_ENVIRONMENT,
-    LOAD_SECONDS,
-    appending_file,
-    describe_exit,
-    readable,
-    receive,
-    send,
-)
 
-HOST_ENVIRONMENT = CHILD_ENVIRONMENT
-__all__ = ["HOST_ENVIRONMENT", "LOAD_SECONDS", "appending_file", "readable"]
 MAX_LOG_BYTES = 1 << 20
 _MAX_KILLS_IN_LOADING = 3
 
@@ -49,7 +39,7 @@ class HostProcess:
         backend = self._backend
         self._control, theirs = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
-        self.log = appending_file()
+        self.log = processes.appending_file()
         """What the backend has written since its latest batch was sent."""
         program = Path(__file__).with_name("host") / "__main__.py"
         try:
@@ -59,7 +49,7 @@ class HostProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=self.log,
                 stderr=self.log,
-                env=os.environ | CHILD_ENVIRONMENT | backend.environment,
+                env=os.environ | processes.CHILD_ENVIRONMENT | backend.environment,
                 process_group=0,
             )
         except OSError as error:
@@ -69,17 +59,17 @@ class HostProcess:
             theirs.close()
             os.close(lifeline)
         with suppress(OSError):
-            send(self._control, self._request)
+            processes.send(self._control, self._request)
 
     def hello(self) -> dict[str, Any]:
         """Waits until the backend is loaded, and returns the host's first message. Raises LoadError."""
         kills = 0
         while self._hello is None:
             try:
-                if readable(self._control, LOAD_SECONDS):
-                    self._hello = receive(self._control)
+                if processes.readable(self._control, processes.LOAD_SECONDS):
+                    self._hello = processes.receive(self._control)
                 else:
-                    self._hello = {"error": f"still loading after {LOAD_SECONDS} s"}
+                    self._hello = {"error": f"still loading after {processes.LOAD_SECONDS} s"}
             except EOFError:
                 status = self._process.wait()
                 # SIGKILL comes from outside, for example when memory is short, so loading is tried again.
@@ -87,7 +77,8 @@ class HostProcess:
                     self.close()
                     self._start()
                 else:
-                    self._hello = {"error": f"died while loading: {describe_exit(status, self.log)}"}
+                    how = processes.describe_exit(status, self.log)
+                    self._hello = {"error": f"died while loading: {how}"}
         if "error" in self._hello:
             self.close()
             raise LoadError(self._hello["error"])
@@ -100,9 +91,9 @@ class HostProcess:
         with theirs, tempfile.TemporaryFile() as progress:
             progress.truncate(PROGRESS_BYTES)
             try:
-                send(self._control, None)
+                processes.send(self._control, None)
                 socket.send_fds(self._control, [b"."], [theirs.fileno(), progress.fileno()])
-                pid = receive(self._control)
+                pid = processes.receive(self._control)
             except (OSError, EOFError):
                 ours.close()
                 raise EOFError from None
@@ -119,8 +110,8 @@ class HostProcess:
         if instance.pid == self._process.pid:
             return self._process.wait()
         try:
-            send(self._control, instance.pid)
-            return int(receive(self._control))
+            processes.send(self._control, instance.pid)
+            return int(processes.receive(self._control))
         except (OSError, EOFError):
             return -signal.SIGKILL
 

@@ -1,4 +1,4 @@
-"""Puts a conversation into the form of OpenAI's chat API.
+"""Puts a conversation into the form of the chat completions API.
 
 Servers rewrite some conversations by design before they render them. Such conversations count as
 unsupported, because a different prompt would be no bug.
