@@ -26,15 +26,6 @@ class CoverageTarget:
     """The folder of a build with instrumented native code. It goes first on `sys.path`."""
 
 
-def Subject(adapter: str, tokenizer: Any, options: Any, native_path: str | None = None) -> CoverageTarget:
-    """The earlier form of `CoverageTarget`, until its callers have moved."""
-    from functools import partial
-    from pkgutil import resolve_name
-
-    load = partial(resolve_name("tokfuzz.backends.host.dispatch:load_handlers"), adapter, tokenizer, options)
-    return CoverageTarget(load, "path" in options or not native_path, native_path)
-
-
 @dataclass(frozen=True)
 class Context:
     vocabulary: Vocabulary
