@@ -52,7 +52,7 @@ def _try_out(bench: Bench, spec: str, reference: Host, encoded: list[Outcome]) -
         first = judge.verdict((calls[0],))
         if first.result == "agreed" or any(judge.verdict((c,)).result == "agreed" for c in calls[1:]):
             continue
-        if first.result == "unsupported" and op != "encode":
+        if first.result == "unsupported" and op != main_operation(judge.host.backend):
             continue
         # Verdicts on calls that were not compared keep only a short reason, and the user needs all of it.
         (expected,) = oracle.run(calls[:1])
@@ -66,8 +66,10 @@ def _try_out(bench: Bench, spec: str, reference: Host, encoded: list[Outcome]) -
 def _set_aside(bench: Bench, spec: str, problem: str, op: str, outcome: Outcome) -> None:
     """A failing `encode` sets the whole backend aside, unless the backend declines `encode` and offers chat."""
     declined = isinstance(outcome, Failure) and outcome.kind == "unsupported"
-    if not (op == "encode" and declined and bench.oracle(spec, "chat")):
-        bench.set_aside(spec, problem, None if op == "encode" else op)
+    if op != main_operation(bench.host(spec).backend):
+        bench.set_aside(spec, problem, op)
+    elif not (declined and bench.oracle(spec, "chat")):
+        bench.set_aside(spec, problem)
 
 
 def _all_failed(outcomes: list[Outcome]) -> bool:

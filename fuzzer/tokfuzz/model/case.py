@@ -22,7 +22,7 @@ class Call(NamedTuple):
     """
 
     op: str
-    payload: Any
+    payload: Payload
     options: Options = NO_OPTIONS
     """Only the options that differ from their defaults."""
 
@@ -81,15 +81,13 @@ def make_call(op: str, payload: Payload, **options: Any) -> Call:
 
 def texts_of(call: Call) -> list[str]:
     """Every free text in the call, in the order in which `map_texts` visits them."""
-    if isinstance(call.payload, str):
-        return [call.payload]
-    return [*payloads.texts_in(call.payload), *payloads.texts_in(call.options)]
+    texts = HOST_OPERATIONS[call.op].payload_type.texts(call.payload)
+    return [*texts, *payloads.texts_in(call.options)] if call.options else texts
 
 
 def map_texts(call: Call, change: Callable[[str], str]) -> Call:
-    return Call(
-        call.op, payloads.map_texts_in(call.payload, change), payloads.map_texts_in(call.options, change)
-    )
+    payload = call.operation.payload_type.map_texts(call.payload, change)
+    return Call(call.op, payload, payloads.map_texts_in(call.options, change))
 
 
 def call_size(call: Call) -> int:
@@ -112,7 +110,7 @@ def shared_prefix(case: Case) -> int:
 def features_of(call: Call) -> set[str]:
     """The structure of a conversation, such as `role=tool`, `name` or `content.type=image`."""
     features: set[str] = set()
-    for message in call.payload:
+    for message in call.messages:
         features |= message_features(message)
     for name, value in call.options.items():
         if name == "chat_template_kwargs":

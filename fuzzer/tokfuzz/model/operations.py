@@ -68,14 +68,6 @@ class Operation:
         options = {name: {"type": _OPTION_TYPES[type(v)], "default": v} for name, v in self.defaults.items()}
         return record({"op": {"const": self.name}, **self.payload_type.schema}, **options)
 
-    @property
-    def payload(self) -> str:
-        return self.payload_type.name
-
-    @property
-    def result(self) -> str:
-        return self.result_type.name
-
 
 def _by_name(*operations: Operation) -> Mapping[str, Operation]:
     return {operation.name: operation for operation in operations}
