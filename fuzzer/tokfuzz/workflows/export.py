@@ -20,7 +20,7 @@ from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
 from tokfuzz.tokenizer.moved import located
-from tokfuzz.tokenizer.variants.mutations import apply_mutation
+from tokfuzz.tokenizer.variants.build import apply_mutation
 from tokfuzz.workflows.export_foreign import for_llamacpp, for_smg, for_vllm
 from tokfuzz.workflows.export_pins import with_pins
 from tokfuzz.workflows.export_references import References, default_reference, name_in_suite

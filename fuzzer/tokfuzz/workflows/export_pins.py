@@ -33,8 +33,8 @@ def with_pins(
         known = Known([f for f in pinned if f.library == library], references.tokens, mutation)
         first = next(f for f in relevant if f.library == library)
         try:
-            alike = implementation_of(first.backend) == implementation_of(first.reference)
-            host = references.host(first.backend, as_reference=alike)
+            is_own_reference = implementation_of(first.backend) == implementation_of(first.reference)
+            host = references.host(first.backend, as_reference=is_own_reference)
         except LoadError as error:
             progress(
                 f"warning: only the findings' own cases are pinned for {library}, which did not load: {error}"
@@ -58,9 +58,8 @@ class _PinnedBackend:
 
     def pins_of(self, fixture: Fixture) -> Iterator[Pin]:
         own = next((f for f in self._known.findings if fixture.finding and f.id == fixture.finding.id), None)
-        verdicts = self._verdicts(
-            fixture.case, [answer.outcome for answer in fixture.answers], cold=bool(own)
-        )
+        expected = [answer.outcome for answer in fixture.answers]
+        verdicts = self._verdicts(fixture.case, expected, cold=bool(own))
         for i, verdict in enumerate(verdicts):
             if own and i == len(verdicts) - 1 and own.check in _ABOUT_LAST_OUTCOME:
                 # The behaviour is taken from the pin. Taking it from this run would accept any change in it.
@@ -77,20 +76,16 @@ class _PinnedBackend:
         """If earlier calls could affect the verdict, the case is run in a fresh host, as the suite runs it."""
         if self._host is None:
             return [Verdict("not_tested")] * len(case)
-        answered = [not isinstance(o, Failure) or o.kind == "error" for o in expected]
-        calls = [call for call, has_answer in zip(case, answered, strict=True) if has_answer]
+        answered = [i for i, o in enumerate(expected) if not isinstance(o, Failure) or o.kind == "error"]
+        calls = [case[i] for i in answered]
         cold = cold or (self._known.has_history and self._host.forks)
-        outcomes = iter(self._host.run_cold(calls) if cold else self._host.run(calls))
+        outcomes = self._host.run_cold(calls) if cold else self._host.run(calls)
         ask, tokens = (self._host.run, self._references.outcomes), self._references.tokens
-        verdicts = [
+        verdicts = [Verdict("not_tested")] * len(case)
+        for i, got in zip(answered, outcomes, strict=True):
+            (verdict,) = verdicts_by_experiment([case[i]], [expected[i]], [got], *ask, tokens)
             # Testing a policy may give the verdict of a changed call, but a pin needs this call's outcome.
-            verdicts_by_experiment([call], [want], [got := next(outcomes)], *ask, tokens)[0]._replace(
-                actual=got
-            )
-            if has_answer
-            else Verdict("not_tested")
-            for call, want, has_answer in zip(case, expected, answered, strict=True)
-        ]
+            verdicts[i] = verdict._replace(actual=got)
         in_doubt = any(verdict.diverged and verdict.kind != "timeout" for verdict in verdicts)
         if in_doubt and not cold and (self._host.forks or self._known.has_history):
             return self._verdicts(case, expected, cold=True)

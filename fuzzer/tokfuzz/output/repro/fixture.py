@@ -6,7 +6,7 @@ from tokfuzz.backends.ecosystems.repro import Example
 from tokfuzz.model.case_json import case_to_json
 from tokfuzz.model.serialize import to_data
 from tokfuzz.output.repro.evidence import Evidence
-from tokfuzz.tokenizer.shrink.search import compact_form
+from tokfuzz.tokenizer.shrink.compact import compact_form
 
 FIXTURE_VERSION = 1
 
