@@ -118,7 +118,7 @@ def export(
                 fixtures = _answered(fixtures, references, is_variant or not (reference or pipeline))
                 if suite_format == "parity":
                     fixtures = with_pins(fixtures, selection.pinned, references, progress)
-                suites.append((Suite(name, tokenizer, fixtures, versions=references.versions), references))
+                suites.append((Suite(name, tokenizer, fixtures, references.versions), references))
         if suite_format == "parity":
             result = parity.write([suite for suite, _ in suites], with_tokenizers=with_tokenizers)
         elif suite_format == "vllm":

@@ -55,7 +55,6 @@ class Suite:
     """A name that is unique within the export, and safe to use in file names."""
     tokenizer: Tokenizer
     fixtures: Sequence[Fixture]
-    ask: None = None
     versions: dict[str, str] = field(default_factory=dict)
     """The version of each library that was run for the suite."""
 
