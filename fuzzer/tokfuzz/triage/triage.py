@@ -58,23 +58,10 @@ class Triaged:
     """Other divergences that the experiments came upon."""
 
 
-@dataclass(frozen=True)
-class Background:
-    """The former type of `calls_so_far`."""
-
-    calls: int = 0
-    delays: int = 0
-
-
 def triage(
-    bench: Bench,
-    divergence: Divergence,
-    findings: Sequence[Finding],
-    seconds: float,
-    calls_so_far: int | Background = 0,
+    bench: Bench, divergence: Divergence, findings: Sequence[Finding], seconds: float, calls_so_far: int = 0
 ) -> Triaged:
     """`calls_so_far` counts the backend's calls in the campaign, for the rate of a failure that never repeats."""
-    calls_so_far = calls_so_far.calls if isinstance(calls_so_far, Background) else calls_so_far
     work = _Triage(bench, divergence, findings, seconds, calls_so_far)
     return Triaged(work.run(), tuple(work.strays))
 
