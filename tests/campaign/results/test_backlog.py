@@ -8,7 +8,7 @@ import tokenizers
 from running import planted
 from tokfuzz import Settings, run_campaign
 from tokfuzz.campaign.results.backlog import Backlog
-from tokfuzz.events import Progressed
+from tokfuzz.events import Notice, Progressed
 from tokfuzz.model.case import Call
 from tokfuzz.model.excuses import GONE
 from tokfuzz.model.finding import Divergence
@@ -19,8 +19,8 @@ from tokfuzz.store.findings import FindingStore
 CASE = (Call("encode", "an ordinary text"),)
 
 
-def divergence_of(spec, kind="crash"):
-    return Divergence(spec, "reference", kind, CASE, expected=b"", actual=Failure(kind, "SIGSEGV"))
+def divergence_of(spec, kind="crash", message="SIGSEGV"):
+    return Divergence(spec, "reference", kind, CASE, expected=b"", actual=Failure(kind, message))
 
 
 def backlog_of(store, digest="digest", spec="tokenizers", version="1", reference="1", strict=False):
@@ -28,12 +28,13 @@ def backlog_of(store, digest="digest", spec="tokenizers", version="1", reference
     return Backlog(store, digest, running, strict)
 
 
-def campaign_after_a_crash(folder, tokenizer, spec, version):
+def campaign_after_a_crash(folder, tokenizer, spec, version, signal="SIGSEGV", listener=lambda event: None):
     with FindingStore(folder, write=True) as store:
-        backlog_of(store, tokenizer.ref.digest, spec, version).add([divergence_of(spec)])
+        backlog_of(store, tokenizer.ref.digest, spec, version).add([divergence_of(spec, message=signal)])
     stop = threading.Event()
 
     def stop_once_triaged(event):
+        listener(event)
         if isinstance(event, Progressed) and event.cases and not event.pending:
             stop.set()
 
@@ -82,3 +83,13 @@ def test_a_crash_whose_replay_gets_no_answer_stays_open(tmp_path, builtin):
     report = campaign_after_a_crash(tmp_path, builtin, planted(tmp_path, "DeclinesNearlyAll"), "")
     assert (report.verdict, report.backends[-1].account.open) == ("error", 1)
     assert GONE not in report.policies
+
+
+@pytest.mark.integration
+def test_a_kill_of_an_unchanged_release_stays_open_and_is_named(tmp_path, builtin):
+    events = []
+    report = campaign_after_a_crash(
+        tmp_path, builtin, "tokenizers", tokenizers.__version__, "SIGKILL", events.append
+    )
+    assert (report.verdict, report.backends[-1].account.open) == ("error", 1)
+    assert any(isinstance(event, Notice) and "was killed during a call" in event.message for event in events)

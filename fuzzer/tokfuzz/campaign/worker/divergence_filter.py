@@ -18,7 +18,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.finding import Check, Divergence, Finding, Mutation
-from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import symptom
@@ -48,7 +48,7 @@ class DivergenceFilter:
     def __init__(self, unchanged: Bench) -> None:
         self._unchanged = unchanged
         self._findings: dict[str, Finding] = {}
-        self._known: dict[tuple[str, str], Known] = {}
+        self._known: dict[tuple[str, str], KnownFindings] = {}
         self._waiting: defaultdict[Group, list[_Held]] = defaultdict(list)
         """For each group, a heap with the smallest case first."""
         self._to_revisit: deque[_Held] = deque()
@@ -56,14 +56,14 @@ class DivergenceFilter:
         self._trimmed = time.monotonic()
         self._result = Filtered()
 
-    def known(self, bench: Bench, spec: str) -> Known:
+    def known(self, bench: Bench, spec: str) -> KnownFindings:
         mutation = bench.tokenizer.mutation
         key = (spec, str(mutation))
         if key not in self._known:
             # A variant of the tokenizer is seldom met twice, so the cache keeps only the latest variant.
             self._known = {k: known for k, known in self._known.items() if k[1] in ("None", key[1])}
             own = (finding for finding in self._findings.values() if finding.backend == spec)
-            self._known[key] = Known(own, bench.tokens, mutation)
+            self._known[key] = KnownFindings(own, bench.tokens, mutation)
         return self._known[key]
 
     def learn(self, findings: Iterable[Finding]) -> None:
@@ -74,7 +74,7 @@ class DivergenceFilter:
         for group, heap in self._waiting.items():
             if heap and group[0] in backends:
                 own = (finding for finding in changed.values() if finding.backend == group[0])
-                latest = Known(own, self._unchanged.tokens, heap[0].divergence.mutation)
+                latest = KnownFindings(own, self._unchanged.tokens, heap[0].divergence.mutation)
                 nominated = [latest.may_explain(held.seen) for held in heap]
                 self._to_revisit.extend(held for held, may in zip(heap, nominated, strict=True) if may)
                 heap[:] = sorted(held for held, may in zip(heap, nominated, strict=True) if not may)
@@ -154,7 +154,7 @@ class DivergenceFilter:
 
     def _unless_setting_known(self, origin: Divergence, seen: Sequence[Observation]) -> list[Observation]:
         own = (f for f in self._findings.values() if f.backend == origin.backend and f.mutation)
-        known = Known(own, self._unchanged.tokens, origin.mutation)
+        known = KnownFindings(own, self._unchanged.tokens, origin.mutation)
         findings = [known.of_the_setting(origin.check, each.verdict.kind) for each in seen]
         self._result.hits.update(finding.id for finding in findings if finding)
         return [each for each, finding in zip(seen, findings, strict=True) if not finding]
