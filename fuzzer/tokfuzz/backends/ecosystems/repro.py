@@ -1,21 +1,16 @@
 """What an ecosystem is asked when a repro is written, and the program that it gives back."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.ecosystems.literals import value_of
-from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, Case, texts_of
 from tokfuzz.model.finding import Check
-from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.model.payloads import IDS
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.files import Tokenizer
-from tokfuzz.tokenizer.formats.document import document_of
 
 TOKENIZER_VARIABLES = frozenset(
     {"ranks", "pattern", "specials", "chat_template", "named_tokens"}
@@ -98,11 +93,6 @@ class ReproRequest:
         """The ids of control markers in the actual outcome."""
         return sorted(self.example.control_ids.intersection(value_of(self.example.verdict.actual, "encode")))
 
-    def call_code(self, calls: Mapping[str, str], op: str) -> str:
-        if op not in calls:
-            raise TokfuzzError(f"a repro cannot make the call {op} on {self.library}")
-        return calls[op]
-
 
 def payload_names(case: Case) -> list[str]:
     """`text` for one call; `text1`, `text2` and so on for several."""
@@ -117,11 +107,6 @@ def skipped_ids(call: Call, tokenizer: Tokenizer) -> list[int]:
     return sorted({marker.id for marker in tokenizer.markers if marker.special} & set(call.ids))
 
 
-def request_of(call: Call) -> dict[str, Any]:
-    """A chat call's options, defaults included."""
-    return {name: call.option(name) for name in OPERATIONS["chat"].defaults} if call.op == "chat" else {}
-
-
 def specials_of(example: Example) -> dict[str, int]:
     """The markers' ids, without the hundreds of reserved ones that the case does not touch."""
     texts = [text for call in example.case for text in texts_of(call)]
@@ -131,35 +116,3 @@ def specials_of(example: Example) -> dict[str, int]:
         for m in example.tokenizer.markers
         if not m.reserved or m.id in decoded or any(m.text in text for text in texts)
     }
-
-
-def file_name(reads_ranks: bool) -> str:
-    return "tiktoken.model" if reads_ranks else "tokenizer.json"
-
-
-def tokenizer_files(request: ReproRequest, reads_ranks: bool, with_config: bool = False) -> dict[str, str]:
-    """An embedded tokenizer as the files that the program reads by default."""
-    tokenizer = request.example.tokenizer
-    if not request.embedded:
-        return {}
-    if reads_ranks:
-        files = {file_name(True): (tokenizer.folder / (tokenizer.rank_file or "")).read_text()}
-    else:
-        files = {file_name(False): json.dumps(document_of(tokenizer)) + "\n"}
-    config = tokenizer.folder / "tokenizer_config.json"
-    if with_config and config.exists():
-        files[config.name] = json.dumps(json.loads(config.read_bytes())) + "\n"
-    return files
-
-
-def usage(request: ReproRequest, reads_ranks: bool, command: str) -> str:
-    return command if request.embedded else f"TOKENIZER_FILE=/path/to/{file_name(reads_ranks)} {command}"
-
-
-def driver(request: ReproRequest, reads_ranks: bool, build: list[str], run: list[str]) -> str:
-    variable = "rank_file" if reads_ranks else "json_file"
-    path = "" if request.embedded else f", TOKENIZER_FILE=os.path.abspath({variable})"
-    return (
-        f"subprocess.run({json.dumps(build)}, cwd=Path(__file__).parent, stdout=sys.stderr, check=True)\n"
-        f"actual = drive({json.dumps(run)}, {request.seconds + 5}{path})"
-    )

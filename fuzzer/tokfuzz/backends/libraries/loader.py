@@ -16,6 +16,7 @@ A repro holds only those statements that its case needs. It also leaves out what
 calls to functions named `refuse_...`, an `if` that raises NotImplementedError, the handlers of a `try`, and
 whatever depends on `IN_HOST`. Conditions on `files`, on a call's options, and on `hasattr` of an imported
 module or class are decided when the repro is written. Comments above the statements of `load` are copied.
+A helper may take `files` only if it is one expression, or if `load` ends by returning its result.
 """
 
 import json

@@ -9,14 +9,14 @@ from typing import Any
 from tokfuzz.backends.ecosystems.literals import assignment, comment
 from tokfuzz.backends.ecosystems.repro import Example, specials_of
 from tokfuzz.output.repro.evidence import Evidence
-from tokfuzz.tokenizer.convert import CONVERTED_JSON
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.document import document_of
 from tokfuzz.tokenizer.formats.fairseq import RENUMBERED_MODEL, xlm_r_splice
+from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
 from tokfuzz.tokenizer.hub import HUB_ID
 from tokfuzz.tokenizer.load import BUILTIN
-from tokfuzz.tokenizer.shrink.search import compact_form, rebuilding_code
-from tokfuzz.tokenizer.sources import SENTENCEPIECE_FILES
+from tokfuzz.tokenizer.shrink.compact import compact_form, rebuilding_code
 from tokfuzz.user_files import read_json
 
 MAX_EMBEDDED = 30_000

@@ -15,16 +15,13 @@ from tokfuzz.model.operations import Operation
 from tokfuzz.tokenizer.formats.document import document_of
 
 _SIMPLE_VALUES = ("True", "False", "None", "{}")
-_NAME_FIELDS: dict[type, str] = {
-    ast.Name: "id",
-    ast.arg: "arg",
-    ast.FunctionDef: "name",
-    ast.ClassDef: "name",
-}
+# A string literal as `ast.unparse` writes it. The group is the inside of one in single quotes.
 _STRING = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|\'((?:[^\'\\]|\\.)*)\'', re.DOTALL)
 
 
 class AdapterCaller(Caller):
+    """It never runs the adapter, because the library is installed only in its host's environment."""
+
     def __init__(self, request: ReproRequest) -> None:
         super().__init__(request)
         tokenizer, backend = request.example.tokenizer, request.backend
@@ -33,7 +30,7 @@ class AdapterCaller(Caller):
         module = list(self._read(f"tokfuzz.backends.{backend.adapter}"))
 
         files = loader.Files(tokenizer.for_host(), backend.options)
-        document = document_of(tokenizer) if tokenizer.json_file and not tokenizer.rank_file else {}
+        document = document_of(tokenizer) if tokenizer.json_file else {}
         files.may_have_blocks = bool(document.get("truncation") or document.get("padding"))
         skipped = sorted({token for call in request.example.case for token in skipped_ids(call, tokenizer)})
         self._simplifier = simplifier = Simplifier(files, backend.python, self._imports, skipped)
@@ -122,8 +119,9 @@ class AdapterCaller(Caller):
         renamed = {name: prefix + name.lstrip("_") for name in self._names} | {"tokenizer": self.variable}
         tree = ast.parse(ast.unparse(node))
         for child in ast.walk(tree):
-            if (field := _NAME_FIELDS.get(type(child))) and getattr(child, field) in renamed:
-                setattr(child, field, renamed[getattr(child, field)])
+            for field, value in ast.iter_fields(child):
+                if field in ("id", "name") and value in renamed:
+                    setattr(child, field, renamed[value])
         source = _STRING.sub(_in_double_quotes, ast.unparse(tree))
         return source.encode("ascii", "backslashreplace").decode()
 
