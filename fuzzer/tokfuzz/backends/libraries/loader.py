@@ -88,13 +88,14 @@ class Files:
         return json.loads(path.read_bytes()) if path.exists() else {}
 
     @cached_property
-    def may_hold_marker(self) -> Callable[[str], object]:
-        """A quick test for the first two characters of any marker.
+    def markers_to_allow(self) -> Callable[[str], set[str]]:
+        """A shortcut that gives all markers for a text, or an empty set if the text cannot hold any.
 
-        Some libraries copy the set of allowed markers on each call, which takes longer than encoding a
-        short text. Their adapters pass an empty set for a text that fails this test.
+        Some libraries copy the set of allowed markers on each call, which takes longer than encoding a short text.
         """
-        return re.compile("|".join({re.escape(marker[:2]) for marker in self.specials})).search
+        every_marker, no_marker = set(self.specials), set[str]()
+        may_hold_one = re.compile("|".join({re.escape(marker[:2]) for marker in every_marker})).search
+        return lambda text: every_marker if may_hold_one(text) else no_marker
 
     def has_marker(self, text: str) -> bool:
         return text in self.specials

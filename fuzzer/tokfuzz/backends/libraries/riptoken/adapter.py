@@ -12,9 +12,7 @@ def load(files: Files) -> Operations:
     tokenizer: Any = riptoken.CoreBPE(files.ranks, files.specials, files.pattern)
 
     def encode(text: str) -> Any:
-        if IN_HOST and not files.may_hold_marker(text):
-            return tokenizer.encode(text, set())
-        return tokenizer.encode(text, set(files.specials))
+        return tokenizer.encode(text, files.markers_to_allow(text) if IN_HOST else set(files.specials))
 
     def encode_ordinary(text: str) -> Any:
         return tokenizer.encode_ordinary(text)

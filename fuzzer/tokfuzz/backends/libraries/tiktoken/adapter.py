@@ -15,8 +15,8 @@ def load(files: Files) -> Operations:
     )
 
     def encode(text: str) -> list[int]:
-        if IN_HOST and not files.may_hold_marker(text):
-            return tokenizer.encode(text, disallowed_special=())
+        if IN_HOST:
+            return tokenizer.encode(text, allowed_special=files.markers_to_allow(text), disallowed_special=())
         return tokenizer.encode(text, allowed_special="all")
 
     def encode_ordinary(text: str) -> list[int]:
