@@ -29,7 +29,8 @@ def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:
     program = command.load(fields, options)
     special_ids = {marker["id"] for marker in tokenizer["markers"] if marker["special"]}
     for op in options["cannot_skip_special_tokens"]:
-        setattr(program, op, _skipping(special_ids, getattr(program, op)))
+        if decode := getattr(program, op, None):  # the adapter may withhold it for this tokenizer
+            setattr(program, op, _skipping(special_ids, decode))
     return program
 
 
