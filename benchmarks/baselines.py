@@ -19,7 +19,7 @@ from known_bugs import Scorer, Seen
 from tokfuzz.compare.judge import Judge
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, Case, case_size
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz_strategies.tokens import tokens_of

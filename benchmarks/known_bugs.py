@@ -24,7 +24,8 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, Case, case_size, make_call, texts_of
 from tokfuzz.model.finding import Check
-from tokfuzz.model.outcome import Outcome, unpack
+from tokfuzz.model.outcome import Outcome
+from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.formats.document import Document, document_of, write_json
 from tokfuzz.tokenizer.load import load_tokenizer

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Explanation, Finding, Harm, TokenizerRef
-from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.outcome import Failure
 from tokfuzz.model.report import Account, BackendReport, Report, Sample, Tally
+from tokfuzz.model.results import pack
 from tokfuzz.store.campaigns import CampaignLog
 from tokfuzz.store.findings import FindingStore
 

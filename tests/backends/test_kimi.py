@@ -9,7 +9,7 @@ from tokfuzz.backends.libraries.kimi import adapter
 from tokfuzz.backends.libraries.kimi.k3 import segments
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 
 HI = [{"role": "user", "content": "Hi"}]
 OPEN, MEDIA_PAD = 163587, 163605

@@ -9,7 +9,7 @@ from tokfuzz.backends.conformance import check_conformance
 from tokfuzz.backends.registry import default_reference, resolve_backend
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.tokenizer.load import load_tokenizer
 
 BASIC = {"encode", "decode", "a fresh instance agrees"}

@@ -9,7 +9,7 @@ import pytest
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
-from tokfuzz.model.outcome import pack
+from tokfuzz.model.results import pack
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 import known_bugs

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import FINDING
-from tokfuzz.model.outcome import END_OF_TEXT, Failure, pack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import END_OF_TEXT, pack
 from tokfuzz.output.html.alignment import align
 from tokfuzz.output.html.glyphs import glyphs
 from tokfuzz.output.html.plot import BOTTOM, LEFT, RIGHT, TOP, plot

@@ -13,7 +13,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.one_case import compare_case
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.tokenizer.load import load_tokenizer
 
 SHORT, LONG = Call("encode", "a"), Call("encode", "a " * 200)

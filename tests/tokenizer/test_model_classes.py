@@ -12,7 +12,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.one_case import compare_case
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Call, make_call
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.tokens import token_bytes
 

@@ -10,7 +10,8 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence
-from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import pack
 from tokfuzz.triage import chance
 from tokfuzz.triage.triage import triage
 

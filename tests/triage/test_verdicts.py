@@ -3,7 +3,8 @@ import pytest
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import reference_failure, verdict_of
 from tokfuzz.model.case import Call
-from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import pack
 from tokfuzz.triage.explain import describe_chat
 
 ERROR, PANIC = Failure("error", "ValueError: no"), Failure("crash", "PanicException: no")

@@ -20,7 +20,8 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.finding import Cause, Finding
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import Failure, unpack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import unpack
 from tokfuzz.store.corpus import ANY_TOKENIZER, Corpus, Entry
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.tokenizer.load import load_tokenizer

@@ -14,7 +14,7 @@ from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.ecosystems.pypi.environments import failure_reason, fingerprint
 from tokfuzz.backends.ecosystems.toolchain import digest, require, run_tool
 from tokfuzz.backends.spec import parse_release, split_options
-from tokfuzz.backends.uv import shared_index
+from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import Progress, cached, silent
 from tokfuzz.errors import TokfuzzError
 
@@ -44,7 +44,6 @@ _PROFILE = {
     "CARGO_PROFILE_RELEASE_OPT_LEVEL": "2",
     "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "4",
 }
-_PLAIN_OUTPUT = {"NO_COLOR": "1", "UV_NO_WRAP": "1"}
 _INSTRUMENTED = b"__sanitizer_cov_8bit_counters_init"
 _RUST_BUILDER = re.compile(r"maturin|setuptools[-_]rust", re.IGNORECASE)
 _NO_SOURCE = ("no source distribution", "no usable wheels", "there is no version of")
@@ -72,7 +71,7 @@ def build_instrumented(backend: Backend, progress: Progress = silent) -> Path | 
 
 def _installed_version(backend: Backend) -> str:
     program = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
-    done = run_tool([backend.python, "-P", "-c", program, backend.implementation], Path.cwd())
+    done = run_tool([backend.python, "-P", "-c", program, backend.implementation])
     if done.returncode:
         raise TokfuzzError(f"cannot build {backend.implementation} with coverage: it is not installed")
     return done.stdout.strip()
@@ -108,7 +107,7 @@ def _build(title: str, label: str, arguments: list[str], progress: Progress) -> 
         # uv's cache is off, or it could mix up the ordinary wheel and the instrumented one.
         command = [uv.find_uv_bin(), "pip", "install", "--no-cache", "--no-deps", "--python", sys.executable]
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            environment = _cargo_environment(Path(scratch), failure) | shared_index() | _PLAIN_OUTPUT
+            environment = _cargo_environment(Path(scratch), failure) | installer_environment()
             done = run_tool([*command, "--target", str(folder), *arguments], Path.cwd(), environment)
         if done.returncode:
             if any(words in done.stderr for words in _NO_SOURCE):
@@ -129,7 +128,7 @@ def _build(title: str, label: str, arguments: list[str], progress: Progress) -> 
 
 
 def _cargo_environment(scratch: Path, failure: str) -> dict[str, str]:
-    done = run_tool(["cargo", "-vV"], Path.cwd())
+    done = run_tool(["cargo", "-vV"])
     host = re.search(r"^host: (\S+)", done.stdout, re.MULTILINE)
     if host is None:
         raise TokfuzzError(f"{failure}: cargo does not run: {failure_reason(done.stderr)}")

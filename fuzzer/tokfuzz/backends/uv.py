@@ -18,20 +18,19 @@ _SECONDS = 1800
 """This is so long because a crate's repro builds the crate first."""
 
 
-def shared_index() -> dict[str, str]:
-    """pip and uv read their package index from different variables. These make both use the one that is set."""
-    for_uv = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-    for_pip = os.environ.get("PIP_INDEX_URL")
-    if for_uv:
-        return {"PIP_INDEX_URL": for_uv}
-    return {"UV_DEFAULT_INDEX": for_pip} if for_pip else {}
+def installer_environment() -> dict[str, str]:
+    """Variables for plain output, and for pip and uv to use the same index, which they read from different ones."""
+    plain = {"NO_COLOR": "1", "UV_NO_WRAP": "1"}
+    if for_uv := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
+        return plain | {"PIP_INDEX_URL": for_uv}
+    return plain | {"UV_DEFAULT_INDEX": index} if (index := os.environ.get("PIP_INDEX_URL")) else plain
 
 
 def _run(command: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
     environment = {
         name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VIRTUAL_ENV")
     }
-    environment |= shared_index()
+    environment |= installer_environment()
     # The crate's host was built in this folder, so a crate's repro has little left to compile.
     environment.setdefault("CARGO_TARGET_DIR", str(cache_root() / "crates" / "target"))
     pipe = subprocess.PIPE

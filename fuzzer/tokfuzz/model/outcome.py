@@ -10,9 +10,6 @@ from typing import Any, NamedTuple
 
 from tokfuzz.model.operations import HOST_OPERATIONS
 from tokfuzz.model.results import DECODED_TEXT, RESULT_TYPES, TOKEN_IDS, ResultType
-from tokfuzz.model.results import END_OF_TEXT as END_OF_TEXT
-from tokfuzz.model.results import pack as pack
-from tokfuzz.model.results import unpack as unpack
 
 
 class Failure(NamedTuple):

@@ -24,7 +24,7 @@ _STALE_SECONDS = 120
 class SweepPosition:
     position: int = 0
     """The sweep has finished every step before this one."""
-    unclean: tuple[str, ...] = ()
+    incomplete_backends: tuple[str, ...] = ()
     """The backends that left one of the sweep's cases untested, or differed on one."""
 
 
@@ -92,7 +92,10 @@ class CampaignLog:
             )
             db.conn.executemany(
                 "insert or replace into sweeps values (?, ?, ?, ?)",
-                [(self._key, family, s.position, json.dumps(s.unclean)) for family, s in sweeps.items()],
+                [
+                    (self._key, family, s.position, json.dumps(s.incomplete_backends))
+                    for family, s in sweeps.items()
+                ],
             )
         self._saved = (report.cases, report.seconds)
 

@@ -6,8 +6,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.document import document_of
 from tokfuzz.tokenizer.formats.ranks import ranks_to_document, read_ranks
-from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON as CONVERTED_JSON
-from tokfuzz.tokenizer.formats.tokenizer_json import write_document
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON, write_document
 
 
 def write_converted(tokenizer: Tokenizer, out: Path, *, nfc: bool = False) -> Path:

@@ -11,7 +11,7 @@ from tokfuzz.tokenizer.formats import ranks, sentencepiece, tekken, tokenizer_js
 from tokfuzz.tokenizer.formats.base import Files
 from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
-from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES as SENTENCEPIECE_FILES
+from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES
 from tokfuzz.tokenizer.formats.vocab_merges import MERGES_FILE, VOCAB_FILE
 from tokfuzz.user_files import MAX_FILE_BYTES
 

@@ -181,9 +181,6 @@ class KnownFindings:
         return avoided
 
 
-Known = KnownFindings
-
-
 def _overwritten(seen: Observation, present: Sequence[_KnownTrigger]) -> Case:
     """The case with all these triggers overwritten. A filler can itself form a trigger, so several are tried."""
     attempts = []

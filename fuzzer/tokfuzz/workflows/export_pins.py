@@ -13,7 +13,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.model.outcome import Failure, Outcome, behaviour_of
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.output.suites.suite import Fixture, Pin
-from tokfuzz.triage.attribution import Known
+from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal
 from tokfuzz.workflows.export_references import References, name_in_suite
@@ -30,7 +30,7 @@ def with_pins(
     names = {fixture.finding.id for fixture in fixtures if fixture.finding}
     relevant = [f for f in pinned if (f.id in names if mutation else f.mutation is None)]
     for library in sorted({finding.library for finding in relevant}):
-        known = Known([f for f in pinned if f.library == library], references.tokens, mutation)
+        known = KnownFindings([f for f in pinned if f.library == library], references.tokens, mutation)
         first = next(f for f in relevant if f.library == library)
         try:
             is_own_reference = implementation_of(first.backend) == implementation_of(first.reference)
@@ -52,7 +52,7 @@ def with_pins(
 
 
 class _PinnedBackend:
-    def __init__(self, host: Host | None, known: Known, references: References) -> None:
+    def __init__(self, host: Host | None, known: KnownFindings, references: References) -> None:
         self._host, self._known, self._references = host, known, references
         self.unexplained: list[str] = []
 

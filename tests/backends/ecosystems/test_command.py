@@ -8,7 +8,8 @@ import pytest
 from foreign_hosts import ask, host
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import make_call
-from tokfuzz.model.outcome import Failure, pack
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import pack
 
 PLANTED = """
 import json, os, sys

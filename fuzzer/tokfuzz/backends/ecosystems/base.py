@@ -17,7 +17,7 @@ class Target:
     """What a spec names, before its options."""
 
     implementation: str
-    """Without a release or an address: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
+    """Without a release or an address: `NAME`, `crate:NAME`, `./mine.py`."""
     library: Library | None = None
     """None if no folder of `libraries/` describes it."""
     version: str | None = None

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from shutil import which
+from typing import Any
 
 from tokfuzz.errors import TokfuzzError
 
@@ -37,18 +38,14 @@ def require(tool: str, library: str, remedy: str) -> str:
 
 
 def run_tool(
-    command: list[str], folder: Path, environment: Mapping[str, str] | None = None
+    command: list[str], folder: Path | None = None, environment: Mapping[str, str] = {}, **options: Any
 ) -> subprocess.CompletedProcess[str]:
+    """`options` are those of `subprocess.run`, such as `timeout` and `input`."""
+    options = {"cwd": folder, "env": {**os.environ, **environment}, "input": "", **options}
     try:
-        return subprocess.run(
-            command,
-            cwd=folder,
-            env={**os.environ, **(environment or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+    except subprocess.TimeoutExpired as error:
+        raise TokfuzzError(f"{Path(command[0]).name} gave no result after {error.timeout:.0f} s") from None
     except OSError as error:
         raise TokfuzzError(f"cannot run {command[0]}: {error.strerror}") from error
 

@@ -20,7 +20,7 @@ class SweepProgress:
         if repeat:
             starts = {f: s if s.position < sweeps[f][0] else SweepPosition() for f, s in starts.items()}
         self._next = {family: start.position for family, start in starts.items()}
-        self._unclean = {family: set(start.unclean) for family, start in starts.items()}
+        self._unclean = {family: set(start.incomplete_backends) for family, start in starts.items()}
         self._under_way: dict[str, set[int]] = {family: set() for family in sweeps}
         self._again: dict[str, list[int]] = {family: [] for family in sweeps}
 
@@ -31,10 +31,10 @@ class SweepProgress:
         self._next[family] += 1
         return self._next[family] - 1
 
-    def done(self, family: str, index: int, unclean: Collection[str]) -> None:
-        """`unclean` are the backends that missed a case of this unit, or did not agree on one."""
+    def done(self, family: str, index: int, incomplete_backends: Collection[str]) -> None:
+        """`incomplete_backends` are the backends that missed a case of this unit, or did not agree on one."""
         self._under_way[family].discard(index)
-        self._unclean[family].update(unclean)
+        self._unclean[family].update(incomplete_backends)
 
     def give_back(self, family: str, index: int) -> None:
         self._again[family].append(index)

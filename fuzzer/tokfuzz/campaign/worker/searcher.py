@@ -13,7 +13,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import broken_invariants
 from tokfuzz.compare.rendered_prompts import as_encode_cases
 from tokfuzz.model.case import Call, Case, case_size
-from tokfuzz.model.outcome import unpack
+from tokfuzz.model.results import unpack
 from tokfuzz.store.corpus import Entry
 
 MAX_ENTRY_SIZE = 1 << 14

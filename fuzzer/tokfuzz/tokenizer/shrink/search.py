@@ -15,11 +15,8 @@ from tokfuzz.model.case import Case, map_texts
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.patterns import alternatives
 from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
-from tokfuzz.tokenizer.shrink.compact import compact_form, rebuilding_code
 from tokfuzz.tokenizer.shrink.subsets import DocumentParts, RankParts, Subset
 from tokfuzz.tokenizer.snapshot import write_manifest
-
-__all__ = ["compact_form", "rebuilding_code", "shrink_tokenizer", "shrink_with_case"]
 
 _ANY_CHARACTER = r"[\s\S]"
 _PLAIN_PATTERNS = (r"\S+|\s+", _ANY_CHARACTER + "+")

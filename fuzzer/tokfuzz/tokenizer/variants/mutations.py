@@ -12,9 +12,7 @@ from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET, UTF8_BYTES
 from tokfuzz.tokenizer.formats.document import Document
 from tokfuzz.tokenizer.formats.patterns import respellings
-from tokfuzz.tokenizer.variants.build import NORMALIZERS, apply_mutation, byte_token
-
-__all__ = ["KINDS", "apply_mutation", "draw_mutation"]
+from tokfuzz.tokenizer.variants.build import NORMALIZERS, byte_token
 
 _NEW_TOKENS = ("<|added|>", "[NEW TOKEN]", "zqx", "Zq_9", "   ", "\t\t", "\n\n", "<größe>", "〈終〉", "ﬁn.")
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -12,7 +11,8 @@ from pathlib import Path
 import uv
 from packaging.version import InvalidVersion, Version
 
-from tokfuzz.backends.uv import shared_index
+from tokfuzz.backends.ecosystems.toolchain import run_tool
+from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import Progress, cache_root, cached, silent
 from tokfuzz.errors import TokfuzzError
 
@@ -135,21 +135,8 @@ def fingerprint(path: Path) -> str:
     return f"h{digest.hexdigest()[:12]}"
 
 
-def _run(command: Sequence[str], failure: str, seconds: float = _BUILD_SECONDS, stdin: str = "") -> str:
-    try:
-        done = subprocess.run(
-            command,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=seconds,
-            env=os.environ | shared_index() | {"NO_COLOR": "1", "UV_NO_WRAP": "1"},
-        )
-    except subprocess.TimeoutExpired:
-        raise TokfuzzError(f"{failure}: no result after {seconds:.0f} s") from None
-    except OSError as error:
-        raise TokfuzzError(f"{failure}: cannot run {command[0]}: {error.strerror}") from error
+def _run(command: list[str], failure: str, seconds: float = _BUILD_SECONDS, stdin: str = "") -> str:
+    done = run_tool(command, None, installer_environment(), timeout=seconds, input=stdin)
     if done.returncode:
         raise TokfuzzError(f"{failure}: {failure_reason(done.stderr)}")
     return done.stdout
