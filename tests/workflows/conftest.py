@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from running import tokfuzz
-from tokfuzz.output.repro.script import build_script, problem_with
+from tokfuzz.backends.repro_programs import write_programs
+from tokfuzz.output.repro.script import frame_script, problem_with, repro_request
 from tokfuzz.workflows.repro_confirm import confirm
 from tokfuzz.workflows.repro_shrink import shrink
 from tokfuzz.workflows.stored import Consent
@@ -31,7 +32,8 @@ def script_here(tmp_path):
 
     def run(finding):
         evidence = shrink(confirm(finding, Consent(trust_stored=True)), tmp_path / "small", seconds=0)
-        script = build_script(evidence)
+        request = repro_request(evidence)
+        script = frame_script(evidence, request, write_programs(request, evidence.reference))
         (tmp_path / "repro.py").write_text(script.source)
         command = [sys.executable, tmp_path / "repro.py", *script.arguments.values()]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tokfuzz.backends.repro_programs import write_programs
 from tokfuzz.backends.uv import run_script
 from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.output.repro.fixture import fixture
 from tokfuzz.output.repro.markdown import report
-from tokfuzz.output.repro.script import build_script, problem_with
+from tokfuzz.output.repro.script import frame_script, problem_with, repro_request
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.workflows.bisect import release_results
 from tokfuzz.workflows.repro_confirm import confirm
@@ -43,7 +44,8 @@ def write_repro(
     with tempfile.TemporaryDirectory(prefix="tokfuzz-shrink-") as scratch:
         evidence = shrink(confirmed, Path(scratch), progress)
 
-        script = build_script(evidence)
+        request = repro_request(evidence)
+        script = frame_script(evidence, request, write_programs(request, evidence.reference))
         files = {"repro.py": script.source, **script.beside}
         files["fixture.json"] = fixture(evidence, script.example)
         _save(files, out)

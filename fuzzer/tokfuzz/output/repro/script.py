@@ -14,7 +14,6 @@ from tokfuzz.backends.ecosystems.repro import (
     ReproRequest,
     payload_names,
 )
-from tokfuzz.backends.repro_programs import write_programs
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import case_size
@@ -149,11 +148,6 @@ def _joined(blocks: Sequence[str]) -> str:
         source += block
         after_definition = is_definition
     return source + "\n"
-
-
-def build_script(evidence: Evidence) -> Script:
-    request = repro_request(evidence)
-    return frame_script(evidence, request, write_programs(request, evidence.reference))
 
 
 def frame_script(evidence: Evidence, request: ReproRequest, programs: Sequence[ReproProgram]) -> Script:

@@ -1,6 +1,5 @@
 """The values that a test suite is written from in any format, and the files that result."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,8 +69,3 @@ class Export:
 
     def leave_out(self, suite: Suite, fixture: Fixture, reason: str) -> None:
         self.left_out.append((f"{suite.key}/{fixture.name}", reason))
-
-
-def public_name(library: str) -> str:
-    """A library's name without the folders of this machine."""
-    return library if library.startswith("npm:") else re.sub(r"[^:]*/", "", library)
