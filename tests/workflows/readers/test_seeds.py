@@ -2,10 +2,11 @@
 
 import codecs
 import json
+import subprocess
 
 import pytest
 
-from running import tokfuzz
+from running import COMMAND, tokfuzz
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.store.corpus import Corpus
@@ -79,14 +80,14 @@ def test_the_vllm_placeholder_comes_from_the_snapshot_and_only_in_the_suffix(tmp
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("p.jsonl", '"a"\n\n{"prompt": 3}', "p.jsonl, line 3: prompt must be a string, not 3"),
-        ("p.jsonl", '"a"\n{"prompt"', "line 2 is not valid JSON: Expecting ':' delimiter at column 10"),
+        ("p.jsonl", '"a"\n\n{"prompt": 3}', "p.jsonl, line 3: prompt must be a string, not a number"),
+        ("p.jsonl", '"a"\n{"prompt"', "line 2: it is not valid JSON: Expecting ':' delimiter at column 10"),
         ("p.jsonl", '{"messages": [{}]}', "line 1: messages[0].role is missing"),
-        ("p.jsonl", '{"question": "a"}', "line 1: expected a string, or an object with prompt"),
-        ("p.jsonl", "[" * 100_000, "p.jsonl is nested too deeply"),
-        ("p.jsonl", "\n\n", "holds no seeds"),
+        ("p.jsonl", '{"q": "a", "a": "b"}', "Choose one of q, a with --field"),
+        ("p.jsonl", "[" * 100_000, "record 1: it is nested too deeply"),
+        ("p.jsonl", "\n\n", "holds no prompts"),
         ("p.json", '{"format": "tokfuzz-parity", "version": 2}', "from a newer tokfuzz"),
-        ("p.json", '{"a": 1}', "in no format"),
+        ("p.json", '{"a": 1}', "it holds no text"),
         ("p.json", vllm_corpus(prefix="q"), "cases[0]: prefix 'q' is not among"),
         ("p.json", vllm_corpus(repeat=10**12), "past the limit"),
     ],
@@ -107,3 +108,39 @@ def test_prompts_are_private_unless_declared_public_and_a_bad_file_adds_nothing(
     with Corpus(tmp_path) as corpus:
         stored = [(e.case[0].payload, e.private, e.origin) for e in corpus.entries("any")]
     assert stored == [("mine", True, "import"), ("shared", False, "import")]
+
+
+CHAT = {"messages": HI}
+FIXTURE = {**CHAT, "ids": [1], "text": "Hi"}
+INP = "Hi\n__ggml_vocab_test__\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "format_name", "private"),
+    [
+        ({"chats.json": {"mine": CHAT}}, None, True),
+        ({"k_chat_fixtures.json": {"mine": CHAT}}, "smg", True),
+        ({"chats.json": {"theirs": FIXTURE, "mine": CHAT}}, None, True),
+        ({"fixtures.json": {"theirs": FIXTURE}}, None, False),
+        ({"fixtures.json": {"theirs": FIXTURE}, "private.txt": ""}, None, True),
+        ({"v.inp": INP}, None, True),
+        ({"v.inp": INP, "v.out": " 1\n"}, None, False),
+    ],
+)
+def test_only_what_is_surely_a_suite_is_public(tmp_path, files, format_name, private):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    seeds = read_seeds([tmp_path / next(iter(files))], format_name)
+    assert {seed.private for seed in seeds} == {private}
+
+
+def test_import_takes_a_field_and_a_pipe_and_names_what_it_leaves_out(tmp_path):
+    done = subprocess.run(
+        [*COMMAND, "import", "/dev/stdin", "--field", "Frage", "--dir", tmp_path],
+        input="Frage;Antwort\nWie spät?;Acht\n",
+        capture_output=True,
+        text=True,
+    )
+    assert "Left out of /dev/stdin: Antwort (1 record)." in done.stderr
+    with Corpus(tmp_path) as corpus:
+        assert [entry.case for entry in corpus.entries("any")] == [(Call("encode", "Wie spät?"),)]

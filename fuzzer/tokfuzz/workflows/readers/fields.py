@@ -10,7 +10,7 @@ _NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or fal
 
 def expect(value: Any, kind: type, where: str) -> Any:
     if type(value) is not kind:
-        shown = _NAMES[type(value)] if isinstance(value, list | dict) else json.dumps(value)[:40]
+        shown = _NAMES[type(value)] if isinstance(value, list | dict | str) else json.dumps(value)[:40]
         raise TokfuzzError(f"{where} must be {_NAMES[kind]}, not {shown}")
     return value
 

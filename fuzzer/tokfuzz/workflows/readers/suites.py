@@ -15,6 +15,9 @@ from tokfuzz.output.suites.parity_schema import FORMAT_VERSION
 from tokfuzz.user_files import read_json
 from tokfuzz.workflows.readers.fields import expect, required
 
+PRIVATE_MARK = "private.txt"
+"""A file of this name says that the suite in its folder holds private cases."""
+
 # An editor may have changed the line ends or added spaces. A CR before the separator's line is part of the
 # text, unless the separator's own line ends with CR too.
 _SEPARATOR_LINE = re.compile(rf"\n{SEPARATOR}[ \t]*\n|(?:\r\n|\n|\r){SEPARATOR}[ \t]*(?:\r\n?|\Z)")
@@ -36,6 +39,18 @@ def read_llamacpp(content: str, path: Path) -> Iterator[Case]:
         raise TokfuzzError(f"{path} has no line {SEPARATOR}; --format text reads it as one seed")
     for number, text in enumerate([*texts, rest] if rest.strip() else texts, 1):
         yield case_from_json({"calls": [{"op": "encode_ordinary", "text": text}]}, f"{path}, text {number}")
+
+
+def has_llamacpp_ids(path: Path) -> bool:
+    """Texts in llama.cpp's format may be anybody's. With their expected ids beside them, they are a suite."""
+    return path.with_suffix(".out").exists()
+
+
+def has_smg_ids(data: Any) -> bool:
+    """Conversations by name may be anybody's. With each one's expected ids and prompt, they are smg's fixtures."""
+    return isinstance(data, dict) and all(
+        isinstance(row, dict) and row.keys() >= {"messages", "ids", "text"} for row in data.values()
+    )
 
 
 def read_smg(data: Any, path: Path) -> Iterator[Case]:
