@@ -1,7 +1,6 @@
 """Builds and opens snapshots. A snapshot is a copy of a tokenizer's files, with a manifest of what they hold."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.base import Files
 from tokfuzz.tokenizer.formats.configs import read_configs
 from tokfuzz.tokenizer.formats.families import family_of_config
-from tokfuzz.tokenizer.sources import FORMATS
+from tokfuzz.tokenizer.sources import FORMATS, contents_of
 from tokfuzz.user_files import read_json, read_text
 
 MANIFEST_FILE = "tokfuzz-snapshot.json"
@@ -27,7 +26,7 @@ def build_snapshot(folder: Path, files: Files, ref: TokenizerRef) -> None:
     configs = read_configs(files)
     for name, path in files.items():
         if name.endswith(".py") or any(format_.binary and name in format_.names for format_ in FORMATS):
-            shutil.copyfile(path, folder / name)
+            (folder / name).write_bytes(contents_of(name, path))
         else:
             (folder / name).write_bytes(read_text(path).encode())  # Libraries refuse a byte order mark.
     family = family_of_config(configs.model, configs.settings)

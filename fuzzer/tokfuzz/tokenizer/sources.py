@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.formats import ranks, sentencepiece, tekken, tokenizer_json, vocab_merges
+from tokfuzz.tokenizer.formats import gguf, ranks, sentencepiece, tekken, tokenizer_json, vocab_merges
 from tokfuzz.tokenizer.formats.base import Files
 from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
@@ -21,6 +21,7 @@ FORMATS = (
     tekken.FORMAT,
     sentencepiece.FORMAT,
     vocab_merges.FORMAT,
+    gguf.FORMAT,
 )
 """Every file format. A folder that holds several is read as the first of them."""
 VOCABULARY_FILES = tuple(name for format_ in FORMATS for name in format_.names)
@@ -37,6 +38,8 @@ def find_files(path: Path) -> Files:
     """A folder's tokenizer files, or one vocabulary file with the configs beside it."""
     folder = path if path.is_dir() else path.parent
     vocabularies = _vocabularies_in(path) if path.is_dir() else _vocabulary_file(path)
+    if vocabularies.keys() == {gguf.GGUF_FILE}:
+        return vocabularies  # llama.cpp reads nothing that lies beside a GGUF.
     configs = {name: folder / name for name in CONFIG_FILES if (folder / name).is_file()}
     for config in configs.values():
         _head(config)
@@ -48,7 +51,13 @@ def find_files(path: Path) -> Files:
 
 
 def hashes_of(files: Files) -> dict[str, str]:
-    return {name: hashlib.sha256(files[name].read_bytes()).hexdigest() for name in sorted(files)}
+    return {name: hashlib.sha256(contents_of(name, files[name])).hexdigest() for name in sorted(files)}
+
+
+def contents_of(name: str, path: Path) -> bytes:
+    """All of a file, except for any weights."""
+    extract = next((format_.extract for format_ in FORMATS if name in format_.names), None)
+    return extract(path) if extract else path.read_bytes()
 
 
 def _head(path: Path) -> bytes:
@@ -71,12 +80,16 @@ def _canonical_name(path: Path) -> str:
     for format_ in FORMATS:
         if format_.recognizes(path, head):
             return path.name if path.name in format_.names else format_.names[0]
-    raise TokfuzzError(f"{path} is not a tokenizer.json, a rank file, a SentencePiece model or a Tekken file")
+    raise TokfuzzError(
+        f"{path} is not a tokenizer.json, a rank file, a SentencePiece model, a Tekken file or a GGUF"
+    )
 
 
 def _vocabulary_file(path: Path) -> Files:
     if not path.is_file():
         raise TokfuzzError(f"{path} is not a regular file")
+    if gguf.is_gguf(path):  # This comes before the limit on a file's size, which weights would break.
+        return {gguf.GGUF_FILE: gguf.first_part(path)}
     if path.name in (*CONFIG_FILES, _WORDPIECE_FILE):
         return _vocabularies_in(path.parent)
     name = _canonical_name(path)
@@ -98,10 +111,16 @@ def _vocabularies_in(folder: Path) -> Files:
             other = files.setdefault(_canonical_name(path), path)
             if other != path and other.read_bytes() != path.read_bytes():
                 raise TokfuzzError(f"{folder} holds both {other.name} and {path.name}; name the file to test")
+    if not files and (models := gguf.models_in(folder)):
+        if len(models) > 1:
+            raise TokfuzzError(
+                f"{folder} holds both {models[0].name} and {models[1].name}; name the file to test"
+            )
+        return {gguf.GGUF_FILE: models[0]}
     if not files:
         raise TokfuzzError(
             f"{folder} holds no tokenizer: expected tokenizer.json, vocab.json with merges.txt, "
-            "a rank file (tiktoken.model, *.tiktoken), a SentencePiece model or tekken.json"
+            "a rank file (tiktoken.model, *.tiktoken), a SentencePiece model, tekken.json or a GGUF"
         )
     if files.keys() <= {VOCAB_FILE, MERGES_FILE}:
         return _vocab_and_merges(folder)

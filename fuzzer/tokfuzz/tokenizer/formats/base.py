@@ -27,3 +27,5 @@ class Format(NamedTuple):
     takes_pattern: bool = False
     """Its files hold no split pattern, so the user may give one with `--pattern`."""
     binary: bool = False
+    extract: Callable[[Path], bytes] | None = None
+    """For a format whose files also hold a model's weights: the part of a file that is hashed and kept."""
