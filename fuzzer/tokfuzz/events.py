@@ -35,6 +35,18 @@ class Progressed:
 
 
 @dataclass(frozen=True)
+class AuditProgressed:
+    """An audit's counterpart of `Progressed`. A campaign never emits it."""
+
+    seconds: float
+    records: int
+    share_done: float | None
+    """An estimate from the files' sizes. None if a size is not known."""
+    changes: int
+    pending: int
+
+
+@dataclass(frozen=True)
 class Found:
     """A finding has shown in this campaign. It is already in the database and in its folder under `crashes/`."""
 

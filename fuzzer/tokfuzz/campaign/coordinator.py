@@ -96,10 +96,7 @@ class Coordinator:
         return self._report()
 
     def _replay_stored_findings(self) -> None:
-        libraries = {b.spec: b.library for b in (*self._lineup.backends, self._lineup.reference) if b}
-        running = {b.spec: libraries.get(b.spec, b.spec) for b in self._running}
-        fixtures = self._results.findings.fixtures(running)
-        self._replays.extend(units.Replay(tuple(fixtures[i : i + 16])) for i in range(0, len(fixtures), 16))
+        self._replays.extend(self._results.replays())
         while self._replays or self._workers.units():
             self._step_in_set_up()
 
@@ -242,7 +239,7 @@ class Coordinator:
         self._log.save(self._report(), self._last_new, positions, finished=finished)
 
     def _report(self) -> Report:
-        report = self._results.report(self._settings.backends)
+        report = self._results.report(self._settings.backends, encode_is_due=self._plan.encode_is_due)
         candidates = [b.spec for b in self._backends_left() if not b.is_reference]
         return replace(
             report,

@@ -34,7 +34,7 @@ def run(settings: Settings, emit: InternalListener, stop: threading.Event) -> Re
         if older := store.other_digests(ref.name, ref.digest):
             message = f"the files of {ref.name} have changed; {older} finding(s) on the earlier files are kept apart"
             emit(Notice(message, "warning"))
-        stack.enter_context(_stopping_on_signals(stop))
+        stack.enter_context(stopping_on_signals(stop))
         pool = stack.enter_context(closing(_pool(settings, assignment, emit)))
         report = Coordinator(settings, assignment, pool, (store, corpus), emit, stop.is_set).run()
     if not report.cases and not report.findings:
@@ -95,7 +95,8 @@ def _pool(settings: Settings, assignment: Assignment, emit: Listener) -> Pool:
 
 
 @contextmanager
-def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Inside the block, Ctrl-C and SIGTERM only set `stop`."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

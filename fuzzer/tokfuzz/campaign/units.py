@@ -1,9 +1,9 @@
 """Units of work and their results: all that passes between the coordinator and a worker, local or remote."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokfuzz.compare.lineup import Lineup
 from tokfuzz.model.finding import Divergence, Finding
@@ -23,6 +23,8 @@ class Assignment:
     mutate_tokenizer: bool = False
     native_paths: dict[str, str] = field(default_factory=dict)
     """For each backend that was built with coverage instrumentation, the folder of that build."""
+    worker_class: Callable[["Assignment"], Any] | None = None
+    """A subclass of `Worker` to run in its place, which can also do a `WorkflowUnit` of its own."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,10 @@ class Filtered:
     for_triage: list[Divergence] = field(default_factory=list)
     held: int = 0
     """How many divergences the worker keeps until triage has room for them or a new finding explains them."""
+    is_crowded: bool = False
+    """Whether the held divergences take so much memory that those of another unit might not fit."""
+    explained_records: list[tuple[str, int, str]] = field(default_factory=list)
+    """The backend, the `Divergence.record` and the finding's id of each hit that came from a user's record."""
 
 
 @dataclass
@@ -136,6 +142,10 @@ class ReplayDone:
     results: tuple[Replayed, ...]
 
 
+class WorkflowUnit:
+    """The base of the units that a workflow, such as an audit, adds for its own `Assignment.worker_class`."""
+
+
 @dataclass(frozen=True)
 class Failed:
     message: str
@@ -144,5 +154,5 @@ class Failed:
     """True for a `TokfuzzError`, whose message is meant for the user. Any other failure is a bug in tokfuzz."""
 
 
-Unit = SetUp | Search | Settle | Triage | Replay
+Unit = SetUp | Search | Settle | Triage | Replay | WorkflowUnit
 Result = Ready | Searched | Filtered | Triaged | ReplayDone | Failed

@@ -100,6 +100,8 @@ class Divergence:
     counted: bool = False
     """Whether it must not be added to the campaign's `Account`: it was counted before, or triage itself produced it.
     It is still triaged, because it may hold another bug."""
+    record: int = 0
+    """In an audit, the position of the user's record that it came from, counted from 1."""
 
     @property
     def verdict(self) -> Verdict:

@@ -13,8 +13,10 @@ from tokenizers import Tokenizer
 from live_campaign import LiveCampaign
 from running import findings_of, planted, tokfuzz, tokfuzz_json
 from tokfuzz import Settings, run_campaign
+from tokfuzz.campaign.planning.search_plan import SearchPlan
 from tokfuzz.campaign.results import accounts
 from tokfuzz.campaign.results.gaps import gaps_of
+from tokfuzz.campaign.units import InputSource, Ready, Search, Searched
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Harm
 from tokfuzz.model.report import Account, BackendReport, Tally
@@ -138,6 +140,28 @@ def test_too_little_compared_is_no_pass(tmp_path, bug):
 def test_the_rule_for_a_pass(tallies, account, gap):
     backend = BackendReport("server", operations=tuple(tallies), tallies=tallies, account=account)
     assert [gap in each for each in gaps_of([backend], ["server"], {})] == [True] * bool(gap)
+
+
+@pytest.mark.parametrize("encoded", [{}, {"encode": Tally(3)}])
+def test_a_search_that_hardly_reached_encode_is_no_pass(encoded):
+    backend = BackendReport(
+        "server", operations=("encode", "decode"), tallies={"decode": Tally(5000)} | encoded
+    )
+    (gap,) = gaps_of([backend], ["server"], {})
+    assert "calls of encode" in gap
+    assert gaps_of([backend], ["server"], {}, encode_is_due=False) == []
+
+
+@pytest.mark.parametrize(
+    ("families", "searched", "is_due"),
+    [((), 2, True), (("decode", "words"), 1, True), (("decode",), 1, False)],
+)
+def test_encode_is_due_unless_the_chosen_families_have_all_been_searched(families, searched, is_due):
+    sources = {InputSource("hypothesis", "decode"): 1.0, InputSource("hypothesis", "words"): 1.0}
+    plan = SearchPlan(Ready((), sources, {}), Settings(families=families), {}, [], repeat=False)
+    for source in list(sources)[:searched]:
+        plan.done(Search(source, 0, 1.0), Searched(), 0.1, 0)
+    assert plan.encode_is_due == is_due
 
 
 @pytest.mark.parametrize("arguments", [("--time", "soon"), ("-b", "./missing.py")])

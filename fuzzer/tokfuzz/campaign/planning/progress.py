@@ -43,8 +43,11 @@ class SweepProgress:
         """The family and index of a unit of work that failed and must be done again, if there is one."""
         return next(((family, units.pop()) for family, units in self._again.items() if units), None)
 
+    def is_done(self, family: str) -> bool:
+        return self._position(family) >= self._sweeps[family][0]
+
     def all_done(self) -> bool:
-        return all(self._position(family) >= units for family, (units, _) in self._sweeps.items())
+        return all(map(self.is_done, self._sweeps))
 
     def positions(self) -> dict[str, SweepPosition]:
         return {

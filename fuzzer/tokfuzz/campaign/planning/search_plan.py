@@ -52,7 +52,14 @@ class SearchPlan:
             first=[source for source in sources if source.family in _FIRST_FAMILIES],
         )
         self._mutates = settings.mutate_tokenizer
+        self._is_narrowed = bool(settings.families) or self._only_sweeps
+        self._unreached = {s for s in sources if not (s.is_sweep and self.sweeps.is_done(s.family))}
         self._turns: dict[tuple[InputSource, int], int] = {}
+
+    @property
+    def encode_is_due(self) -> bool:
+        """False if the user chose the input families and each has had its turn, since they may hold no `encode`."""
+        return not self._is_narrowed or bool(self._unreached)
 
     def is_exhausted(self) -> bool:
         return self._only_sweeps and self.sweeps.all_done() and not self._seeds
@@ -78,6 +85,7 @@ class SearchPlan:
 
     def done(self, unit: Search, result: Searched, seconds: float, novelty: int) -> None:
         self._record_time(unit, seconds, novelty)
+        self._unreached.discard(unit.source)
         self.imports.done(unit.entries)
         if unit.source.is_sweep:
             self.sweeps.done(unit.source.family, unit.index, result.incomplete)

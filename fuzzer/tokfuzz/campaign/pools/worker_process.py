@@ -79,7 +79,8 @@ def _answer(connection: Any, assignment: Path) -> None:
 
     worker: Worker | Failed
     try:
-        worker = Worker(pickle.loads(assignment.read_bytes()))
+        given = pickle.loads(assignment.read_bytes())
+        worker = (given.worker_class or Worker)(given)
         assignment.unlink()
     except (TokfuzzError, OSError) as error:
         worker = Failed(str(error), expected=True)

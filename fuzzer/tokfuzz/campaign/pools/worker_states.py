@@ -23,6 +23,7 @@ class _State:
     is_ready: bool = False
     holds: int = 0
     """How many divergences the worker has neither explained nor handed to triage."""
+    is_crowded: bool = False
     settled_at: Hashable = None
     """The campaign's state and `holds` at the worker's last `Settle` unit. Another is useless until they change."""
 
@@ -41,16 +42,26 @@ class WorkerStates:
     def size(self) -> int:
         return len(self._states)
 
+    @property
+    def any_ready(self) -> bool:
+        return any(worker.is_ready for worker in self._states.values())
+
     def units(self) -> list[Unit]:
         """The units of work that are under way, not counting `SetUp`."""
         return [w.unit for w in self._states.values() if w.unit is not None and w.is_ready]
 
     def assign(self, next_unit: Callable[[], Unit | None]) -> None:
+        self.assign_each(lambda _name, _is_crowded: next_unit())
+
+    def assign_each(self, next_unit: Callable[[Hashable, bool], Unit | None]) -> None:
+        """`next_unit` is told an idle worker's name, and whether it is crowded (see `Filtered.is_crowded`)."""
         alive = self.pool.workers()
         self._largest = max(self._largest, len(alive))
         for name in alive:
             worker = self._states.setdefault(name, _State())
-            if worker.unit is None and (unit := next_unit() if worker.is_ready else SetUp()):
+            if worker.unit is None and (
+                unit := next_unit(name, worker.is_crowded) if worker.is_ready else SetUp()
+            ):
                 self._submit(name, worker, unit)
 
     def assign_settling(self, unit: Settle, state: Hashable) -> None:
@@ -83,7 +94,8 @@ class WorkerStates:
             if isinstance(result, Failed) and result.worker_lost:
                 del self._states[name]
             if isinstance(result, Searched | Filtered):
-                worker.holds = (result.divergences if isinstance(result, Searched) else result).held
+                filtered = result.divergences if isinstance(result, Searched) else result
+                worker.holds, worker.is_crowded = filtered.held, filtered.is_crowded
             if isinstance(unit, SetUp):
                 self._set_up(name, worker, result)
             elif unit is not None:

@@ -21,8 +21,9 @@ Group = tuple[str, ...]
 
 class Backlog:
     def __init__(
-        self, store: FindingStore, digest: str, running: Sequence[BackendReport], strict: bool
+        self, store: FindingStore | None, digest: str, running: Sequence[BackendReport], strict: bool
     ) -> None:
+        """Without a store, the backlog takes up nothing from earlier runs, and leaves nothing to later ones."""
         self._store, self._digest, self._running = store, digest, running
         self._rules = (strict, metadata.version("tokfuzz"))
         self._waiting: dict[Group, dict[str, Divergence]] = {}
@@ -31,7 +32,7 @@ class Backlog:
         """Milliseconds of triage that each group has had since it last gave a new finding."""
         self.perhaps_mended: set[str] = set()
         """The keys of the divergences that an earlier campaign left, on backends that may have changed since."""
-        for key, divergence in store.pending(digest).items():
+        for key, divergence in store.pending(digest).items() if store else ():
             if divergence.backend in (involved := self._involved(divergence)):
                 # The version of a file, a checkout or a server does not tell whether its code has changed.
                 if not key.startswith(self._stamp(divergence)) or any(map(needs_naming, involved)):
@@ -70,7 +71,7 @@ class Backlog:
         for divergence in divergences:
             key = f"{self._stamp(divergence)}-{uuid.uuid4().hex}"
             self._waiting.setdefault(divergence.group, {})[key] = added[key] = divergence
-        if added:
+        if added and self._store:
             self._store.change_pending(self._digest, added)
 
     def take(self, fruitless_seconds: float, skipped: Collection[str] = ()) -> tuple[str, Divergence] | None:
@@ -95,8 +96,12 @@ class Backlog:
     def finish(self, key: str, seconds: float, *, fruitful: bool) -> None:
         group = self._taken.pop(key).group
         self._fruitless[group] = 0 if fruitful else self._fruitless[group] + 1 + int(seconds * 1000)
-        self._store.change_pending(self._digest, {}, [key])
+        self._forget([key])
 
     def drop(self, backend: str) -> None:
         groups = [self._waiting.pop(name) for name in list(self._waiting) if name[0] == backend]
-        self._store.change_pending(self._digest, {}, [key for group in groups for key in group])
+        self._forget([key for group in groups for key in group])
+
+    def _forget(self, keys: Sequence[str]) -> None:
+        if self._store:
+            self._store.change_pending(self._digest, {}, keys)

@@ -36,6 +36,11 @@ class CampaignFindings:
         """The active findings, worst first, without those that were merged into another active finding."""
         return tuple(ranked([f for f in self._active.values() if f.merged_into not in self._active]))
 
+    def listed_as(self, finding_id: str) -> str:
+        """The id under which an active finding is listed: its own, or that of the one it was merged into."""
+        finding = self._active[finding_id]
+        return self._active.get(finding.merged_into, finding).id
+
     def has_new(self, backend: str | None = None) -> bool:
         return any(f.status != "pinned" and backend in (None, f.backend) for f in self.listed())
 
@@ -75,10 +80,16 @@ class CampaignFindings:
             if not finding.merged_into:
                 self._emit(Found(finding, replayed=True))
         elif result.result == "agrees" and stored.status != "fixed":
-            self._emit(Notice(f"{stored.id} no longer reproduces: {stored.title}"))
+            # A notice is shown even with --no-text, and a title may quote the input.
+            self._emit(
+                Notice(f"{stored.id} no longer reproduces" + f": {stored.title}" * (not stored.private))
+            )
 
-    def add(self, finding: Finding, *, replayed: bool = False) -> bool:
-        """Store and announce a finding, and return True. If its cause is active already, only count a hit."""
+    def add(self, finding: Finding, *, replayed: bool = False) -> tuple[str, bool]:
+        """Store and announce a finding, or only count a hit if its cause is active already.
+
+        Returns the id under which it is stored, and whether it is new to this campaign.
+        """
         known = (*self._active.values(), *self._stored.values())
         old = next((f for f in known if f.backend == finding.backend and same_cause(f, finding)), None)
         if old is None:
@@ -90,18 +101,23 @@ class CampaignFindings:
             stored = replace(finding, id=old.id, status=status, seed=self._seed, hits=old.hits)
             self._store.update(stored)
         if stored.id in self._active:
-            self.count_hits(stored.id, 1, finding.cause)
-            return False
+            self.count_hits(stored.id, 1, finding.cause, private=finding.private)
+            return stored.id, False
         self._emit(Stored(stored))
         self._emit(Found(self._activate(stored), replayed))
-        return True
+        return stored.id, True
 
-    def count_hits(self, finding_id: str, hits: int, cause: Cause | None = None) -> Finding:
-        """Count divergences that a finding explains. Unless it is pinned, it gains the triggers of `cause`."""
+    def count_hits(
+        self, finding_id: str, hits: int, cause: Cause | None = None, *, private: bool = False
+    ) -> Finding:
+        """Count divergences that a finding explains. Unless it is pinned, it gains the triggers of `cause`.
+
+        Triggers can spell out text, so a finding that gains them from a `private` case becomes private itself.
+        """
         finding = self._active[finding_id]
         can_grow = not self._is_accepted(finding) and len(finding.cause.triggers) < _MAX_TRIGGERS
         if cause and can_grow and (wider := joined(finding.cause, cause)) != finding.cause:
-            self._activate(replace(finding, cause=wider))
+            self._activate(replace(finding, cause=wider, private=finding.private or private))
             self._store.update(self._active[finding_id])
         counted = self._active.get(finding.merged_into) or self._active[finding_id]
         self._active[counted.id] = replace(counted, hits=counted.hits + hits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from tokfuzz.backends.registry import is_chat_only
 from tokfuzz.model.report import BackendReport, Tally
 
 LEAST_CALLS = 100
@@ -12,13 +13,26 @@ _MAIN_SHARE, _OTHER_SHARE = 0.5, 0.1
 the main operations, where a sound backend may decline many calls for an option such as `skip_special_tokens`."""
 
 
-def gaps_of(backends: Sequence[BackendReport], named: Collection[str], away: Mapping[str, str]) -> list[str]:
-    """`named` are the backends that the user asked for, and `away` those that did not answer their last call."""
-    gaps = [f"{b.spec}: {gap}" for b in backends for gap in _gaps(b, b.spec in named, away.get(b.spec, ""))]
+def gaps_of(
+    backends: Sequence[BackendReport],
+    named: Collection[str],
+    away: Mapping[str, str],
+    *,
+    encode_is_due: bool = True,
+) -> list[str]:
+    """`named` are the backends that the user asked for, and `away` those that did not answer their last call.
+
+    Unless `encode_is_due`, the user has chosen inputs that may leave `encode` out.
+    """
+    gaps = [
+        f"{b.spec}: {gap}"
+        for b in backends
+        for gap in _gaps(b, b.spec in named, away.get(b.spec, ""), encode_is_due)
+    ]
     return list(dict.fromkeys(gaps))
 
 
-def _gaps(backend: BackendReport, is_named: bool, away: str) -> Iterator[str]:
+def _gaps(backend: BackendReport, is_named: bool, away: str, encode_is_due: bool) -> Iterator[str]:
     if count := backend.account.open:
         are = "divergences are" if count > 1 else "divergence is"
         yield f"{count:,} {are} open: no finding explains {'them' if count > 1 else 'it'} yet"
@@ -36,6 +50,15 @@ def _gaps(backend: BackendReport, is_named: bool, away: str) -> Iterator[str]:
         for op, tally in backend.tallies.items():
             if _is_mostly_declined(op, tally):
                 yield f"too little was compared: {_compared(tally):,} of {_tried(tally):,} calls of {op}"
+        if encode_is_due and (op := _main_operation_not_reached(backend)):
+            calls = _tried(backend.tallies.get(op, Tally()))
+            yield f"too little was compared: {calls} calls of {op}, where a pass takes {LEAST_CALLS}; give it more time"
+
+
+def _main_operation_not_reached(backend: BackendReport) -> str:
+    """The operation that the backend is there for, if the search ended before it had tried that one enough."""
+    op = "chat" if is_chat_only(backend.spec) else "encode"
+    return op if op in backend.operations and _tried(backend.tallies.get(op, Tally())) < LEAST_CALLS else ""
 
 
 def _compared(tally: Tally) -> int:

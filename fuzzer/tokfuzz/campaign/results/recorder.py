@@ -12,7 +12,7 @@ from tokfuzz.campaign.results.backlog import Backlog
 from tokfuzz.campaign.results.findings import CampaignFindings
 from tokfuzz.campaign.results.gaps import gaps_of
 from tokfuzz.campaign.results.totals import Totals
-from tokfuzz.campaign.units import Assignment, Filtered, Searched, Triage
+from tokfuzz.campaign.units import Assignment, Filtered, Replay, Searched, Triage
 from tokfuzz.events import InternalListener, Notice
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Finding
@@ -26,6 +26,7 @@ TRIAGE_SECONDS = 5.0
 _MAX_NEW_FINDINGS = 60
 """Once a backend has this many new findings in one campaign, its other divergences stay open."""
 _RECHECK_SIZE = 1 << 15
+_FIXTURES_PER_UNIT = 16
 _KILLED = (
     "its process was killed during a call (from outside, for lack of memory or by itself), "
     "and no replay repeats that; the divergence stays open"
@@ -39,19 +40,31 @@ class Recorder:
         backends: Sequence[BackendReport],
         store: FindingStore,
         emit: InternalListener,
+        *,
+        resumable: bool = True,
     ) -> None:
+        """If the run is `resumable`, its backlog is stored, and it takes up what earlier runs have left there."""
         self._tokenizer, self._seed = assignment.lineup.tokenizer.ref, assignment.seed
         self._backends, self._emit = backends, emit
         running = [b for b in backends if b.operations]
+        lineup = assignment.lineup
+        libraries = {b.spec: b.library for b in (*lineup.backends, lineup.reference) if b}
+        self._libraries = {b.spec: libraries.get(b.spec, b.spec) for b in running}
         versions = {b.spec: b.version for b in running}
         self.findings = CampaignFindings(store, self._tokenizer.digest, self._seed, versions, emit)
-        self.backlog = Backlog(store, self._tokenizer.digest, running, assignment.lineup.strict)
+        self.backlog = Backlog(store if resumable else None, self._tokenizer.digest, running, lineup.strict)
         self.totals = Totals()
         self.set_aside: dict[str, str] = {}
         """The backends that get no more calls, each with the reason."""
         self._accounts = Accounts(self.backlog.uncounted())
         self._new_findings: Counter[str] = Counter()
         self._unreproduced = 0
+
+    def replays(self, *, with_variants: bool = True) -> list[Replay]:
+        """The units of work that replay the stored findings and the pins on the running backends."""
+        fixtures = [f for f in self.findings.fixtures(self._libraries) if with_variants or not f[0].mutation]
+        starts = range(0, len(fixtures), _FIXTURES_PER_UNIT)
+        return [Replay(tuple(fixtures[start : start + _FIXTURES_PER_UNIT])) for start in starts]
 
     def add_compared(self, result: Searched, elapsed: float, *, short_texts: bool = False) -> None:
         self.totals.add(result, short_texts=short_texts)
@@ -89,18 +102,21 @@ class Recorder:
         calls = self.totals.calls(divergence.backend)
         return Triage(key, divergence, seconds, calls, key in self.backlog.perhaps_mended)
 
-    def add_triaged(self, unit: Triage, triaged: Triaged, seconds: float) -> None:
+    def add_triaged(self, unit: Triage, triaged: Triaged, seconds: float) -> str | None:
+        """Returns the id of the finding that explains the divergence, if triage has made or met one."""
         result, divergence = triaged.result, unit.divergence
         spec, count, is_new = divergence.backend, int(not divergence.counted), False
+        finding_id = None
         if isinstance(result, Finding):
-            is_new = self.findings.add(result)
+            finding_id, is_new = self.findings.add(result)
             self._new_findings[spec] += is_new
             is_cheap = case_size(divergence.case) < _RECHECK_SIZE and result.kind not in ("timeout", "slow")
             if is_new and is_cheap and count:
                 # Shrinking follows one bug. The original case is triaged again, since it may hold another.
                 self.backlog.add([replace(divergence, counted=True, attempts=0)])
         elif isinstance(result, Explained):
-            self.findings.count_hits(result.finding_id, count, result.cause)
+            finding_id = result.finding_id
+            self.findings.count_hits(finding_id, count, result.cause, private=divergence.private)
         elif isinstance(result, Excused):
             self._accounts.excused[spec] += count
             self.totals.policies[result.policy] += count
@@ -113,6 +129,7 @@ class Recorder:
         self._accounts.explained[spec] += count * isinstance(result, Finding | Explained)
         self.backlog.add(triaged.strays if is_new else ())
         self.backlog.finish(unit.key, seconds, fruitful=is_new or isinstance(result, Unfinished))
+        return finding_id
 
     def retry_triage(self, unit: Triage, seconds: float, *, worker_lost: bool) -> None:
         """Put the divergence of a failed unit back into the backlog. After too many failures it stays open."""
@@ -120,8 +137,8 @@ class Recorder:
             self.backlog.add([replace(unit.divergence, attempts=unit.divergence.attempts + 1)])
         self.backlog.finish(unit.key, seconds, fruitful=False)
 
-    def report(self, named_backends: Collection[str]) -> Report:
-        """The report so far, without the fields that describe the search."""
+    def report(self, named_backends: Collection[str], *, encode_is_due: bool) -> Report:
+        """The report so far, without the fields that describe the search. `gaps_of` explains the arguments."""
         backends = [replace(b, problem=self.set_aside.get(b.spec, b.problem)) for b in self._backends]
         counted = self._accounts.with_accounts(self.totals.with_tallies(backends))
         return Report(
@@ -135,5 +152,5 @@ class Recorder:
             edges=self.totals.edges,
             pending=len(self.backlog),
             unreproduced=self._unreproduced,
-            gaps=tuple(gaps_of(counted, named_backends, self._accounts.away)),
+            gaps=tuple(gaps_of(counted, named_backends, self._accounts.away, encode_is_due=encode_is_due)),
         )

@@ -9,7 +9,8 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, repeat
+from typing import NamedTuple
 
 from tokfuzz.campaign.results.backlog import GROUP_LIMIT, Group
 from tokfuzz.campaign.units import Filtered
@@ -25,11 +26,17 @@ from tokfuzz.triage.symptom import symptom
 
 MAX_HELD_BYTES = 128 << 20
 """The memory for held divergences, as `_Held.weight` estimates it. Those that do not fit stay open."""
+_CROWDED_BYTES = 8 << 20
 _OVERHEAD_BYTES, _BYTES_PER_BYTE = 1500, 6
 _HISTORY_SECONDS = 30.0
 """To save memory, a divergence that is held for this long keeps only the last few of the calls before it."""
 _RECENT_CALLS, _RECENT_BYTES = 16, 1 << 17
 _CHUNK = 512
+
+
+class _Seen(NamedTuple):
+    observation: Observation
+    record: int = 0
 
 
 @dataclass(order=True)
@@ -79,14 +86,23 @@ class DivergenceFilter:
                 self._to_revisit.extend(held for held, may in zip(heap, nominated, strict=True) if may)
                 heap[:] = sorted(held for held, may in zip(heap, nominated, strict=True) if not may)
 
-    def add(self, bench: Bench, mismatches: Sequence[Mismatch], found_by: str, private: bool) -> None:
+    def add(
+        self,
+        bench: Bench,
+        mismatches: Sequence[Mismatch],
+        found_by: str,
+        private: bool,
+        records: Sequence[int] = (),
+    ) -> None:
+        """`records`, if given, has the `Divergence.record` of each mismatch."""
         self._result.seen.update(mismatch.backend for mismatch in mismatches)
-        by_check: defaultdict[tuple[str, Check], list[Observation]] = defaultdict(list)
-        for each in mismatches:
-            by_check[each.backend, each.check].append(Observation(each.case, each.verdict, each.earlier))
-        for (spec, check), observations in by_check.items():
+        by_check: defaultdict[tuple[str, Check], list[_Seen]] = defaultdict(list)
+        for each, record in zip(mismatches, records or repeat(0), strict=False):
+            observation = Observation(each.case, each.verdict, each.earlier)
+            by_check[each.backend, each.check].append(_Seen(observation, record))
+        for (spec, check), seen in by_check.items():
             origin = Divergence(spec, check, "", (), found_by=found_by, private=private)
-            rests = self._unexplained(bench, origin, observations)
+            rests = self._unexplained(bench, origin, seen)
             if mutation := bench.tokenizer.mutation:
                 rests = self._without_the_setting(origin, mutation, rests)
             for rest in rests:
@@ -103,11 +119,11 @@ class DivergenceFilter:
                 chunk.append(self._to_revisit.popleft())
             self._held_bytes -= sum(held.weight for held in chunk)
             for origin, alike in groupby(chunk, _origin_of):
-                observations = [held.seen for held in alike]
+                seen = [_Seen(held.seen, held.divergence.record) for held in alike]
                 if origin.mutation:
-                    rests = self._unless_setting_known(origin, observations)
+                    rests = self._unless_setting_known(origin, seen)
                 else:
-                    rests = self._unexplained(self._unchanged, origin, observations)
+                    rests = self._unexplained(self._unchanged, origin, seen)
                 for rest in rests:
                     self._hold(origin, rest)
 
@@ -122,48 +138,55 @@ class DivergenceFilter:
                 if len(result.for_triage[-1].history) > _RECENT_CALLS:
                     break
         result.held = len(self._to_revisit) + sum(map(len, self._waiting.values()))
+        result.is_crowded = self._held_bytes > _CROWDED_BYTES
         self._trim_histories()
         return result
 
-    def _unexplained(
-        self, bench: Bench, origin: Divergence, seen: Sequence[Observation]
-    ) -> list[Observation]:
+    def _unexplained(self, bench: Bench, origin: Divergence, seen: Sequence[_Seen]) -> list[_Seen]:
         """Take the triggers of known findings out of the cases, and return the cases that still diverge."""
         if origin.backend not in bench.hosts():
             return []  # The backend was set aside, so its divergences stay open.
         known = self.known(bench, origin.backend)
         retest = Retester(Judge(bench, origin.backend, origin.check), distrusts_state=known.has_history)
-        attributions = known.attribute(origin.check, seen, retest)
-        self._result.hits.update(finding.id for finding, _ in attributions if finding)
-        return [rest for _, rest in attributions if rest]
+        attributions = known.attribute(origin.check, [each.observation for each in seen], retest)
+        rests = []
+        for (_, record), (finding, rest) in zip(seen, attributions, strict=True):
+            if rest:
+                rests.append(_Seen(rest, record))
+            elif finding:
+                self._result.hits[finding.id] += 1
+                if record:
+                    self._result.explained_records.append((origin.backend, record, finding.id))
+        return rests
 
     def _without_the_setting(
-        self, origin: Divergence, mutation: Mutation, seen: Sequence[Observation]
-    ) -> list[Observation]:
+        self, origin: Divergence, mutation: Mutation, seen: Sequence[_Seen]
+    ) -> list[_Seen]:
         """Rerun a variant's divergences on the unchanged tokenizer, and return those still unexplained there.
 
         A case that agrees there was set off by the variant's changed setting, and is counted or held as such.
         """
         retest = Retester(Judge(self._unchanged, origin.backend, origin.check), distrusts_state=False)
-        reruns = retest([each.case for each in seen])
+        reruns = retest([each.observation.case for each in seen])
         changed = replace(origin, mutation=mutation)
         only_changed = [each for each, rerun in zip(seen, reruns, strict=True) if not rerun.verdict.diverged]
         for rest in self._unless_setting_known(changed, only_changed):
             self._hold(changed, rest)
-        return self._unexplained(self._unchanged, origin, [each for each in reruns if each.verdict.diverged])
+        anyway = [_Seen(rerun) for rerun in reruns if rerun.verdict.diverged]
+        return self._unexplained(self._unchanged, origin, anyway)
 
-    def _unless_setting_known(self, origin: Divergence, seen: Sequence[Observation]) -> list[Observation]:
+    def _unless_setting_known(self, origin: Divergence, seen: Sequence[_Seen]) -> list[_Seen]:
         own = (f for f in self._findings.values() if f.backend == origin.backend and f.mutation)
         known = KnownFindings(own, self._unchanged.tokens, origin.mutation)
-        findings = [known.of_the_setting(origin.check, each.verdict.kind) for each in seen]
+        findings = [known.of_the_setting(origin.check, each.observation.verdict.kind) for each in seen]
         self._result.hits.update(finding.id for finding in findings if finding)
         return [each for each, finding in zip(seen, findings, strict=True) if not finding]
 
-    def _hold(self, origin: Divergence, seen: Observation) -> None:
-        verdict = seen.verdict
+    def _hold(self, origin: Divergence, rest: _Seen) -> None:
+        seen, verdict = rest.observation, rest.observation.verdict
         how = symptom(seen.call, verdict, self._unchanged.tokens)
         divergence = replace(origin, case=seen.case, kind=verdict.kind, symptom=how)
-        divergence = replace(divergence, expected=verdict.expected, actual=verdict.actual)
+        divergence = replace(divergence, expected=verdict.expected, actual=verdict.actual, record=rest.record)
         held = _Held(case_size(seen.case), time.monotonic(), divergence, seen)
         heap = self._waiting[divergence.group]
         # The first few of a group are always held, or a common bug that fills the memory would hide a rare one.

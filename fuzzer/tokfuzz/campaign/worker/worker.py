@@ -44,17 +44,7 @@ class Worker:
             if isinstance(unit, units.SetUp):
                 return self._set_up()
             self._learn(update)
-            if isinstance(unit, units.Search):
-                self._filter.revisit(_REVISIT_SECONDS)
-                searched = self._search(unit)
-                searched.divergences = self._filter.take(update.full_groups)
-                return searched
-            if isinstance(unit, units.Settle):
-                self._filter.revisit(unit.seconds)
-                return self._filter.take(update.full_groups)
-            if isinstance(unit, units.Triage):
-                return self._variants.triage(unit, list(self._findings.values()))
-            return self._replay(unit)
+            return self._do(unit, update)
         except TokfuzzError as error:
             return units.Failed(str(error), expected=True)
         except Exception:
@@ -64,6 +54,20 @@ class Worker:
         for part in (self._engines, self._variants, self._bench):
             if part is not None:
                 part.close()
+
+    def _do(self, unit: units.Unit, update: units.Update) -> units.Result:
+        if isinstance(unit, units.Search):
+            self._filter.revisit(_REVISIT_SECONDS)
+            searched = self._search(unit)
+            searched.divergences = self._filter.take(update.full_groups)
+            return searched
+        if isinstance(unit, units.Settle):
+            self._filter.revisit(unit.seconds)
+            return self._filter.take(update.full_groups)
+        if isinstance(unit, units.Triage):
+            return self._variants.triage(unit, list(self._findings.values()))
+        assert isinstance(unit, units.Replay)
+        return self._replay(unit)
 
     def _set_up(self) -> units.Ready:
         # Imported here, so that Hypothesis loads while the hosts do.
