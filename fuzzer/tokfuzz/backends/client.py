@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from typing import Self
 
 from tokfuzz import processes
@@ -14,7 +14,7 @@ from tokfuzz.backends.call_clock import CallClock
 from tokfuzz.backends.journal import Journal
 from tokfuzz.backends.process import HostProcess, Instance
 from tokfuzz.errors import LoadError
-from tokfuzz.model.case import Call, call_size
+from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.operations import HOST_OPERATIONS
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.tokenizer.files import Tokenizer
@@ -88,6 +88,11 @@ class Host:
         self.send(calls)
         return self.receive(timeout=timeout, max_deaths=max_deaths)
 
+    def run_cases(self, cases: Sequence[Case], *, timeout: float | None = None) -> list[Outcome]:
+        """Like `run` on all their calls, but a server may get the cases in any order. See `send`."""
+        self.send([call for case in cases for call in case], cases=cases)
+        return self.receive(timeout=timeout)
+
     def run_aside(
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
     ) -> list[Outcome]:
@@ -123,8 +128,12 @@ class Host:
             if self._process is process:
                 self._instance, self._first_resident = warm
 
-    def send(self, calls: Sequence[Call], budget: float | None = None) -> None:
-        """Start a batch. After `budget` seconds, the host skips the remaining calls and answers."""
+    def send(self, calls: Sequence[Call], budget: float | None = None, cases: Sequence[Case] = ()) -> None:
+        """Start a batch. After `budget` seconds, the host skips the remaining calls and answers.
+
+        If `cases` says how the calls are grouped, a server may be sent the cases of one call together. The calls of
+        a longer case still go one after another, with nothing else from this host in between.
+        """
         if self.outstanding is not None:
             self.receive(max_deaths=1)
         self._sent, self.outstanding = (calls, budget), calls
@@ -132,8 +141,9 @@ class Host:
         instance = self._warm()
         instance.journal.note(calls)
         self._started().trim_log(0)
+        independent = _independent_spans(cases) if self._started().hello()["sends_ahead"] else {}
         with suppress(OSError):  # the instance is dead, and `receive` will report that
-            processes.send(instance.channel, (list(map(tuple, calls)), budget))
+            processes.send(instance.channel, (list(map(tuple, calls)), budget, independent))
 
     def receive(self, *, timeout: float | None = None, max_deaths: int | None = None) -> list[Outcome]:
         """The outcomes of the batch that was sent. When an instance dies, a new one takes the remaining calls.
@@ -319,6 +329,17 @@ class Host:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _independent_spans(cases: Sequence[Case]) -> dict[int, int]:
+    """For each row of several cases of one call: the index of its first call, and the index after its last."""
+    spans, start = {}, 0
+    for is_single, row in groupby(cases, lambda case: len(case) == 1):
+        end = start + sum(map(len, row))
+        if is_single and end - start > 1:
+            spans[start] = end
+        start = end
+    return spans
 
 
 def _is_first_of_its_operation(instance: Instance, calls: Sequence[Call], index: int) -> bool:

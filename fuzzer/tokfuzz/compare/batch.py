@@ -13,7 +13,7 @@ from tokfuzz.compare.verdict import baseline, reference_failure, verdicts_of
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.finding import Check
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.outcome import UNDER_WAY, Failure, Outcome
 from tokfuzz.model.verdict import Verdict
 
 BATCH_SECONDS = 1.0
@@ -133,7 +133,7 @@ class Comparer:
             list(map(baseline, calls)) if OPERATIONS[op].baseline or len(calls) > len(cases) else calls
         )
         for reference in references:
-            reference.send(baselines, BATCH_SECONDS if reference.backend.remote else None)
+            reference.send(baselines, BATCH_SECONDS if reference.backend.remote else None, cases)
         defers_servers = not waits and any(not host.backend.remote for host, _ in pairs)
         requests = []
         for host, oracle in pairs:
@@ -147,7 +147,7 @@ class Comparer:
                 self.not_compared[host.backend.spec, OUT_OF_TIME] += len(calls)
                 continue
             request = self._request(host, oracle, op, cases, calls, avoid.get(host.backend.spec))
-            host.send(request.calls, budget)
+            host.send(request.calls, budget, request.cases)
             requests.append(request)
 
         busy = sum(reference.busy_seconds for reference in references)
@@ -267,7 +267,9 @@ class Comparer:
                 elif verdict.diverged:
                     check = differential_check(call.op)
                     earlier = (*request.earlier, request.calls[:start])
-                    self.mismatches.append(Mismatch(spec, check, case[: i - start + 1], verdict, earlier))
+                    suspects = _under_way(request.calls[:start], actual) if verdict.kind == "crash" else ()
+                    blamed = (*suspects, *case[: i - start + 1])
+                    self.mismatches.append(Mismatch(spec, check, blamed, verdict, earlier))
                     break
             compared += was_compared
         self.tallies[spec, request.op, "agreed"] += agreed
@@ -286,6 +288,17 @@ class Comparer:
                     calls = (*case[:i], baseline(call) if call.operation.streams else call)
                     self.mismatches.append(Mismatch(reference.backend.spec, "survives", calls, verdict))
                     break
+
+
+def _under_way(calls: Sequence[Call], outcomes: Sequence[Outcome]) -> Case:
+    """The calls that a server had under way when it died. Any of them may be the cause, so the case keeps them."""
+    suspects: list[Call] = []
+    for call, outcome in zip(calls, outcomes, strict=False):
+        if outcome == Failure("unavailable", UNDER_WAY):
+            suspects.append(call)
+        elif isinstance(outcome, Failure) and outcome.kind == "crash":
+            suspects = []
+    return tuple(suspects)
 
 
 def _with_first_index(cases: Sequence[Case], calls_done: int) -> Iterator[tuple[Case, int]]:

@@ -79,7 +79,14 @@ class Bench:
         return self.references | self.candidates
 
     def operations(self) -> frozenset[str]:
-        return frozenset(op for _, op in self._oracles)
+        """What can be compared, with the options that only some backends take."""
+        rare = (
+            option
+            for spec, op in self._oracles
+            if op in OPERATIONS
+            for option in self.candidates[spec].operations.intersection(OPERATIONS[op].rare_options)
+        )
+        return frozenset(op for _, op in self._oracles).union(rare)
 
     def not_compared(self, spec: str) -> dict[str, str]:
         """The operations that this candidate is never sent, each with the reason.

@@ -44,7 +44,7 @@ class Judge:
         if cold:
             actuals = [self.host.run_cold(case, timeout=self.timeout)[-1] for case in cases]
         else:
-            outcomes = self.host.run([call for case in cases for call in case], timeout=self.timeout)
+            outcomes = self.host.run_cases(cases, timeout=self.timeout)
             actuals = _last_of_each(cases, outcomes)
         return self._judge([case[-1] for case in cases], actuals, cold_oracle=cold)
 

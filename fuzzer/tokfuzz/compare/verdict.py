@@ -6,6 +6,7 @@ from functools import partial
 
 from tokfuzz.backends.client import Host
 from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.content_forms import CONTENT_FORM, expected_of_servers
 from tokfuzz.compare.leeway import fits
 from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
@@ -65,7 +66,16 @@ def verdicts_of(
     ask_backend, ask_oracle = (
         partial(host.run_aside, max_deaths=_DEATHS_IN_EXPERIMENTS) for host in (backend, oracle)
     )
-    return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, bench.tokens)
+    if not backend.backend.remote:
+        return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, bench.tokens)
+    nearest = expected_of_servers(compared, ask_oracle)
+    verdicts = verdicts_by_experiment(calls, nearest, actual, ask_backend, ask_oracle, bench.tokens)
+    return [
+        verdict._replace(result="policy", kind=CONTENT_FORM, expected=given)
+        if verdict.result == "agreed" and given != taken
+        else verdict
+        for verdict, given, taken in zip(verdicts, expected, nearest, strict=True)
+    ]
 
 
 def verdicts_by_experiment(

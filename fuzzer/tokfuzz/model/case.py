@@ -34,7 +34,7 @@ class Call(NamedTuple):
         return HOST_OPERATIONS[self.op].payload_type in types
 
     def option(self, name: str) -> Any:
-        return self.options.get(name, self.operation.defaults.get(name))
+        return self.options.get(name, self.operation.options.get(name))
 
     def with_payload(self, payload: Payload) -> "Call":
         return Call(self.op, payload, self.options)
@@ -75,7 +75,7 @@ Case = tuple[Call, ...]
 
 def make_call(op: str, payload: Payload, **options: Any) -> Call:
     """A call without the options that are at their defaults, so that equal calls compare equal."""
-    defaults = OPERATIONS[op].defaults
+    defaults = OPERATIONS[op].options
     return Call(op, payload, {name: value for name, value in options.items() if value != defaults[name]})
 
 

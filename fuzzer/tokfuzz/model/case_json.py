@@ -9,6 +9,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, Case, make_call
 from tokfuzz.model.json_reading import NULL, InvalidField, TextReader, expect, fail, required
 from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import read_id
 
 FORMAT_VERSION = 1
 MAX_DEPTH = 64
@@ -46,7 +47,7 @@ def _read_call(data: Any, path: str, texts: TextReader) -> Call:
     op = required(expect(data, path, dict), "op", path, str)
     if op not in OPERATIONS:
         fail(f"{path}.op", f"is {json.dumps(op[:40])}; {_choices(op, list(OPERATIONS))}")
-    payload_type, defaults = OPERATIONS[op].payload_type, OPERATIONS[op].defaults
+    payload_type, defaults = OPERATIONS[op].payload_type, OPERATIONS[op].options
     options = {key: value for key, value in data.items() if key not in ("op", *payload_type.schema)}
     for key, value in options.items():
         if key not in defaults:
@@ -55,6 +56,9 @@ def _read_call(data: Any, path: str, texts: TextReader) -> Call:
         if defaults[key] is None:
             for i, item in enumerate(expect(value, f"{path}.{key}", list, NULL) or ()):
                 expect(item, f"{path}.{key}[{i}]", dict)
+        elif isinstance(defaults[key], list):
+            for i, item in enumerate(expect(value, f"{path}.{key}", list)):
+                read_id(item, f"{path}.{key}[{i}]")
         else:
             expect(value, f"{path}.{key}", type(defaults[key]))
     return make_call(op, payload_type.read(data, path, texts), **options)

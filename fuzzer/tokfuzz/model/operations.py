@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from tokfuzz.model.json_schema import Schema, record
+from tokfuzz.model.json_schema import NATURAL, Schema, list_of, record
 from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, TEXTS, PayloadType
 from tokfuzz.model.results import BATCH, DECODED_TEXT, OFFSETS, TOKEN_IDS, ResultType
 
@@ -29,6 +29,9 @@ class Operation:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Its options, with their default values. An option whose default is None takes a list of objects."""
     _: KW_ONLY
+    rare_options: Mapping[str, Any] = field(default_factory=dict)
+    """Further options, with their defaults. An adapter gets one by name, and only if the call sets it. Such a call
+    is unsupported unless the adapter's method has a parameter of that name. A list here is a list of ids."""
 
     # How a host calls the adapter.
     for_each: str | None = None
@@ -63,9 +66,15 @@ class Operation:
     """A like operation on the same payload, which triage tries in order to tell whether a bug needs this one."""
 
     @property
+    def options(self) -> Mapping[str, Any]:
+        """Every option that a call may set, with its default."""
+        return {**self.defaults, **self.rare_options} if self.rare_options else self.defaults
+
+    @property
     def schema(self) -> Schema:
         """The JSON Schema of a call."""
         options = {name: {"type": _OPTION_TYPES[type(v)], "default": v} for name, v in self.defaults.items()}
+        options |= {name: {**list_of(NATURAL), "default": v} for name, v in self.rare_options.items()}
         return record({"op": {"const": self.name}, **self.payload_type.schema}, **options)
 
 
@@ -73,7 +82,16 @@ def _by_name(*operations: Operation) -> Mapping[str, Operation]:
     return {operation.name: operation for operation in operations}
 
 
-_DECODE = Operation("decode", IDS, DECODED_TEXT, {"skip_special_tokens": False}, positional_options=True)
+PROMPT_IDS = "prompt_ids"
+"""The ids that come before those to be decoded. The result is the text that follows the prompt's text."""
+_DECODE = Operation(
+    "decode",
+    IDS,
+    DECODED_TEXT,
+    {"skip_special_tokens": False},
+    rare_options={PROMPT_IDS: []},
+    positional_options=True,
+)
 _BATCH = Operation("encode_batch", TEXTS, BATCH, baseline="encode_each", against_itself=True)
 _CHAT_OPTIONS: dict[str, Any] = {
     "tools": None,

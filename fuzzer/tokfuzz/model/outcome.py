@@ -24,6 +24,9 @@ Outcome = bytes | str | int | Failure
 
 NOT_COMPARED = frozenset({"unsupported", "unavailable"})
 
+UNDER_WAY = "the server died while this call and others were under way"
+"""The reason why such calls are unavailable. The last of them has the crash, although any may have caused it."""
+
 
 def result_type_of(result: bytes | str, op: str) -> ResultType:
     """Usually the operation's own result type, but a failed round trip shows decoded text for an encode call."""

@@ -59,6 +59,12 @@ def map_texts_in(value: T, change: Callable[[str], str]) -> T:
     return changed  # type: ignore[no-any-return]
 
 
+def read_id(data: Any, path: str) -> int:
+    if not 0 <= expect(data, path, int) <= MAX_ID:
+        fail(path, f"must be between 0 and {MAX_ID}")
+    return int(data)
+
+
 def _compact(text: str) -> str | list[list[str | int]]:
     parts = to_parts(text)
     return [list(part) for part in parts] if any(count > 1 for _, count in parts) else text
@@ -171,9 +177,7 @@ class _Ids(_List[int]):
     holds_items = False
 
     def _read_item(self, data: Any, path: str, texts: TextReader) -> int:
-        if not 0 <= expect(data, path, int) <= MAX_ID:
-            fail(path, f"must be between 0 and {MAX_ID}")
-        return int(data)
+        return read_id(data, path)
 
     def size(self, payload: list[int]) -> int:
         return len(payload)

@@ -9,7 +9,7 @@ from copy import copy
 from functools import cache
 from typing import Any
 
-from tokfuzz.model.operations import HOST_OPERATIONS, Operation
+from tokfuzz.model.operations import HOST_OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.results import TOKEN_IDS, pack
 
 Handler = Callable[[Any, dict[str, Any]], Any]
@@ -32,12 +32,31 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
     if getattr(adapter, "encode", None) is None:
         raise TypeError(f"load() returned {type(adapter).__name__}, which has no encode method")
     handlers = {
-        operation.name: _handler(operation, method, _packer(adapter, operation), on_piece)
+        operation.name: _handler(operation, method, adapter, on_piece)
         for operation in HOST_OPERATIONS.values()
         if (method := getattr(adapter, operation.for_each or operation.name, None))
         and (not operation.threaded or getattr(adapter, "thread_safe", True))
     }
+    for operation in HOST_OPERATIONS.values():
+        if operation.streams and _takes(getattr(adapter, operation.name, None), PROMPT_IDS):
+            # As with `add_special_tokens`, the host lists the option among its operations.
+            handlers[PROMPT_IDS] = handlers[operation.name]
     return handlers | _encode_handlers(adapter)
+
+
+def _takes(method: Any, option: str) -> bool:
+    try:
+        return option in inspect.signature(method).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def _after_prompt(decode: Callable[[list[int]], str], prompt: list[int], ids: list[int]) -> str:
+    """The text that the ids add to the prompt's text. This defines what a stream must give after a prompt."""
+    before, whole = decode(prompt), decode([*prompt, *ids])
+    if before.endswith("\ufffd") or not whole.startswith(before):
+        raise NotImplementedError("a prompt whose own text depends on the ids after it")
+    return whole[len(before) :]
 
 
 def _packer(adapter: Any, operation: Operation) -> Callable[[Any], Any]:
@@ -46,14 +65,22 @@ def _packer(adapter: Any, operation: Operation) -> Callable[[Any], Any]:
     return operation.result_type.pack
 
 
-def _handler(
-    operation: Operation, method: Any, packed: Callable[[Any], Any], on_piece: Callable[[int], None]
-) -> Handler:
+def _handler(operation: Operation, method: Any, adapter: Any, on_piece: Callable[[int], None]) -> Handler:
     """Handlers run millions of times, so all that depends only on the operation is decided here, once."""
-    defaults = dict(operation.defaults)
+    defaults, packed = dict(operation.defaults), _packer(adapter, operation)
     in_order = tuple(defaults.values())
 
+    def with_prompt(ids: list[int], options: dict[str, Any]) -> Any:
+        values = [options.get(name, default) for name, default in defaults.items()]
+        if _takes(method, PROMPT_IDS):
+            return method(ids, *values, prompt_ids=options[PROMPT_IDS])
+        if operation.streams or getattr(adapter, "is_server", False):
+            raise NotImplementedError(PROMPT_IDS)
+        return _after_prompt(lambda some: packed(method(some, *values)), options[PROMPT_IDS], ids)
+
     def call(payload: Any, options: dict[str, Any]) -> Any:
+        if PROMPT_IDS in options:
+            return with_prompt(payload, options)
         if operation.positional_options:
             return method(payload, *((defaults | options).values() if options else in_order))
         # The defaults are copied because an adapter may change a list or dict that it is given.

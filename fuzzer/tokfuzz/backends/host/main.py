@@ -5,6 +5,7 @@ restart after a crash then costs milliseconds, not a reload.
 """
 
 import gc
+import math
 import mmap
 import os
 import socket
@@ -32,21 +33,26 @@ def _can_fork(adapter: Any) -> bool:
 def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
     progress = memoryview(mmap.mmap(progress_file, PROGRESS_BYTES)).cast("q")
     handlers = handlers_for(adapter, partial(progress.__setitem__, 1))
-    clock = time.perf_counter
+    clock = time.monotonic
     while True:
-        calls, budget = processes.receive(channel)
+        calls, budget, independent = processes.receive(channel)
         outcomes: list[Any] = []
         failed: list[int] = []
-        start = clock()
+        start, owed = clock(), 0
         for index, (op, payload, options) in enumerate(calls):
             progress[0] = index
+            if independent and index in independent:
+                deadline = start + (budget or math.inf)
+                owed = index + adapter.send_ahead(calls[index : independent[index]], deadline)
             try:
                 outcomes.append(handlers[op](payload, options))
             except BaseException as error:
                 outcomes.append(failure(error, adapter) if op in handlers else ("unsupported", op))
                 failed.append(index)
-            if budget and clock() - start > budget:
+            if budget and clock() - start > budget and index + 1 >= owed:
                 break
+        if independent:
+            adapter.drop_answers()
         progress[0] = -1
         processes.send(channel, (outcomes, failed, clock() - start))
 
@@ -63,7 +69,8 @@ def main(control_file: int, lifeline: int) -> None:
     forks = bool(_can_fork(adapter))
     gc.freeze()
     version = str(getattr(adapter, "version", ""))
-    processes.send(control, {"version": version, "operations": sorted(handlers), "forks": forks})
+    hello = {"version": version, "operations": sorted(handlers), "forks": forks}
+    processes.send(control, hello | {"sends_ahead": getattr(adapter, "sends_ahead", False) is True})
     with suppress(EOFError, ConnectionError):
         while True:
             # The parent sends a process id to learn how that fork ended, or None to open a new channel.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tokfuzz.engines.hypothesis.generator import CaseGenerator
 from tokfuzz.engines.hypothesis.multiply import atoms, splices
 from tokfuzz.model.case import Call, Case, Options, make_call, map_texts
-from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.operations import OPERATIONS, PROMPT_IDS
 from tokfuzz_strategies.controls import control
 from tokfuzz_strategies.conversations import conversation
 from tokfuzz_strategies.ids import id_list, known_id, unknown_id
@@ -60,6 +60,16 @@ def decode(op: str, gen: CaseGenerator) -> Iterator[Case]:
         Call(op, ids[: gen.max_size], skip)
         for ids, skip in zip(lists, dice.picks(_SKIPS, len(lists)), strict=True)
     ]
+    if OPERATIONS[op].streams and PROMPT_IDS in gen.context.operations:
+        # A prompt is the ids of a text, so it ends on a whole character.
+        texts = [gen.roll(dice.pick((line, fragment, oddity, whole_marker)))[:200] for _ in range(12)]
+        prompts = [ids for ids in gen.probe.encode(texts) if ids]
+        calls = [
+            Call(op, call.payload, {**call.options, PROMPT_IDS: dice.pick(prompts)})
+            if prompts and dice.chance(0.5)
+            else call
+            for call in calls
+        ]
     yield from zip(calls)
     for first, second in zip(dice.picks(calls[:-1], 4), dice.picks(calls[:-1], 4), strict=True):
         yield first, Call(op, first.payload, _SKIPS[not first.options]), second

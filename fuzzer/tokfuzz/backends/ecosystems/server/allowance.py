@@ -8,6 +8,7 @@ import hashlib
 import os
 import struct
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -25,11 +26,18 @@ class Allowance:
             with tempfile.TemporaryFile() as private:
                 self._file = os.dup(private.fileno())
         self._interval = 1 / rate if rate else 0.0
+        self._turn = threading.Lock()
+        """The lock on the file does not keep the threads of one process apart."""
 
     def take(self) -> None:
         """Wait until the next request may be sent. Raises ConnectionError once the cap is reached."""
         if not self._limited:
             return
+        with self._turn:
+            due = self._reserve()
+        time.sleep(max(0.0, due - time.monotonic()))
+
+    def _reserve(self) -> float:
         fcntl.lockf(self._file, fcntl.LOCK_EX)
         try:
             due, sent = _STATE.unpack(os.pread(self._file, _STATE.size, 0).ljust(_STATE.size, b"\0"))
@@ -39,4 +47,4 @@ class Allowance:
             os.pwrite(self._file, _STATE.pack(due + self._interval, sent + 1), 0)
         finally:
             fcntl.lockf(self._file, fcntl.LOCK_UN)
-        time.sleep(max(0.0, due - time.monotonic()))
+        return float(due)

@@ -16,14 +16,19 @@ _FIELDS = {
 _FUNCTION_FIELDS = ["name", "description", "parameters"]
 
 
-def chat_body(messages: list[Any], tools: list[Any] | None) -> dict[str, Any]:
+def chat_body(
+    messages: list[Any], tools: list[Any] | None, *, any_text: bool = False, written_arguments: bool = False
+) -> dict[str, Any]:
+    """With `any_text`, content may also be null or a list of text parts. With `written_arguments`, the arguments of
+    a tool call may also be a JSON object in a string, which suits a model whose own renderer parses them."""
     if not messages:
         raise NotImplementedError("no messages")
     for tool in tools or ():
         # A server fills in missing fields, drops unknown ones and puts the rest in the order of that list.
         if list(tool) != ["type", "function"] or list(tool["function"] or ()) != _FUNCTION_FIELDS:
             raise NotImplementedError("a tool that the server would rewrite")
-    return {"messages": [_message(message) for message in messages], **({"tools": tools} if tools else {})}
+    messages = [_message(message, any_text, written_arguments) for message in messages]
+    return {"messages": messages, **({"tools": tools} if tools else {})}
 
 
 def generation_prompt_body(
@@ -36,21 +41,33 @@ def generation_prompt_body(
     return chat_body(messages, tools) | {"chat_template_kwargs": chat_template_kwargs}
 
 
-def _message(message: dict[str, Any]) -> dict[str, Any]:
+def _message(message: dict[str, Any], any_text: bool, written_arguments: bool) -> dict[str, Any]:
     if not message.keys() <= _FIELDS.get(message["role"], set()):
         raise NotImplementedError("a role or field outside the chat API")
-    if not isinstance(message.get("content"), str):
+    content = message.get("content")
+    if not any_text and not isinstance(content, str):
         raise NotImplementedError("content that is not a string, which servers join or replace")
+    if isinstance(content, list) and any(part.keys() != {"type", "text"} for part in content):
+        raise NotImplementedError("a part of the content that is not text")
     if "tool_calls" not in message:
         return message
     if not message["tool_calls"]:
         raise NotImplementedError("an empty list of tool calls, which servers drop")
-    return {**message, "tool_calls": [_tool_call(call) for call in message["tool_calls"]]}
+    return {**message, "tool_calls": [_tool_call(call, written_arguments) for call in message["tool_calls"]]}
 
 
-def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
+def _tool_call(call: dict[str, Any], written_arguments: bool) -> dict[str, Any]:
     """The API carries arguments as a string, and the server parses it for the template."""
     arguments = call.get("function", {}).get("arguments")
-    if call.keys() != {"id", "type", "function"} or not isinstance(arguments, dict):
+    is_written = written_arguments and _holds_an_object(arguments)
+    if call.keys() != {"id", "type", "function"} or not (is_written or isinstance(arguments, dict)):
         raise NotImplementedError("a tool call that the server would rewrite")
-    return {**call, "function": {**call["function"], "arguments": json.dumps(arguments, ensure_ascii=False)}}
+    written = arguments if is_written else json.dumps(arguments, ensure_ascii=False)
+    return {**call, "function": {**call["function"], "arguments": written}}
+
+
+def _holds_an_object(arguments: object) -> bool:
+    try:
+        return isinstance(arguments, str) and isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -5,8 +5,9 @@ import mmap
 import os
 import re
 import ssl
+import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -22,7 +23,7 @@ _TOO_LONG = re.compile(
 _STOPPED = "the server stopped answering"
 # These mean that the connection ended during a request, as happens when the server's process dies.
 _DROPPED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
-_NO_MODEL = re.compile(r"tokenizer_not_found|model_not_found")
+_NO_MODEL = re.compile(r"tokenizer_not_found|model_not_found|model .* does not exist", re.I)
 
 
 class ServerError(Exception):
@@ -37,13 +38,31 @@ class NotServed(NotImplementedError):
     """The server has no such route."""
 
 
+class Reply(NamedTuple):
+    """A successful reply."""
+
+    path: str
+    document: Any
+    response: httpx.Response
+
+    def at(self, place: str) -> Any:
+        """The value that a row of keys and indexes such as `choices.0.text` leads to, or None."""
+        value = self.document
+        for step in place.split("."):
+            if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+                value = value[int(step)]
+            else:
+                value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+
 class Server:
     """The probe is a request that any working server answers. It shows whether the server is still up."""
 
     def __init__(self, options: dict[str, Any], probe_path: str, probe_body: dict[str, Any]) -> None:
         self.url: str = options["url"]
         self.model: str | None = options.get("model")
-        self._probe_path, self._probe_body = probe_path, probe_body
+        self.probe = (probe_path, probe_body)
         self._timeout = options.get("timeout", _TIMEOUT_SECONDS)
         self._retries = options.get("retries", _RETRIES)
         self._allowance = Allowance(self.url, options.get("rate"), options.get("max_requests"))
@@ -53,6 +72,7 @@ class Server:
         self._verify = ssl.create_default_context() if self.url.lower().startswith("https") else False
         self._client: httpx.Client | None = None
         self._client_pid = 0
+        self._connecting = threading.Lock()
         self._has_answered = False
         # Forks share this flag, so that a new instance does not blame its first request for an earlier crash.
         self._stopped = mmap.mmap(-1, 1)
@@ -66,7 +86,8 @@ class Server:
             raise ConnectionError(self._no_answer(error)) from None
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise ConnectionError(self._unauthorized(response))
-        return _document(response) if response.is_success else {}
+        document = _document(response)
+        return document if response.is_success and isinstance(document, dict) else {}
 
     def version(self, path: str, field: str) -> str:
         try:
@@ -76,18 +97,25 @@ class Server:
 
     def post(self, path: str, body: dict[str, Any], field: str, kind: type) -> Any:
         """Sends the body, and returns the reply's `field`, which must be of type `kind`."""
+        return self.field(self.reply(path, body), field, kind)
+
+    def field(self, reply: Reply, field: str, kind: type) -> Any:
+        value = reply.at(field)
+        if isinstance(value, kind):
+            self._fields_seen.add((reply.path, field))
+            return value
+        if (reply.path, field) in self._fields_seen:
+            raise ServerError(f'the reply has no "{field}": {self._without_key(reply.response.text)[:300]}')
+        raise ConnectionError(
+            f'the reply from {self.url}{reply.path} has no "{field}"; is it another server?'
+        )
+
+    def reply(self, path: str, body: dict[str, Any]) -> Reply:
+        """Sends the body. Unless the server accepts it, this raises the exception that says who is to blame."""
         response = self._post_with_retries(path, self._encoded(body))
         status = response.status_code
         if response.is_success:
-            value = _document(response).get(field)
-            if not isinstance(value, kind):
-                if (path, field) in self._fields_seen:
-                    raise ServerError(f'the reply has no "{field}": {self._without_key(response.text)[:300]}')
-                raise ConnectionError(
-                    f'the reply from {self.url}{path} has no "{field}"; is it another server?'
-                )
-            self._fields_seen.add((path, field))
-            return value
+            return Reply(path, _document(response), response)
         said = f"HTTP {status}: {self._without_key(response.text)[:300]}"
         if status in (401, 403):
             raise ConnectionError(self._unauthorized(response))
@@ -97,15 +125,14 @@ class Server:
             )
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(response.text)):
             raise NotImplementedError(f"over the server's size limit ({said})")
+        if status == 404 and self.model and _NO_MODEL.search(response.text):
+            raise ConnectionError(f"{self.url} serves no model {self.model!r}; check model= ({said})")
         if status in (404, 405, 501):
             raise NotServed(f"{path} is not served ({said})")
         if status in (400, 422) and not _NO_MODEL.search(response.text):
             raise Refused(said)
         # A server that fails on the probe too is down, and the input is not to blame.
-        if (
-            status == 500
-            and self._post_with_retries(self._probe_path, self._encoded(self._probe_body)).is_success
-        ):
+        if status == 500 and self._post_with_retries(self.probe[0], self._encoded(self.probe[1])).is_success:
             raise ServerError(said)
         raise ConnectionError(f"{self.url} is unavailable ({said})")
 
@@ -122,7 +149,7 @@ class Server:
 
         Raises ChildProcessError if the server dropped this request, and then stopped or dropped it again.
         """
-        if self._stopped[0] and not self._answers():
+        if self._stopped[0] and not self.answers():
             raise ConnectionError(_STOPPED)
         attempt, had_500, dropped = 0, False, 0
         while True:
@@ -153,7 +180,7 @@ class Server:
 
     def _crash_or_outage(self, problem: str, dropped: int) -> OSError:
         """A request counts as a crash only if the server dropped the connection while working on it."""
-        if not self._answers():
+        if not self.answers():
             if dropped:
                 return ChildProcessError(f"{_STOPPED} while it worked on this request")
             return ConnectionError(f"{_STOPPED} ({problem})")
@@ -161,11 +188,11 @@ class Server:
             return ChildProcessError("the server drops the connection on this request, and answers others")
         return ConnectionError(problem)
 
-    def _answers(self) -> bool:
+    def answers(self) -> bool:
         """Whether the probe gets any reply."""
         self._allowance.take()
         try:
-            self._send("POST", self._probe_path, self._encoded(self._probe_body))
+            self._send("POST", self.probe[0], self._encoded(self.probe[1]))
         except httpx.HTTPError:
             self._stopped[0] = True
         else:
@@ -173,6 +200,13 @@ class Server:
         return not self._stopped[0]
 
     def _send(self, method: str, path: str, content: bytes | None = None) -> httpx.Response:
+        with self._connecting:
+            client = self._connected()
+        response = client.request(method, self.url + path, content=content)
+        self._has_answered = True
+        return response
+
+    def _connected(self) -> httpx.Client:
         if self._client is None or self._client_pid != os.getpid():  # a fork must not share connections
             headers = {"Content-Type": "application/json", "User-Agent": "tokfuzz"}
             if self._key:
@@ -185,9 +219,7 @@ class Server:
                 trust_env=False,
                 follow_redirects=False,
             )
-        response = self._client.request(method, self.url + path, content=content)
-        self._has_answered = True
-        return response
+        return self._client
 
     def _no_answer(self, error: httpx.HTTPError) -> str:
         return f"no answer from {self.url}: {self._without_key(str(error)) or type(error).__name__}"
@@ -205,9 +237,8 @@ class Server:
         return text
 
 
-def _document(response: httpx.Response) -> dict[str, Any]:
+def _document(response: httpx.Response) -> Any:
     try:
-        document = json.loads(response.content.decode(errors="replace"))
+        return json.loads(response.content.decode(errors="replace"))
     except ValueError:
-        return {}
-    return document if isinstance(document, dict) else {}
+        return None

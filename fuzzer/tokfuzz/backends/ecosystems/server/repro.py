@@ -1,6 +1,5 @@
 """Writes a server's finding as curl commands. Whoever runs them supplies the address, the model and a key."""
 
-import inspect
 import json
 import shlex
 from contextlib import suppress
@@ -8,8 +7,7 @@ from contextlib import suppress
 from tokfuzz.backends.ecosystems.literals import comment
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.ecosystems.server.adapter import load_api
-from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
-from tokfuzz.model.case import Call
+from tokfuzz.backends.ecosystems.server.api import Request
 
 _SCRIPT = """\
 #!/bin/sh
@@ -31,41 +29,54 @@ command = ["sh", Path(__file__).with_name("repro.sh"), {arguments}]
 reply, status = subprocess.check_output(command).decode(errors="replace").rstrip().rsplit("\\n", 1)
 if status not in ("200", "400", "422", "500"):
     raise ConnectionError(f"the server answered with HTTP {{status}}")
-actual = json.loads(reply){field} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
+actual = {answer} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
+_SEND_CHUNK = """\
+# Sends one chunk of a stream, with the state from the reply before. The stream ends at the first failure.
+chunk() {{
+    [ "$status" = 200 ] || return 0
+    reply=$(printf '{{%s"{state}": %s, %s' "$model" "$state" "$2" | post "$1")
+    printf '%s\\n' "$reply"
+    status=$(printf '%s\\n' "$reply" | sed '$!d')
+    state=$(printf '%s\\n' "$reply" | sed -e '$d' -e 's/.*"{state}"://' -e 's/}}$//')
+}}
+
+"""
 
 
 def curl_command(repro: ReproRequest) -> ReproProgram:
     options, requests = repro.backend.options, []
     api = load_api(repro.example.tokenizer.for_host(), options)
+    api.recall(repro.version)
     for call in repro.example.case:
         with suppress(NotImplementedError):  # the host sent nothing for an unsupported call either
-            requests.append(_request_for(api, call))
+            requests.append(api.request_for(call))
     model = r'${2:+"\"model\": \"$2\", "}'
     if api.default_model is not None:
         model = rf'"\"model\": \"${{2-{api.default_model}}}\", "'
     commands = " > /dev/null\n".join(map(_pipeline, requests))
+    if stream := next((request.stream for request in requests if request.stream), None):
+        commands = _SEND_CHUNK.format(state=stream.state) + commands
     script = _SCRIPT.format(title=comment(repro.title), model=model, commands=commands)
     arguments = {name.upper(): str(options[name]) for name in ("url", "model") if name in options}
     last = requests[-1].then[1] if requests[-1].then else requests[-1]
-    driver = _DRIVER.format(
-        arguments=", ".join(f"arguments.{name.lower()}" for name in arguments),
-        field="".join(f'["{name}"]' for name in last.answer.split(".")),
-    )
+    named = ", ".join(f"arguments.{name.lower()}" for name in arguments)
+    driver = _DRIVER.format(arguments=named, answer=_answer(last))
     return ReproProgram({"repro.sh": script}, driver, arguments)
 
 
-def _request_for(api: ServerApi, call: Call) -> Request:
-    describe = getattr(api, call.op, None)
-    if describe is None:
-        raise NotImplementedError(call.op)
-    options, flag = {**call.operation.defaults, **call.options}, "add_special_tokens"
-    if flag not in inspect.signature(describe).parameters and options.pop(flag, False):
-        raise NotImplementedError(flag)
-    request: Request = describe(call.payload, **options)
-    return request
+def _answer(request: Request) -> str:
+    """A Python expression for the result. A stream's output has a reply and a status in turn, each on a line."""
+    steps = "".join(f"[{step}]" if step.isdecimal() else f'["{step}"]' for step in request.answer.split("."))
+    if request.stream is None:
+        return f"json.loads(reply){steps}"
+    return f'"".join(json.loads(line){steps} for line in reply.split("\\n")[::2])'
 
 
 def _pipeline(request: Request) -> str:
+    if request.stream is not None:
+        bodies = (shlex.quote(json.dumps(request.body | chunk)[1:]) for chunk in request.stream.chunks)
+        lines = ["state=null status=200", *(f"chunk {request.path} {body}" for body in bodies)]
+        return "{\n    " + "\n    ".join(lines) + "\n}"
     # printf is built into the shell, so the length of its arguments has no limit.
     start = """printf '{%s%s' "$model\""""
     command = f"{start} {shlex.quote(json.dumps(request.body)[1:])} | post {request.path}"

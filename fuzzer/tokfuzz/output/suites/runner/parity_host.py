@@ -64,7 +64,7 @@ def run_case(handlers: Json, calls: list[Json], replies: Any) -> None:
         operation = HOST_OPERATIONS[call["op"]]
         payload = operation.payload_type.read(call, "call", TextReader())
         options = {
-            name: call[name] for name, value in operation.defaults.items() if call.get(name, value) != value
+            name: call[name] for name, value in operation.options.items() if call.get(name, value) != value
         }
         # A pinned hang gets as long as tokfuzz gave it. Any other call gets enough time for a slow machine.
         seconds = 2 + operation.payload_type.size(payload) * 4e-6
