@@ -113,7 +113,7 @@ class Api(ServerApi):
         )
         # /tokenize reads only `reasoning`. The render routes take either name.
         body["messages"] = [_renamed(m, "reasoning_content", "reasoning") for m in body["messages"]]
-        body |= options | {"add_special_tokens": False}
+        body |= (_with_effort(options) if is_k3 else options) | {"add_special_tokens": False}
         if not self._renders:
             return Request("/tokenize", body, may_refuse=True)
         return Request(_RENDER_CHAT, body | {"max_tokens": 1}, "token_ids", may_refuse=True)
@@ -137,6 +137,16 @@ class Api(ServerApi):
         config = folders[0] / "config.json"
         model_type = str(json.loads(config.read_bytes()).get("model_type")) if config.exists() else ""
         return model_type if _OWN_RENDERERS.fullmatch(model_type) else None
+
+
+def _with_effort(options: dict[str, Any]) -> dict[str, Any]:
+    """The API calls Kimi K3's effort `reasoning_effort`. The Rust frontend ignores the model's own name for it."""
+    arguments = dict(options["chat_template_kwargs"])
+    if "thinking_effort" not in arguments:
+        return options
+    if (effort := arguments.pop("thinking_effort")) is None:
+        raise NotImplementedError("a prompt that states no effort")
+    return options | {"chat_template_kwargs": arguments, "reasoning_effort": effort}
 
 
 def _renamed(message: dict[str, Any], old: str, new: str) -> dict[str, Any]:
