@@ -21,6 +21,10 @@ def repro(
     backends: options.Backends = None,
     trust_stored: options.TrustStored = False,
     trust_remote_code: options.TrustRemoteCode = False,
+    private: Annotated[
+        bool,
+        typer.Option("--private/--no-private", help="Allow or refuse a finding from your own prompts."),
+    ] = True,
 ) -> None:
     """Write a script that shows a finding without tokfuzz, and a report to paste into an issue.
 
@@ -31,7 +35,7 @@ def repro(
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     with open_store(folder) as store:
-        written = write_repro(store, finding_id, out, consent, options.progress)
+        written = write_repro(store, finding_id, out, consent, options.progress, allow_private=private)
     print(printable(f"Wrote {', '.join(written.files)} and report.md in {out}."))
     if written.failure:
         raise TokfuzzError(written.failure)

@@ -29,12 +29,23 @@ class Repro(NamedTuple):
 
 
 def write_repro(
-    store: FindingStore, finding_id: str, out: Path, consent: Consent, progress: Progress = silent
+    store: FindingStore,
+    finding_id: str,
+    out: Path,
+    consent: Consent,
+    progress: Progress = silent,
+    *,
+    allow_private: bool = True,
 ) -> Repro:
     finding = with_files_found(store.get(finding_id), store)
     releases = release_results(store, finding)
     if any(path.is_file() for path in (out, *out.parents)):
         raise TokfuzzError(f"--out must name a folder, and {out} cannot be one")
+    if finding.private and not allow_private:
+        raise TokfuzzError(
+            f"{finding.id} may derive from your own prompts, and a repro must hold its input, so nothing was "
+            "written. `tokfuzz run` with an empty --dir looks for the same bug with generated input."
+        )
     if finding.private:
         progress(
             f"warning: {finding.id} may derive from your own prompts. "
