@@ -15,7 +15,7 @@ _MAX_STEPS = 2_000
 
 # An escape, a quantifier, or any other single character.
 _LEXEME = re.compile(r"\\[pPxu]\{[^}]*\}|\\x[0-9a-fA-F]{2}|\\.|\{\d+(?:,\d*)?\}|.", re.DOTALL)
-_SYNONYMS = (
+SYNONYMS = (
     (r"\p{L}", r"[\p{Lu}\p{Ll}\p{Lt}\p{Lm}\p{Lo}]"),
     (r"\p{N}", r"[\p{Nd}\p{Nl}\p{No}]"),
     (r"[\r\n]", r"[\n\r]"),
@@ -115,7 +115,7 @@ def respellings(pattern: str) -> list[str]:
     """Equivalent patterns. A library that has a fast path for well-known patterns will not recognize these."""
     pieces = lexemes(pattern)
     spellings = [f"(?:{pattern})"]
-    for old, new in _SYNONYMS:
+    for old, new in SYNONYMS:
         spellings.append("".join(new if piece == old else piece for piece in pieces))
     return [spelling for spelling in spellings if spelling != pattern]
 

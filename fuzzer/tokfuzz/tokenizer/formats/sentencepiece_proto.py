@@ -20,10 +20,10 @@ class Piece(NamedTuple):
 
 def read_pieces(path: Path) -> list[Piece]:
     try:
-        fields = list(_fields(path.read_bytes()))
-        pieces = [_piece(value) for number, value in fields if number == _PIECES]
+        found = list(fields(path.read_bytes()))
+        pieces = [_piece(value) for number, value in found if number == _PIECES]
         # The trainer's and normalizer's settings come after the pieces, so a truncated file lacks them.
-        if not pieces or not {_TRAINER_SPEC, _NORMALIZER_SPEC} <= {number for number, _ in fields}:
+        if not pieces or not {_TRAINER_SPEC, _NORMALIZER_SPEC} <= {number for number, _ in found}:
             raise ValueError("incomplete")
     except (IndexError, KeyError, ValueError) as error:
         raise TokfuzzError(f"the SentencePiece model {path} is truncated or malformed") from error
@@ -43,7 +43,7 @@ def size_of_first_fields(model: bytes, count: int) -> int:
     """How many bytes the first `count` fields take. They must be pieces, which start with a key and a length."""
     position = 0
     for _ in range(count):
-        length, start = _varint(model, _varint(model, position)[1])
+        length, start = varint(model, varint(model, position)[1])
         position = start + length
     return position
 
@@ -59,19 +59,19 @@ def _as_varint(value: int) -> bytes:
 
 
 def _piece(message: bytes) -> Piece:
-    fields = dict(_fields(message))
-    return Piece(fields[_PIECE_TEXT].decode(), fields.get(_PIECE_TYPE, bytes([NORMAL]))[0])
+    found = dict(fields(message))
+    return Piece(found[_PIECE_TEXT].decode(), found.get(_PIECE_TYPE, bytes([NORMAL]))[0])
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
+def fields(message: bytes) -> Iterator[tuple[int, bytes]]:
     """The numbers and raw values of a protobuf message's fields."""
     position = 0
     while position < len(message):
-        key, start = _varint(message, position)
+        key, start = varint(message, position)
         if key & 7 == _VARINT:
-            position = _varint(message, start)[1]
+            position = varint(message, start)[1]
         elif key & 7 == _LENGTH_PREFIXED:
-            length, start = _varint(message, start)
+            length, start = varint(message, start)
             position = start + length
         else:
             position = start + {_FIXED64: 8, _FIXED32: 4}[key & 7]
@@ -80,7 +80,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
         yield key >> 3, message[start:position]
 
 
-def _varint(message: bytes, position: int) -> tuple[int, int]:
+def varint(message: bytes, position: int) -> tuple[int, int]:
     value = 0
     for index in range(10):
         value |= (message[position + index] & 0x7F) << 7 * index

@@ -1,0 +1,168 @@
+"""Compares what transformers reads beside the vocabulary: named tokens, `tokenizer_config.json` and code."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+from tokfuzz.tokenizer.diff.difference import (
+    Comparison,
+    Difference,
+    Edit,
+    Item,
+    differing_keys,
+    name_of,
+    setting_items,
+    shown,
+)
+from tokfuzz.tokenizer.diff.profile import Profile
+from tokfuzz.tokenizer.formats import document as doc
+from tokfuzz.tokenizer.formats.configs import read_object
+from tokfuzz.tokenizer.formats.patterns import parse_module
+
+TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
+_WITHOUT_MEANING = (
+    *("name_or_path", "_name_or_path", "_commit_hash", "is_local", "local_files_only", "backend", "use_fast"),
+    *("from_slow", "vocab_size", "processor_class", "transformers_version"),
+)
+_COMPARED_ELSEWHERE = ("chat_template", "added_tokens_decoder", "model_specific_special_tokens", *TOKEN_LISTS)
+_DEFAULTS = {
+    "add_prefix_space": False,
+    "clean_up_tokenization_spaces": False,
+    "split_special_tokens": False,
+    "padding_side": "right",
+    "truncation_side": "right",
+    "errors": "replace",
+    "tokenize_chinese_chars": True,
+    "do_basic_tokenize": True,
+    "sp_model_kwargs": {},
+}
+_NO_LIMIT = 10**20
+"""transformers writes a `model_max_length` above this where there is none."""
+_CLASS_KEYS = ("tokenizer_class", "auto_map")
+_GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend")
+
+
+def compare_configs(a: Profile, b: Profile, result: Comparison) -> None:
+    _compare_named_tokens(a, b, result)
+    _compare_settings(a, b, result)
+    _compare_code(a, b, result)
+
+
+def _compare_named_tokens(a: Profile, b: Profile, result: Comparison) -> None:
+    roles = differing_keys(a.named_tokens, b.named_tokens)
+    for name, side, other in (("A", a, "B"), ("B", b, "A")):
+        # A file without configs says nothing, and a model's class has defaults that its files do not show.
+        has_defaults = side.config is None or (_model_type(side) and not side.named_tokens)
+        if has_defaults and (unstated := [role for role in roles if role not in side.named_tokens]):
+            listed = ", ".join(map(name_of, unstated))
+            result.not_compared.append(f"{other}'s {listed}: the files of {name} name no such token.")
+            roles = [role for role in roles if role not in unstated]
+    for role in roles:
+        item = Item(name_of(role), shown(a.named_tokens.get(role)), shown(b.named_tokens.get(role)))
+        result.differences.append(Difference("named_tokens", f"{item.name} differs", (item,), 1, _naming(role)))
+
+
+def _naming(role: str) -> Edit:
+    return lambda into, source: replace(into, named_tokens=_taken(into.named_tokens, source.named_tokens, role))
+
+
+def _configuring(key: str) -> Edit:
+    return lambda into, source: replace(into, config=_taken(into.config or {}, source.config or {}, key))
+
+
+def _taken(into: dict[str, Any], source: dict[str, Any], key: str) -> dict[str, Any]:
+    return {k: v for k, v in into.items() if k != key} | ({key: source[key]} if key in source else {})
+
+
+def _model_type(side: Profile) -> Any:
+    """The setting of `config.json` by which transformers picks a class if `tokenizer_config.json` names none."""
+    path = side.tokenizer.folder / "config.json"
+    model = read_object(path if path.exists() else None)
+    return model.get("tokenizer_class") or model.get("model_type")
+
+
+def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
+    settings = {a: settings_of(a), b: settings_of(b)}
+    if not any("tokenizer_class" in each for each in settings.values()):
+        for side in (a, b):
+            settings[side]["model_type in config.json"] = _model_type(side)
+    keys = differing_keys(settings[a], settings[b])
+    for name, side, other in (("A", a, b), ("B", b, a)):
+        own = [key for key in keys if settings[side].get(key) is not None]
+        # The class must change with the format, and one that is not named is chosen outside these files.
+        unstated = [key for key in own if settings[other].get(key) is None]
+        chosen = [key for key in own if key in _CLASS_KEYS or key.startswith("model_type")]
+        if a.tokenizer.format == b.tokenizer.format:
+            chosen = [key for key in chosen if key in unstated and key != "auto_map"]
+        if left_out := own if other.config is None and side.config is not None else chosen:
+            listed = ", ".join(f"{name_of(key)}={shown(settings[side][key])}" for key in left_out[:8])
+            more = ", …" * (len(left_out) > 8)
+            result.not_compared.append(f"What transformers makes of {name}'s {listed}{more}.")
+            for key in left_out:
+                settings[side].pop(key)
+    for key in differing_keys(settings[a], settings[b]):
+        items = setting_items({key: settings[a].get(key)}, {key: settings[b].get(key)})
+        summary = f"{name_of(key)} differs, which transformers reads and the reference does not"
+        result.differences.append(Difference("config", summary, items, 1, _configuring(key)))
+
+
+def settings_of(side: Profile) -> dict[str, Any]:
+    """The settings of `tokenizer_config.json`, without defaults and without what the document says already."""
+    config = side.config or {}
+    implied = _DEFAULTS | _implied_by_document(side)
+    settings = {
+        key: value
+        for key, value in config.items()
+        if value is not None
+        and value != implied.get(key)
+        and key not in (*_WITHOUT_MEANING, *_COMPARED_ELSEWHERE, *side.named_tokens)
+        and not key.endswith("_file")
+    }
+    if isinstance(limit := settings.get("model_max_length"), int | float) and limit > _NO_LIMIT:
+        del settings["model_max_length"]
+    if isinstance(name := settings.get("tokenizer_class"), str):
+        name = name.removesuffix("Fast")
+        settings["tokenizer_class"] = "PreTrainedTokenizerFast" if name in _GENERIC_CLASSES else name
+    return settings | _tokens_beyond_document(side)
+
+
+def _implied_by_document(side: Profile) -> dict[str, Any]:
+    """The values of settings that would only repeat what the document does."""
+    inserted = doc.inserted_tokens(side.document)
+    implied = {f"add_{role}": side.named_tokens.get(role) in inserted for role in ("bos_token", "eos_token")}
+    for step in doc.steps(side.document, "normalizer"):
+        if step.get("type") == "BertNormalizer":
+            implied["do_lower_case"] = step.get("lowercase")
+    return implied
+
+
+def _tokens_beyond_document(side: Profile) -> dict[str, Any]:
+    """The configured tokens that make transformers add to, or change, the document's added tokens."""
+    config, beyond = side.config or {}, {}
+    for number, token in (config.get("added_tokens_decoder") or {}).items():
+        own = side.added.get(token["content"], {})
+        flags = [*doc.STRIPPING_FLAGS, "special", *(() if side.is_translated else ("normalized",))]
+        if own.get("id") != int(number) or any(bool(token[f]) != bool(own.get(f)) for f in flags if f in token):
+            beyond[number] = token
+    listed = [t for key in TOKEN_LISTS if isinstance(config.get(key), list) for t in config[key]]
+    texts = {str(token.get("content") if isinstance(token, dict) else token) for token in listed}
+    plain = sorted(text for text in texts if not side.added.get(text, {}).get("special"))
+    return {key: value for key, value in (("added_tokens_decoder", beyond), (TOKEN_LISTS[0], plain)) if value}
+
+
+def _compare_code(a: Profile, b: Profile, result: Comparison) -> None:
+    code_a, code_b = _modules(a), _modules(b)
+    if code_a and code_b:
+        for name in differing_keys(code_a, code_b):
+            item = Item(name_of(name), *(s.tokenizer.ref.hashes.get(name, "")[:12] or None for s in (a, b)))
+            result.differences.append(Difference("code", f"{item.name} differs; it was not run", (item,)))
+    elif code := code_a or code_b:
+        listed = ", ".join(map(name_of, code))
+        result.not_compared.append(f"{'A' if code_a else 'B'}'s own code ({listed}), apart from its pattern.")
+
+
+def _modules(side: Profile) -> dict[str, str]:
+    """The model's Python files, without their comments and layout."""
+    hashes = {name: digest for name, digest in side.tokenizer.ref.hashes.items() if name.endswith(".py")}
+    trees = {name: parse_module(side.tokenizer.folder / name) for name in hashes}
+    return {name: ast.dump(tree) if tree else hashes[name] for name, tree in trees.items()}

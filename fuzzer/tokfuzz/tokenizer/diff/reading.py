@@ -1,0 +1,122 @@
+"""Reads a tokenizer of any format into a profile."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.tokenizer.diff import originals
+from tokfuzz.tokenizer.diff.configs import TOKEN_LISTS
+from tokfuzz.tokenizer.diff.from_sentencepiece import sentencepiece_profile
+from tokfuzz.tokenizer.diff.profile import Profile
+from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats import document as doc
+from tokfuzz.tokenizer.formats.configs import read_object
+from tokfuzz.tokenizer.formats.ranks import ranks_to_document, read_ranks
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
+
+_TEKKEN_PARTS_READ = ("config", "vocab", "special_tokens")
+_TEKKEN_SETTINGS_READ = ("pattern", "num_vocab_tokens", "default_vocab_size", "default_num_special_tokens")
+
+
+def profile_of(tokenizer: Tokenizer) -> Profile:
+    if tokenizer.format not in _READERS:
+        raise TokfuzzError(f"{tokenizer.ref.name} has the format {tokenizer.format}, which diff cannot read")
+    profile = _READERS[tokenizer.format](tokenizer)
+    config = _optional(tokenizer, "tokenizer_config.json")
+    token_map = _optional(tokenizer, "special_tokens_map.json") or {}
+    if config is not None or token_map:
+        config = {key: token_map[key] for key in TOKEN_LISTS if key in token_map} | (config or {})
+        if "added_tokens_decoder" not in config and (added := _optional(tokenizer, "added_tokens.json")):
+            config["added_tokens_decoder"] = {str(number): {"content": t} for t, number in added.items()}
+    templates, unread = _templates(tokenizer, config or {})
+    return replace(
+        profile,
+        config=config,
+        named_tokens=_named_tokens(token_map | (config or {})) | (tokenizer.named_tokens or {}),
+        templates=profile.templates | templates,
+        unread=profile.unread + unread,
+    )
+
+
+def _optional(tokenizer: Tokenizer, name: str) -> dict[str, Any] | None:
+    return read_object(tokenizer.folder / name) if name in tokenizer.ref.hashes else None
+
+
+def _named_tokens(config: dict[str, Any]) -> dict[str, str]:
+    """Every token that has a role, including a model's own roles such as `image_token`."""
+    named = {key: value for key, value in config.items() if key.endswith("_token")}
+    for key in ("extra_special_tokens", "model_specific_special_tokens"):
+        named |= config[key] if isinstance(config.get(key), dict) else {}
+    texts = {role: value.get("content") if isinstance(value, dict) else value for role, value in named.items()}
+    return {role: text for role, text in texts.items() if isinstance(text, str)}
+
+
+def _templates(tokenizer: Tokenizer, config: dict[str, Any]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The templates by name, and what could not be read of them."""
+    templates: dict[str, str] = {}
+    unread: tuple[str, ...] = ()
+    for_processor = (_optional(tokenizer, "chat_template.json") or {}).get("chat_template")
+    if "chat_template.jinja" in tokenizer.ref.hashes:
+        try:
+            templates = originals.additional_templates(tokenizer)
+        except TokfuzzError as error:
+            unread = (f"any further chat templates of {tokenizer.ref.name}: {error}.",)
+    else:
+        match config.get("chat_template") or for_processor:
+            case list(entries):
+                templates = {str(e.get("name")): str(e.get("template")) for e in entries if isinstance(e, dict)}
+            case dict(by_name):
+                templates = {name: str(template) for name, template in by_name.items()}
+    if tokenizer.chat_template is not None:
+        templates["default"] = tokenizer.chat_template
+    if isinstance(for_processor, str) and for_processor != templates.get("default"):
+        templates["in chat_template.json"] = for_processor
+    return templates, unread
+
+
+def _json_profile(tokenizer: Tokenizer) -> Profile:
+    document = doc.document_of(tokenizer)
+    unread: tuple[str, ...] = ()
+    if tokenizer.own_padding:  # The snapshot's copy of the file has lost the block.
+        try:
+            document["padding"] = originals.padding_block(tokenizer)
+        except TokfuzzError as error:
+            unread = (f"the padding block of {tokenizer.ref.name}: {error}.",)
+    scores = None
+    if isinstance(rows := document["model"]["vocab"], list):
+        if not all(type(score) in (int, float) for _, score in rows):
+            raise TokfuzzError(f"the tokenizer.json of {tokenizer.ref.name} has a score that is no number")
+        scores = dict(rows)
+    return Profile(tokenizer, document, tokenizer.json_file == CONVERTED_JSON, scores=scores, unread=unread)
+
+
+def _ranks_profile(tokenizer: Tokenizer) -> Profile:
+    assert tokenizer.rank_file and tokenizer.pattern
+    if tokenizer.json_file == CONVERTED_JSON:
+        document = doc.document_of(tokenizer)
+    else:
+        ranks = read_ranks(tokenizer.folder / tokenizer.rank_file)
+        document = ranks_to_document(ranks, tokenizer.pattern, tokenizer.markers)
+    vocab = doc.vocab_of(document)
+    placeholders = frozenset(m.text for m in tokenizer.markers if vocab.get(m.text) == m.id)
+    is_k3 = tokenizer.family == "kimi_k3"
+    unread = ("Kimi K3's chat format, which is in the model's code and not in a template.",) * is_k3
+    return Profile(tokenizer, document, True, placeholders, unread=unread)
+
+
+def _tekken_profile(tokenizer: Tokenizer) -> Profile:
+    data = read_object(tokenizer.folder / str(tokenizer.model_file))
+    prompts = {key: value for key, value in data.items() if key not in _TEKKEN_PARTS_READ}
+    prompts |= {f"config.{k}": v for k, v in data["config"].items() if k not in _TEKKEN_SETTINGS_READ}
+    plain = [token["token_str"] for token in data.get("special_tokens") or () if not token.get("is_control")]
+    extras = prompts | ({"special tokens without is_control": plain} if plain else {})
+    return replace(_ranks_profile(tokenizer), extras=extras)
+
+
+_READERS: dict[str, Callable[[Tokenizer], Profile]] = {
+    "json": _json_profile,
+    "ranks": _ranks_profile,
+    "tekken": _tekken_profile,
+    "sentencepiece": sentencepiece_profile,
+}
