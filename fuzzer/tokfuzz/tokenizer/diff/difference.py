@@ -13,6 +13,8 @@ T = TypeVar("T")
 MAX_ITEMS = 100
 """A difference lists at most this many of its items, and counts them all."""
 _LONGEST_VALUE = 400
+CHAT_PARTS = ("chat_template", "named_tokens")
+"""The parts that show only in conversations."""
 
 Edit = Callable[[Profile, Profile], Profile]
 """Gives the first profile, made equal to the second in one respect. It works in either direction."""
@@ -24,6 +26,10 @@ class Item(NamedTuple):
     name: str
     a: str | None
     b: str | None
+
+    @property
+    def line(self) -> str:
+        return f"{self.name}: {self.a or 'none'} in A, {self.b or 'none'} in B"
 
 
 @dataclass(frozen=True)

@@ -2,30 +2,28 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import Tokenizer
-from tokfuzz.tokenizer.formats.configs import read_object
-from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE
 from tokfuzz.user_files import read_text
 
 _TEMPLATE_FILES = "additional_chat_templates/*.jinja"
 _TIMEOUT_S = 8
 
 
-def padding_block(tokenizer: Tokenizer) -> Any:
-    source = Path(tokenizer.ref.source)
-    if tokenizer.ref.revision:
+def original_file(tokenizer: Tokenizer, name: str) -> Path:
+    """The user's own file, which the snapshot knows by this name."""
+    ref, source = tokenizer.ref, Path(tokenizer.ref.source)
+    if ref.revision:
         from huggingface_hub import try_to_load_from_cache
 
-        path = Path(str(try_to_load_from_cache(tokenizer.ref.source, JSON_FILE, revision=tokenizer.ref.revision)))
+        paths = [Path(str(try_to_load_from_cache(ref.source, name, revision=ref.revision)))]
     else:
-        path = source / JSON_FILE if source.is_dir() else source
-    for file in (path, path.with_name(JSON_FILE)):
-        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == tokenizer.ref.hashes[JSON_FILE]:
-            return read_object(file).get("padding")
-    raise TokfuzzError("its tokenizer.json is no longer where it was read from")
+        paths = [source / name, source, source.parent / name]
+    for path in paths:
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == ref.hashes[name]:
+            return path
+    raise TokfuzzError(f"its {name} is no longer where it was read from")
 
 
 def additional_templates(tokenizer: Tokenizer) -> dict[str, str]:

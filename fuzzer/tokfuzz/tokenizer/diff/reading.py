@@ -13,7 +13,7 @@ from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.configs import read_object
 from tokfuzz.tokenizer.formats.ranks import ranks_to_document, read_ranks
-from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
+from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON, JSON_FILE
 
 _TEKKEN_PARTS_READ = ("config", "vocab", "special_tokens")
 _TEKKEN_SETTINGS_READ = ("pattern", "num_vocab_tokens", "default_vocab_size", "default_num_special_tokens")
@@ -80,7 +80,7 @@ def _json_profile(tokenizer: Tokenizer) -> Profile:
     unread: tuple[str, ...] = ()
     if tokenizer.own_padding:  # The snapshot's copy of the file has lost the block.
         try:
-            document["padding"] = originals.padding_block(tokenizer)
+            document["padding"] = read_object(originals.original_file(tokenizer, JSON_FILE)).get("padding")
         except TokfuzzError as error:
             unread = (f"the padding block of {tokenizer.ref.name}: {error}.",)
     scores = None
