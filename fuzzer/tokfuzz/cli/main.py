@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tokfuzz.cli import check, export, findings, replay, report, run, seeds, tokenizers, upstream
+from tokfuzz.cli import check, diff, export, findings, replay, report, run, seeds, tokenizers, upstream
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.text import printable
 
@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "import": seeds.import_seeds,
     "report": report.report,
     "status": report.status,
+    "diff": diff.diff,
     "convert": tokenizers.convert,
     "backends": tokenizers.backends,
     "conform": tokenizers.conform,

@@ -137,6 +137,8 @@ class Explanation:
     boundary: str = ""
     varies: tuple[str, ...] = ()
     votes: str = ""
+    files: tuple[str, ...] = ()
+    """If the candidate has files of its own, which difference from the reference's files explains the finding."""
 
 
 @dataclass(frozen=True)

@@ -129,5 +129,7 @@ def _verdict(result: Diffed) -> str:
     if count := len(result.differences):
         examples = sum(shown.example is not None for shown in result.differences)
         return f"They differ: {counted(count, 'difference')}, {examples} with an example."
-    checked = f" Their references agree on {counted(result.calls_agreed, 'call')}." * bool(result.calls_agreed)
+    checked = f" Their references agree on {counted(result.calls_agreed, 'call')}." * bool(
+        result.calls_agreed
+    )
     return f"They mean the same{left_out and f', apart from {left_out}'}.{checked}"

@@ -76,6 +76,7 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
         rows += [("input" if i == 0 else "then", line) for i, line in enumerate(case_source(finding.case))]
         rows += diff_rows(finding.case[-1], finding.expected, finding.actual, finding.tokens.get)
         rows += [("symptom", about.symptom), ("boundary", about.boundary)]
+        rows += [("files" if i == 0 else "", line) for i, line in enumerate(about.files)]
     else:
         rows += textless_rows(finding.case, finding.expected, finding.actual)
     if not finding.rate:

@@ -84,7 +84,9 @@ def _causes(
     return ["No experiment tied it to one difference between the files; `tokfuzz diff` lists them."]
 
 
-def _cite(experiment: _Experiment, differences: Sequence[Difference], call: Call, deadline: float) -> list[str]:
+def _cite(
+    experiment: _Experiment, differences: Sequence[Difference], call: Call, deadline: float
+) -> list[str]:
     start, goal, before, after, set_up, verb, after_name = experiment
 
     def outcome_on(profile: Profile) -> Outcome:

@@ -14,6 +14,7 @@ from tokfuzz.triage import chance, confirm
 from tokfuzz.triage.attribution import Attribution, KnownFindings
 from tokfuzz.triage.confirm import Reproduction, plainest
 from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.file_causes import with_file_causes
 from tokfuzz.triage.generalize import generalize
 from tokfuzz.triage.merging import same_cause_as
 from tokfuzz.triage.observation import Observation
@@ -191,7 +192,7 @@ class _Triage:
         if twin := same_cause_as(finding, experiment):
             return Explained(twin.id, cause)
         name = judge.spec if judge.host.backend.files else finding.library
-        return completed(finding, name, general, judge, verdict)
+        return with_file_causes(completed(finding, name, general, judge, verdict), judge)
 
 
 def _moved_to(divergence: Divergence, rest: Observation) -> Divergence:

@@ -1,6 +1,6 @@
 """Tells what differs between two tokenizers, with a call that shows each difference where there is one."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 from tokfuzz.cache import Progress, silent
 from tokfuzz.compare.references import References
@@ -12,7 +12,7 @@ from tokfuzz.tokenizer.diff.other_files import compare_other_files
 from tokfuzz.tokenizer.diff.reading import profile_of
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer
-from tokfuzz.tokenizer.sources import FORMATS, find_files
+from tokfuzz.tokenizer.sources import FORMATS
 from tokfuzz.workflows.diff_examples import ExampleSearch, is_runnable
 
 _UNEXPLAINED = Difference("behaviour", "the references disagree, and nothing found in the files explains it")
@@ -24,10 +24,12 @@ def load_pair(
     """`pattern` goes to each side whose files hold none."""
 
     def load(source: str) -> Tokenizer:
-        try:
-            return load_tokenizer(source, pattern=pattern, progress=progress)
-        except PatternNotWanted:
-            return load_tokenizer(source, progress=progress)
+        if pattern is not None:
+            with suppress(TokfuzzError):  # Loading with the pattern raises any error that is left.
+                files = load_tokenizer(source, progress=progress)
+                if not next(form for form in FORMATS if files.ref.hashes.keys() & form.names).takes_pattern:
+                    return files
+        return load_tokenizer(source, pattern=pattern, progress=progress)
 
     pair = load(a), load(b)
     if pattern is not None and not any(side.ref.pattern for side in pair):

@@ -92,7 +92,9 @@ class ExampleSearch:
                 for keep in filters if is_alone else self._isolating(difference, sides, stack):
                     if example := self._simplest(found, keep, sides):
                         break
-            tried = sum(all(map(is_answer, pair)) for pair in zip(*(s.run(calls) for s in sides), strict=True))
+            tried = sum(
+                all(map(is_answer, pair)) for pair in zip(*(s.run(calls) for s in sides), strict=True)
+            )
         if example or not tried:
             return Shown(difference, example, "" if example else "A reference gave no answers.")
         return Shown(difference, None, f"None of {tried:,} calls showed it{' alone' * bool(found)}.")
@@ -141,7 +143,9 @@ class ExampleSearch:
         # Ids on both sides say more than an error on one, and a text says more than ids.
         answered = _answered(sides, showing)
         plain_id = self._a.vocab.get("a", 0)
-        best = min(answered or showing, key=lambda c: (not c.operation.plain_encode, sort_key((c,), plain_id)))
+        best = min(
+            answered or showing, key=lambda c: (not c.operation.plain_encode, sort_key((c,), plain_id))
+        )
 
         def test(case: Case) -> bool:
             return bool(keep(_answered(sides, case) if answered else case))

@@ -27,7 +27,10 @@ _TURNS = [{"role": role, "content": "Hi"} for role in ("system", "user", "assist
 def general_texts(vocabulary: Vocabulary) -> list[str]:
     """The seed is fixed, so that the same files always get the same report."""
     dice = Dice("diff")
-    texts = [*_PLAIN_TEXTS, *(text for marker in vocabulary.markers[:_MARKERS_TRIED] for text in _around(marker))]
+    texts = [
+        *_PLAIN_TEXTS,
+        *(text for marker in vocabulary.markers[:_MARKERS_TRIED] for text in _around(marker)),
+    ]
     texts += [mixed_text(dice, vocabulary) for _ in range(_MIXED_TEXTS)]
     texts += [line(dice, vocabulary) for _ in range(_LINES)]
     return [text for text in dict.fromkeys(texts) if len(text) <= _LONGEST_TEXT and not has_surrogate(text)]
@@ -58,7 +61,11 @@ def chat_calls(vocabulary: Vocabulary) -> list[Call]:
     calls = [make_call("chat", turns, add_generation_prompt=add) for turns in plain for add in (True, False)]
     requests = (conversation(dice, vocabulary, None) for _ in range(_CONVERSATIONS))
     calls += [make_call("chat", request.pop("messages"), **request) for request in requests]
-    return [call for call in calls if all(len(t) <= _LONGEST_TEXT and not has_surrogate(t) for t in texts_of(call))]
+    return [
+        call
+        for call in calls
+        if all(len(t) <= _LONGEST_TEXT and not has_surrogate(t) for t in texts_of(call))
+    ]
 
 
 def aimed_calls(difference: Difference, vocabulary: Vocabulary) -> list[Call]:
@@ -69,7 +76,9 @@ def aimed_calls(difference: Difference, vocabulary: Vocabulary) -> list[Call]:
     for text in (text for text in focus[:_FOCUS_TEXTS] if len(text) <= _LONGEST_TEXT):
         texts += _around(text)
         others = [fragment(dice, vocabulary) for _ in range(_FRAGMENTS_AROUND)]
-        texts += [mixed for other in others if not has_surrogate(other) for mixed in (other + text, text + other)]
+        texts += [
+            mixed for other in others if not has_surrogate(other) for mixed in (other + text, text + other)
+        ]
     ordinary = [make_call("encode_ordinary", text) for text in focus]
     return [*(make_call("encode", t) for t in texts), *ordinary, *_decoding([[i] for i in difference.ids])]
 

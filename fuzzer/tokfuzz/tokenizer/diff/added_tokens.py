@@ -29,7 +29,9 @@ def _differences(a: Profile, b: Profile) -> Iterator[Difference]:
     if renamed:
         summary = f"{number_of(renamed, 'id')} stand{'s' * (len(renamed) == 1)} for another added token"
         items = tuple(Item(ids[a][old], literal(old), literal(new)) for old, new in first(renamed.items()))
-        yield Difference("added_tokens", summary, items, len(renamed), _taking(matched), tuple(first(matched)))
+        yield Difference(
+            "added_tokens", summary, items, len(renamed), _taking(matched), tuple(first(matched))
+        )
     for name, only in (("A", only_a), ("B", only_b)):
         if texts := list(filter(set(only).difference(matched).__contains__, only)):
             summary = f"only {name} has {number_of(texts, 'added token')}"

@@ -59,11 +59,15 @@ def _compare_named_tokens(a: Profile, b: Profile, result: Comparison) -> None:
             roles = [role for role in roles if role not in unstated]
     for role in roles:
         item = Item(name_of(role), shown(a.named_tokens.get(role)), shown(b.named_tokens.get(role)))
-        result.differences.append(Difference("named_tokens", f"{item.name} differs", (item,), 1, _naming(role)))
+        result.differences.append(
+            Difference("named_tokens", f"{item.name} differs", (item,), 1, _naming(role))
+        )
 
 
 def _naming(role: str) -> Edit:
-    return lambda into, source: replace(into, named_tokens=_taken(into.named_tokens, source.named_tokens, role))
+    return lambda into, source: replace(
+        into, named_tokens=_taken(into.named_tokens, source.named_tokens, role)
+    )
 
 
 def _configuring(key: str) -> Edit:
@@ -142,7 +146,9 @@ def _tokens_beyond_document(side: Profile) -> dict[str, Any]:
     for number, token in (config.get("added_tokens_decoder") or {}).items():
         own = side.added.get(token["content"], {})
         flags = [*doc.STRIPPING_FLAGS, "special", *(() if side.is_translated else ("normalized",))]
-        if own.get("id") != int(number) or any(bool(token[f]) != bool(own.get(f)) for f in flags if f in token):
+        if own.get("id") != int(number) or any(
+            bool(token[f]) != bool(own.get(f)) for f in flags if f in token
+        ):
             beyond[number] = token
     listed = [t for key in TOKEN_LISTS if isinstance(config.get(key), list) for t in config[key]]
     texts = {str(token.get("content") if isinstance(token, dict) else token) for token in listed}

@@ -21,7 +21,9 @@ _CHARSMAP, _DUMMY_PREFIX, _REMOVE_EXTRA_SPACES, _ESCAPE_SPACES = 2, 3, 4, 5
 _MODEL_TYPES = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "Char"}
 _USUAL_UNK_SURFACE = " ⁇ "
 
-_MARKERS_IN_TEXT = "how control tokens in a text are matched: a SentencePiece model leaves that to its caller."
+_MARKERS_IN_TEXT = (
+    "how control tokens in a text are matched: a SentencePiece model leaves that to its caller."
+)
 
 
 def sentencepiece_profile(tokenizer: Tokenizer) -> Profile:

@@ -64,7 +64,9 @@ def touching(side: Profile, tokens: set[str]) -> list[Pair]:
     if not tokens:
         return []
     document = side.document
-    return [p for p in side.merges if p[0] in tokens or p[1] in tokens or merged_token(document, *p) in tokens]
+    return [
+        p for p in side.merges if p[0] in tokens or p[1] in tokens or merged_token(document, *p) in tokens
+    ]
 
 
 def compare_merges(a: Profile, b: Profile, result: Comparison) -> None:
@@ -178,7 +180,9 @@ def with_merges_from(into: Profile, source: Profile, pairs: Iterable[Pair]) -> P
             anchor = pair
     merges = following.get(None, []) + [p for pair in kept for p in (pair, *following.get(pair, ()))]
     vocab = into.vocab
-    valid = (p for p in merges if p[0] in vocab and p[1] in vocab and merged_token(into.document, *p) in vocab)
+    valid = (
+        p for p in merges if p[0] in vocab and p[1] in vocab and merged_token(into.document, *p) in vocab
+    )
     return into.with_model(merges=list(map(list, valid)))
 
 

@@ -44,7 +44,9 @@ def _download_templates(name: str, revision: str) -> list[Path]:
     try:
         siblings = HfApi().model_info(name, revision=revision, timeout=_TIMEOUT_S).siblings or ()
         files = [file.rfilename for file in siblings if Path(file.rfilename).match(_TEMPLATE_FILES)]
-        return [Path(hf_hub_download(name, file, revision=revision, etag_timeout=_TIMEOUT_S)) for file in files]
+        return [
+            Path(hf_hub_download(name, file, revision=revision, etag_timeout=_TIMEOUT_S)) for file in files
+        ]
     # The client's errors have no common base.
     except Exception as error:
         raise TokfuzzError("the Hub did not answer") from error

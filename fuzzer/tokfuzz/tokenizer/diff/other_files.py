@@ -39,7 +39,9 @@ def _other_files(tokenizer: Tokenizer) -> dict[str, list[str]]:
         if (present := [name for name in names if name in tokenizer.ref.hashes])
     }
     # The first format was read, except that a rank file whose pattern is unknown is passed over.
-    groups.pop(next((group for group in groups if group != RANK_FILE or tokenizer.rank_file == group), ""), None)
+    groups.pop(
+        next((group for group in groups if group != RANK_FILE or tokenizer.rank_file == group), ""), None
+    )
     return groups
 
 
@@ -48,7 +50,9 @@ def _differences(a: Tokenizer, names_a: list[str], b: Tokenizer, names_b: list[s
         return []
     files = " and ".join(names_a)
     if names_a == [_WORD_LIST]:
-        words_a, words_b = (read_text(t.folder / _WORD_LIST).replace("\r\n", "\n").rstrip("\n") for t in (a, b))
+        words_a, words_b = (
+            read_text(t.folder / _WORD_LIST).replace("\r\n", "\n").rstrip("\n") for t in (a, b)
+        )
         return [Difference("other_files", f"the words of {files} differ")] if words_a != words_b else []
     try:
         paths = original_file(a, names_a[0]), original_file(b, names_b[0])

@@ -55,7 +55,9 @@ def _taking(*parts: str) -> Edit:
 def _stage_difference(a: Profile, b: Profile, stage: str) -> Difference | None:
     steps_a, steps_b = (canonical_steps(side.document, stage) for side in (a, b))
     if a.is_translated or b.is_translated:  # Only a tokenizer.json defines offsets.
-        steps_a, steps_b = ([s for s in each if s.get("type") != "TrimOffsets"] for each in (steps_a, steps_b))
+        steps_a, steps_b = (
+            [s for s in each if s.get("type") != "TrimOffsets"] for each in (steps_a, steps_b)
+        )
     if steps_a == steps_b:
         return None
     _, only_a, only_b = difference(steps_a, steps_b)
@@ -71,7 +73,9 @@ def _stage_difference(a: Profile, b: Profile, stage: str) -> Difference | None:
             summary = f"A has {_listed(names_a)} where B has {_listed(names_b)}"
         else:
             summary = f"only {'A' if names_a else 'B'} has {_listed(names_a or names_b)}"
-    if origins := [f"{n} has {side.sources[stage]}" for n, side in (("A", a), ("B", b)) if stage in side.sources]:
+    if origins := [
+        f"{n} has {side.sources[stage]}" for n, side in (("A", a), ("B", b)) if stage in side.sources
+    ]:
         summary += f" ({', '.join(origins)})"
     focus = tuple(text for step in (*only_a, *only_b) for text in _literals(step))
     return Difference(stage, summary, tuple(items), len(items), _taking(stage), focus)
@@ -100,7 +104,9 @@ def _show_steps(steps: list[Step]) -> str | None:
 
 
 def _show_step(step: Step) -> str:
-    settings = [f"{name_of(key)}={_show_setting(value)}" for key, value in first(step.items()) if key != "type"]
+    settings = [
+        f"{name_of(key)}={_show_setting(value)}" for key, value in first(step.items()) if key != "type"
+    ]
     return name_of(str(step.get("type"))) + (f"({', '.join(settings)})" if settings else "")
 
 

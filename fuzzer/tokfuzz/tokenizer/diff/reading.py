@@ -48,7 +48,9 @@ def _named_tokens(config: dict[str, Any]) -> dict[str, str]:
     named = {key: value for key, value in config.items() if key.endswith("_token")}
     for key in ("extra_special_tokens", "model_specific_special_tokens"):
         named |= config[key] if isinstance(config.get(key), dict) else {}
-    texts = {role: value.get("content") if isinstance(value, dict) else value for role, value in named.items()}
+    texts = {
+        role: value.get("content") if isinstance(value, dict) else value for role, value in named.items()
+    }
     return {role: text for role, text in texts.items() if isinstance(text, str)}
 
 
@@ -65,7 +67,9 @@ def _templates(tokenizer: Tokenizer, config: dict[str, Any]) -> tuple[dict[str, 
     else:
         match config.get("chat_template") or for_processor:
             case list(entries):
-                templates = {str(e.get("name")): str(e.get("template")) for e in entries if isinstance(e, dict)}
+                templates = {
+                    str(e.get("name")): str(e.get("template")) for e in entries if isinstance(e, dict)
+                }
             case dict(by_name):
                 templates = {name: str(template) for name, template in by_name.items()}
     if tokenizer.chat_template is not None:

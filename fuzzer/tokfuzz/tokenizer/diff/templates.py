@@ -66,7 +66,10 @@ def _changes(a: list[tuple[_Word, int]], b: list[tuple[_Word, int]]) -> Iterator
         spans = [(steps[0][1], steps[-1][2], steps[0][3], steps[-1][4]) for steps in edits]
     for from_a, to_a, from_b, to_b in spans:
         line = a[min(start + from_a, len(a) - 1)][1] if a else 1
-        texts = _excerpt(words_a, start + from_a, start + to_a), _excerpt(words_b, start + from_b, start + to_b)
+        texts = (
+            _excerpt(words_a, start + from_a, start + to_a),
+            _excerpt(words_b, start + from_b, start + to_b),
+        )
         # A long text may differ only far from its start.
         skipped = max(0, difference(*texts).start - _LONGEST_EXCERPT // 4)
         shown = ("…" * bool(skipped) + shortened(text[skipped:], _LONGEST_EXCERPT) for text in texts)

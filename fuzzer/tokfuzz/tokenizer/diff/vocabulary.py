@@ -19,12 +19,16 @@ def compare_vocabularies(a: Profile, b: Profile, result: Comparison) -> None:
     if ids := sorted({number for number, _ in repeats_a.items() ^ repeats_b.items()}):
         summary = f"{number_of(ids, 'id')} of repeated tokens, which only decoding meets, differ"
         items = tuple(Item(f"id {i}", repeats_a.get(i), repeats_b.get(i)) for i in first(ids))
-        result.differences.append(Difference("tokens", summary, items, len(ids), _whole, ids=tuple(first(ids))))
+        result.differences.append(
+            Difference("tokens", summary, items, len(ids), _whole, ids=tuple(first(ids)))
+        )
 
 
 def _token_differences(a: Profile, b: Profile) -> Iterable[Difference]:
     only_a, only_b = (
-        sorted((t for t in x.vocab.keys() - y.vocab.keys() if t not in x.added), key=lambda t: (x.vocab[t], t))
+        sorted(
+            (t for t in x.vocab.keys() - y.vocab.keys() if t not in x.added), key=lambda t: (x.vocab[t], t)
+        )
         for x, y in ((a, b), (b, a))
     )
     by_id = {b.vocab[token]: token for token in only_b}
