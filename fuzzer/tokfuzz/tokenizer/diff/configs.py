@@ -36,6 +36,11 @@ _DEFAULTS = {
     "do_basic_tokenize": True,
     "sp_model_kwargs": {},
 }
+_RELATIVE_TO_DOCUMENT = (
+    *("add_bos_token", "add_eos_token", "do_lower_case", "added_tokens_decoder"),
+    TOKEN_LISTS[0],
+)
+"""These settings count only where they say something else than the document."""
 _NO_LIMIT = 10**20
 """transformers writes a `model_max_length` above this where there is none."""
 _CLASS_KEYS = ("tokenizer_class", "auto_map")
@@ -90,6 +95,10 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
     if not any("tokenizer_class" in each for each in settings.values()):
         for side in (a, b):
             settings[side]["model_type in config.json"] = _model_type(side)
+    for key in _RELATIVE_TO_DOCUMENT:
+        if _as_written(a, key) == _as_written(b, key):  # Only the documents differ, which is listed already.
+            for each in settings.values():
+                each.pop(key, None)
     keys = differing_keys(settings[a], settings[b])
     for name, side, other in (("A", a, b), ("B", b, a)):
         own = [key for key in keys if settings[side].get(key) is not None]
@@ -108,6 +117,10 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
         items = setting_items({key: settings[a].get(key)}, {key: settings[b].get(key)})
         summary = f"{name_of(key)} differs, which transformers reads and the reference does not"
         result.differences.append(Difference("config", summary, items, 1, _configuring(key)))
+
+
+def _as_written(side: Profile, key: str) -> list[Any]:
+    return [(side.config or {}).get(name) for name in (TOKEN_LISTS if key in TOKEN_LISTS else (key,))]
 
 
 def settings_of(side: Profile) -> dict[str, Any]:
@@ -133,7 +146,9 @@ def settings_of(side: Profile) -> dict[str, Any]:
 def _implied_by_document(side: Profile) -> dict[str, Any]:
     """The values of settings that would only repeat what the document does."""
     inserted = doc.inserted_tokens(side.document)
-    implied = {f"add_{role}": side.named_tokens.get(role) in inserted for role in ("bos_token", "eos_token")}
+    implied: dict[str, Any] = {
+        f"add_{role}": side.named_tokens.get(role) in inserted for role in ("bos_token", "eos_token")
+    }
     for step in doc.steps(side.document, "normalizer"):
         if step.get("type") == "BertNormalizer":
             implied["do_lower_case"] = step.get("lowercase")

@@ -49,7 +49,7 @@ class Difference:
 
     @property
     def title(self) -> str:
-        return f"{self.part.replace('_', ' ')}: {self.summary}"
+        return f"{label_of(self.part)}: {self.summary}"
 
 
 @dataclass
@@ -78,6 +78,10 @@ def differing_keys(a: dict[str, Any], b: dict[str, Any]) -> list[str]:
 def setting_items(a: dict[str, Any], b: dict[str, Any], prefix: str = "") -> tuple[Item, ...]:
     keys = first(differing_keys(a, b))
     return tuple(Item(name_of(prefix + key), shown(a.get(key)), shown(b.get(key))) for key in keys)
+
+
+def label_of(part: str) -> str:
+    return part.replace("_", "-" if part.startswith(("pre_", "post_")) else " ")
 
 
 def name_of(key: str) -> str:

@@ -44,9 +44,15 @@ def _profile(tokenizer: Tokenizer, pieces: list[spm.Piece], fields: list[tuple[i
     kind = _MODEL_TYPES[_number(trainer, _MODEL_TYPE, 1)]
     fallback = bool(_number(trainer, _BYTE_FALLBACK, 0))
     prefix = bool(_number(normalizer, _DUMMY_PREFIX, 1))
+    steps = normalizer_steps(
+        normalizer.get(_CHARSMAP, b""),
+        removes_extra_spaces=bool(_number(normalizer, _REMOVE_EXTRA_SPACES, 1)),
+        prefix=prefix,
+        space="▁" if _number(normalizer, _ESCAPE_SPACES, 1) else " ",
+    )
     document = {
         "added_tokens": [doc.added_token(marker) for marker in tokenizer.markers],
-        "normalizer": doc.sequence("normalizer", _normalizer_steps(normalizer)),
+        "normalizer": doc.sequence("normalizer", steps),
         "decoder": pieces_decoder(fallback=fallback, prefix=prefix),
         "model": scored_model(kind, pieces, scores, fallback=fallback),
     }
@@ -73,21 +79,22 @@ def _number(message: dict[int, bytes], field: int, default: int) -> int:
     return spm.varint(message[field], 0)[0] if field in message else default
 
 
-def replace_step(pattern: dict[str, str], content: str) -> Step:
+def _replace_step(pattern: dict[str, str], content: str) -> Step:
     return {"type": "Replace", "pattern": pattern, "content": content}
 
 
-def _normalizer_steps(settings: dict[int, bytes]) -> list[Step]:
+def normalizer_steps(
+    table: bytes, *, removes_extra_spaces: bool, prefix: bool, space: str = "▁"
+) -> list[Step]:
     steps: list[Step] = []
-    if table := settings.get(_CHARSMAP):
+    if table:
         steps.append({"type": "Precompiled", "precompiled_charsmap": base64.b64encode(table).decode()})
-    if _number(settings, _REMOVE_EXTRA_SPACES, 1):
-        steps.append(replace_step({"Regex": r"\A +| +\z| (?= )"}, ""))
-    escapes = _number(settings, _ESCAPE_SPACES, 1)
-    if _number(settings, _DUMMY_PREFIX, 1):
-        steps.append({"type": "Prepend", "prepend": "▁" if escapes else " "})
-    if escapes:
-        steps.append(replace_step({"String": " "}, "▁"))
+    if removes_extra_spaces:
+        steps.append(_replace_step({"Regex": r"\A +| +\z| (?= )"}, ""))
+    if prefix:
+        steps.append({"type": "Prepend", "prepend": space})
+    if space != " ":
+        steps.append(_replace_step({"String": " "}, space))
     return steps
 
 
@@ -95,7 +102,7 @@ def pieces_decoder(*, fallback: bool, prefix: bool) -> Step | None:
     """The decoder that transformers writes for such a model."""
     if not fallback:
         return {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always" if prefix else "never"}
-    steps = [replace_step({"String": "▁"}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    steps = [_replace_step({"String": "▁"}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
     return doc.sequence("decoder", steps + [strip] * prefix)
 

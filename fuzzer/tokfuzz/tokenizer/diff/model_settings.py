@@ -23,6 +23,8 @@ _MAX_WORD = 100_000
 
 
 def compare_model_settings(a: Profile, b: Profile, result: Comparison) -> None:
+    if "model" in a.untranslated | b.untranslated:
+        return
     settings_a, settings_b = _settings(a), _settings(b)
     if settings_a["type"] != settings_b["type"]:
         items = setting_items(settings_a, settings_b)
@@ -31,10 +33,11 @@ def compare_model_settings(a: Profile, b: Profile, result: Comparison) -> None:
     # Between two files that both state a setting, it always counts. Otherwise it counts if it has an effect.
     both_state_it = not (a.is_translated or b.is_translated)
     for name in settings_a | settings_b:
-        values = [{name: settings.get(name)} for settings in (settings_a, settings_b)]
-        if not (items := setting_items(*values)):
+        values = [settings_a.get(name), settings_b.get(name)]
+        items = setting_items({name: values[0]}, {name: values[1]})
+        if not items or name in a.untranslated | b.untranslated:
             continue
-        focus = _affected_texts(a, b, name, [settings_a.get(name), settings_b.get(name)])
+        focus = _affected_texts(a, b, name, values)
         if focus is None and not both_state_it:
             result.ignored.append(f"The model's {name} differs, but no text is affected.")
             continue

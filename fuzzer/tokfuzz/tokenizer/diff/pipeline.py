@@ -13,6 +13,7 @@ from tokfuzz.tokenizer.diff.difference import (
     Item,
     differing_keys,
     first,
+    label_of,
     name_of,
     setting_items,
     shown,
@@ -44,6 +45,12 @@ def compare_pipelines(a: Profile, b: Profile, result: Comparison) -> None:
         {"version": "1.0"} | {k: v for k, v in side.document.items() if k not in _KNOWN_KEYS} | side.extras
         for side in (a, b)
     )
+    if a.tokenizer.format == b.tokenizer.format:
+        rest_a, rest_b = rest_a | a.native, rest_b | b.native
+    else:
+        for name, side in (("A", a), ("B", b)):
+            if keys := [name_of(key) for key, value in side.native.items() if value is not None]:
+                result.not_compared.append(f"{name}'s {_listed(keys)}: the other format has no such setting.")
     for item in setting_items(rest_a, rest_b):
         result.differences.append(Difference("settings", f"{item.name} differs", (item,)))
 
@@ -54,11 +61,12 @@ def _taking(*parts: str) -> Edit:
 
 def _stage_difference(a: Profile, b: Profile, stage: str) -> Difference | None:
     steps_a, steps_b = (canonical_steps(side.document, stage) for side in (a, b))
-    if a.is_translated or b.is_translated:  # Only a tokenizer.json defines offsets.
-        steps_a, steps_b = (
-            [s for s in each if s.get("type") != "TrimOffsets"] for each in (steps_a, steps_b)
-        )
-    if steps_a == steps_b:
+    if a.is_translated or b.is_translated:
+        steps_a, steps_b = _for_one_text(steps_a), _for_one_text(steps_b)
+    if steps_a == steps_b or stage in a.untranslated | b.untranslated:
+        item = Item(stage, a.sources.get(stage), b.sources.get(stage))
+        if item.a and item.b and item.a != item.b:
+            return Difference(stage, f"A has {item.a}, B has {item.b}", edit=_taking(stage))
         return None
     _, only_a, only_b = difference(steps_a, steps_b)
     names_a, names_b = ([name_of(str(step.get("type"))) for step in only] for only in (only_a, only_b))
@@ -68,7 +76,7 @@ def _stage_difference(a: Profile, b: Profile, stage: str) -> Difference | None:
         changed = [f"{name}.{name_of(key)}" for name, x, y in pairs for key in differing_keys(x, y)]
         summary = f"{_listed(changed)} differ{'s' * (len(changed) == 1)}"
     else:
-        items = [Item(stage.replace("_", "-"), _show_steps(steps_a), _show_steps(steps_b))]
+        items = [Item(label_of(stage), _show_steps(steps_a), _show_steps(steps_b))]
         if names_a and names_b:
             summary = f"A has {_listed(names_a)} where B has {_listed(names_b)}"
         else:
@@ -79,6 +87,12 @@ def _stage_difference(a: Profile, b: Profile, stage: str) -> Difference | None:
         summary += f" ({', '.join(origins)})"
     focus = tuple(text for step in (*only_a, *only_b) for text in _literals(step))
     return Difference(stage, summary, tuple(items), len(items), _taking(stage), focus)
+
+
+def _for_one_text(steps: list[Step]) -> list[Step]:
+    """Only a tokenizer.json says how offsets are trimmed, and how a pair of texts is joined."""
+    kept = (step for step in steps if step.get("type") != "TrimOffsets" and step.get("single") != "$A")
+    return [{key: value for key, value in step.items() if key != "pair"} for step in kept]
 
 
 def _listed(names: list[str]) -> str:

@@ -28,7 +28,11 @@ class Profile:
     scores: dict[str, float] | None = None
     """The score of each token, if scores and not a list of merges decide how text is cut."""
     extras: dict[str, Any] = field(default_factory=dict)
-    """The format's settings that a document has no place for, unless they are at their defaults."""
+    """The format's settings that change ids or text and have no place in a document, unless they are at defaults."""
+    native: dict[str, Any] = field(default_factory=dict)
+    """The format's other settings. They can be compared only with another file of the same format."""
+    untranslated: frozenset[str] = frozenset()
+    """The parts or model settings that the files name, but whose meaning tokfuzz does not know."""
     sources: dict[str, str] = field(default_factory=dict)
     """For a part of the document, the setting in the files that it was translated from."""
     config: dict[str, Any] | None = None

@@ -114,8 +114,8 @@ def _tekken_profile(tokenizer: Tokenizer) -> Profile:
     prompts = {key: value for key, value in data.items() if key not in _TEKKEN_PARTS_READ}
     prompts |= {f"config.{k}": v for k, v in data["config"].items() if k not in _TEKKEN_SETTINGS_READ}
     plain = [token["token_str"] for token in data.get("special_tokens") or () if not token.get("is_control")]
-    extras = prompts | ({"special tokens without is_control": plain} if plain else {})
-    return replace(_ranks_profile(tokenizer), extras=extras)
+    native = prompts | {"special tokens without is_control": plain or None}
+    return replace(_ranks_profile(tokenizer), native=native)
 
 
 _READERS: dict[str, Callable[[Tokenizer], Profile]] = {
