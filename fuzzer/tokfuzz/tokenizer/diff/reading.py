@@ -7,6 +7,7 @@ from typing import Any
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.diff import originals
 from tokfuzz.tokenizer.diff.configs import TOKEN_LISTS
+from tokfuzz.tokenizer.diff.from_gguf import gguf_profile
 from tokfuzz.tokenizer.diff.from_sentencepiece import sentencepiece_profile
 from tokfuzz.tokenizer.diff.profile import Profile
 from tokfuzz.tokenizer.files import Tokenizer
@@ -123,4 +124,5 @@ _READERS: dict[str, Callable[[Tokenizer], Profile]] = {
     "ranks": _ranks_profile,
     "tekken": _tekken_profile,
     "sentencepiece": sentencepiece_profile,
+    "gguf": gguf_profile,
 }
