@@ -4,9 +4,6 @@ As a program: `gguf_files.py llama3 llama-bpe out.gguf [--weights]`.
 """
 
 import argparse
-import math
-import struct
-from collections.abc import Mapping
 from pathlib import Path
 
 import real_vocabularies
@@ -16,20 +13,9 @@ from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats import gguf
 from tokfuzz.tokenizer.formats import sentencepiece_proto as spm
 from tokfuzz.tokenizer.formats.document import document_of, inserted_tokens
-from tokfuzz.tokenizer.formats.gguf_metadata import BOOL, FLOAT32, INT32, STRING, UINT32, Field, header_bytes
+from tokfuzz.tokenizer.formats.gguf_metadata import BOOL, INT32, STRING, UINT32, Field
+from tokfuzz.tokenizer.formats.gguf_stub import ARCHITECTURE, one_layer, write_fields
 from tokfuzz.tokenizer.load import load_tokenizer
-
-_WIDTH = 32
-_ALIGNMENT = 32
-_ARCHITECTURE = {
-    "general.architecture": Field(STRING, "llama"),
-    "llama.context_length": Field(UINT32, 4096),
-    "llama.embedding_length": Field(UINT32, _WIDTH),
-    "llama.feed_forward_length": Field(UINT32, _WIDTH),
-    "llama.block_count": Field(UINT32, 1),
-    "llama.attention.head_count": Field(UINT32, 1),
-    "llama.attention.layer_norm_rms_epsilon": Field(FLOAT32, 1e-5),
-}
 
 
 def fields_of(tokenizer: Tokenizer, pre: str) -> dict[str, Field]:
@@ -42,7 +28,7 @@ def fields_of(tokenizer: Tokenizer, pre: str) -> dict[str, Field]:
         texts[marker.id], types[marker.id] = marker.text, spm.CONTROL if is_control else spm.USER_DEFINED
     merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in document["model"]["merges"]]
     named = tokenizer.named_tokens or {}
-    fields = _ARCHITECTURE | {
+    fields = ARCHITECTURE | {
         gguf.MODEL: Field(STRING, "gpt2"),
         gguf.PRE: Field(STRING, pre),
         gguf.TOKENS: Field(STRING, texts),
@@ -56,29 +42,6 @@ def fields_of(tokenizer: Tokenizer, pre: str) -> dict[str, Field]:
     if tokenizer.chat_template:
         fields[gguf.TEMPLATE] = Field(STRING, tokenizer.chat_template)
     return fields
-
-
-def one_layer(size: int) -> dict[str, tuple[int, ...]]:
-    """The shapes of the fewest tensors with which llama-server starts."""
-    square = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    shapes: dict[str, tuple[int, ...]] = {"token_embd.weight": (_WIDTH, size)}
-    shapes |= {f"{name}.weight": (_WIDTH,) for name in ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm")}
-    return shapes | {f"blk.0.{name}.weight": (_WIDTH, _WIDTH) for name in square}
-
-
-def write_fields(
-    path: Path, fields: Mapping[str, Field], tensors: Mapping[str, tuple[int, ...]] | None = None
-) -> Path:
-    """The tensors are zeros of 32 bits. They are a hole in the file, and so take no room on the disk."""
-    chunks, offset = [header_bytes(fields, len(tensors or ()))], 0
-    for name, shape in (tensors or {}).items():
-        layout = f"<Q{len(name)}sI{len(shape)}QIQ"
-        chunks.append(struct.pack(layout, len(name), name.encode(), len(shape), *shape, 0, offset))
-        offset += 4 * math.prod(shape)
-    with path.open("wb") as file:
-        length = file.write(b"".join(chunks))
-        file.truncate(length + -length % _ALIGNMENT + offset)
-    return path
 
 
 def write_gguf(path: Path, tokenizer: Tokenizer, pre: str, *, weights: bool = False) -> Path:

@@ -11,6 +11,8 @@ import resource
 import select
 import signal
 import socket
+import sys
+import time
 from typing import IO, Any
 
 LOAD_SECONDS = 120
@@ -95,14 +97,30 @@ def log_tail(log: IO[bytes]) -> str:
 
 
 def describe_exit(status: int, log: IO[bytes]) -> str:
-    """An exit status in words, followed by the panic, the exception or else the last line in the log."""
+    """An exit status in words, followed by the `last_words` in the log."""
     try:
         how = signal.Signals(-status).name
     except ValueError:
         how = f"exit status {status}"
+    said = last_words(log)
+    return f"{how}: {said}" if said else how
+
+
+def last_words(log: IO[bytes]) -> str:
+    """The panic, the exception or else the last line in the log."""
     tail = log_tail(log).splitlines()
     lines = [line.strip() for line in tail if line.strip() and not line.startswith("note:")]
     panics = [i for i, line in enumerate(lines) if "panicked at" in line]
     errors = [line for line in lines if re.match(r"\w*Error\b", line)]
     said = " ".join(lines[panics[-1] : panics[-1] + 2] if panics else (errors or lines)[-1:])
-    return f"{how}: {said[:300]}" if said else how
+    return said[:300]
+
+
+def cpu_time_ns(pid: int) -> int:
+    """The CPU time that another process has used, on all its threads."""
+    if sys.platform != "linux":
+        raise NotImplementedError("another process's CPU clock")
+    # The CPU clock of a running process lags by up to a tick, so wait until the process is idle again.
+    time.sleep(0.002)
+    # This is the clock id that clock_getcpuclockid(3) computes. Python does not offer that function.
+    return time.clock_gettime_ns(~pid << 3 | 2)

@@ -19,8 +19,16 @@ class Backend:
     environment: dict[str, str] = field(default_factory=dict)
     pipeline: bool = False
     """A whole pipeline, to be compared with the model's own behaviour where that is more than a library's."""
-    remote: bool = False
-    """A running server: it cannot be restarted, and its CPU time cannot be read."""
+    restartable: bool = True
+    """False for a server that somebody else runs. No instance of it is cold, and its silence may be an outage."""
+    has_cpu_time: bool = True
+    """Whether tokfuzz can read the CPU time that it uses, which tells a hang or slow growth from a busy machine."""
+    slow_calls: bool = False
+    """Each call is an HTTP request, so optional calls are left out, and faster backends do not wait for it."""
+    fixed_tokenizer: bool = False
+    """It cannot be given a variant of the tokenizer, or a shrunk one."""
+    max_size: int | None = None
+    """The longest text that is worth sending, if it is likely to refuse longer ones."""
     counts_only: bool = False
     """It reveals only the number of tokens, not their ids."""
     files: str | None = None
@@ -29,6 +37,10 @@ class Backend:
     """The user's own Python file, if that is what runs. atheris instruments it, and a cluster is sent a copy."""
     renamed_from: str | None = None
     """What `library` would be without the option `name=`."""
+
+    @property
+    def remote(self) -> bool:
+        return self.slow_calls
 
     @property
     def implementation(self) -> str:

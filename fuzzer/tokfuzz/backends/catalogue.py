@@ -15,6 +15,27 @@ from tokfuzz.tokenizer.files import Tokenizer
 
 
 @dataclass(frozen=True)
+class ServerRelease:
+    """The table `[server.release]`: how tokfuzz installs and starts a release of a server."""
+
+    summary: str
+    source: str
+    """A key of `SOURCES` in `ecosystems/server/owned/sources.py`."""
+    package: str
+    program: str
+    """The program's name or, if it is taken out of a wheel, its path in the wheel."""
+    arguments: list[str]
+    """They must put every listener on 127.0.0.1. `{port}` and `{second_port}` stand for free ports, `{folder}` for
+    the tokenizer's folder, and `{gguf}` for a GGUF file that has the tokenizer and a tiny model."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables that turn off telemetry, and any log that could bury the server's last words."""
+    gives_up: str | None = None
+    """A pattern for what the server logs if it cannot load the tokenizer, and keeps running all the same."""
+    oldest: str | None = None
+    """The first release that starts with these arguments."""
+
+
+@dataclass(frozen=True)
 class Library:
     folder: Path
     name: str
@@ -72,6 +93,7 @@ class Library:
     # Only for [server]:
     generates: bool = False
     """True if every call generates a token. That may cost money, so the user must cap the number of requests."""
+    release: ServerRelease | None = None
 
     @property
     def module(self) -> str:
@@ -97,10 +119,14 @@ def is_kimi(tokenizer: Tokenizer) -> bool:
     return bool(tokenizer.rank_file) and (tokenizer.family or "").startswith("kimi")
 
 
+def _library(folder: Path, release: dict[str, Any] | None = None, **fields: Any) -> Library:
+    return Library(folder, release=ServerRelease(**release) if release else None, **fields)
+
+
 @cache
 def libraries_in(ecosystem: str) -> Mapping[str, Library]:
     """The libraries of one ecosystem by name, with the reference libraries first."""
     files = sorted(Path(__file__).with_name("libraries").glob("*/library.toml"))
     tables = {file.parent: tomllib.loads(file.read_text("utf-8")).get(ecosystem) for file in files}
-    found = [Library(folder, **table) for folder, table in tables.items() if table]
+    found = [_library(folder, **table) for folder, table in tables.items() if table]
     return {library.name: library for library in sorted(found, key=lambda one: not one.reference_for)}

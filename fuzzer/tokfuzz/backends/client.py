@@ -161,7 +161,15 @@ class Host:
             self.outstanding, instance = None, self._warm()
             answer = self._await(calls, timeout)
             if isinstance(answer, list):
-                return outcomes + answer
+                outcomes += answer
+                if not instance.has_ended:
+                    return outcomes
+                self._discard()
+                calls, deaths = calls[len(answer) :], deaths + 1
+                if not calls or deaths == max_deaths or budget:
+                    return outcomes
+                self.send(calls)
+                continue
             index, failure = answer
             if index < 0:
                 idle_deaths += 1
@@ -190,7 +198,7 @@ class Host:
         return self._instance is not None and processes.readable(self._instance.channel, 0)
 
     def timeout_for(self, call: Call) -> float:
-        if self.backend.remote:
+        if not self.backend.has_cpu_time:
             return _REMOTE_SECONDS
         return CALL_SECONDS + call_size(call) * self.seconds_per_byte
 
@@ -200,7 +208,7 @@ class Host:
         failure = self._watch(instance, calls, timeout)
         if failure is None:
             with suppress(EOFError):
-                outcomes, failed, seconds = processes.receive(instance.channel)
+                outcomes, failed, seconds, instance.has_ended = processes.receive(instance.channel)
                 self.busy_seconds += seconds
                 instance.operations_used.update([call.op for call in islice(calls, len(outcomes))])
                 for index in failed:
@@ -237,7 +245,7 @@ class Host:
 
     def _limit(self, instance: Instance, calls: Sequence[Call], index: int, timeout: float | None) -> float:
         call = calls[index]
-        limit = self.timeout_for(call) if timeout is None or self.backend.remote else timeout
+        limit = self.timeout_for(call) if timeout is None or not self.backend.has_cpu_time else timeout
         if _is_first_of_its_operation(instance, calls, index):
             limit += self._first_call_seconds.get(call.op, 0.0)
         return limit
@@ -266,7 +274,7 @@ class Host:
         Trivial input is timed on a cold instance, once for each operation. If that is slow, the operation's
         first call on each instance gets extra time from then on.
         """
-        if op in self._first_call_seconds or self.backend.remote:
+        if op in self._first_call_seconds or not self.backend.has_cpu_time:
             return False
         self._first_call_seconds[op] = 0.0
         before, sent = self.busy_seconds, self._sent

@@ -98,8 +98,8 @@ def _compare(name: str, calls: list[Call], host: Host, reference: Host) -> Resul
 def _fresh_instance_agrees(host: Host) -> Result:
     """Findings are confirmed on a fresh instance, so it must start and give the warm instance's ids."""
     name, call = "a fresh instance agrees", Call("encode", _TEXTS[1])
-    if host.backend.remote:
-        return Result(name, "unsupported", "a server cannot be restarted")
+    if not host.backend.restartable:
+        return Result(name, "unsupported", "a server at a URL cannot be restarted")
     (warm,) = host.run([call])
     if isinstance(warm, Failure):
         return Result(name, "unsupported", "encode gives no ids")

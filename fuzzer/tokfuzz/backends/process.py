@@ -6,7 +6,8 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.host.main import PROGRESS_BYTES
 from tokfuzz.backends.journal import Journal
 from tokfuzz.errors import LoadError
+from tokfuzz.tokenizer.files import Tokenizer
 
 MAX_LOG_BYTES = 1 << 20
 _MAX_KILLS_IN_LOADING = 3
@@ -133,6 +135,16 @@ class HostProcess:
         self.log.close()
 
 
+@contextmanager
+def served(backend: Backend, tokenizer: Tokenizer) -> Iterator[str]:
+    """Runs a server that tokfuzz owns for the length of the block, and gives its URL to other programs."""
+    process = HostProcess(backend, tokenizer.for_host())
+    try:
+        yield process.hello()["url"]
+    finally:
+        process.close()
+
+
 class Instance:
     """One process that answers calls."""
 
@@ -141,6 +153,8 @@ class Instance:
         self.channel = channel
         self.first_children: set[int] = set()
         """The child processes that the instance had before its first call."""
+        self.has_ended = False
+        """Its server died on the last call that it answered, so it can answer no other."""
         self.operations_used: set[str] = set()
         self.journal = Journal()
         self._progress = memoryview(progress).cast("q")

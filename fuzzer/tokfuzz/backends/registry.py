@@ -13,6 +13,7 @@ from tokfuzz.backends.ecosystems.npm.ecosystem import Npm
 from tokfuzz.backends.ecosystems.pypi.ecosystem import Pypi
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.ecosystems.server.ecosystem import Servers
+from tokfuzz.backends.ecosystems.server.owned.ecosystem import OwnedServers
 from tokfuzz.backends.ecosystems.user.ecosystem import AdapterPackages, UnknownBackend, UserFiles
 from tokfuzz.backends.spec import VERSION, given_name, join_options, split_options, suggestion
 from tokfuzz.cache import Progress, silent
@@ -20,7 +21,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
 
-ECOSYSTEMS = (Cargo(), Npm(), Servers(), Commands(), UserFiles(), Pypi(), AdapterPackages())
+ECOSYSTEMS = (Cargo(), Npm(), OwnedServers(), Servers(), Commands(), UserFiles(), Pypi(), AdapterPackages())
 """A spec belongs to the first one that can parse it, so those with a prefix come first."""
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*)?", re.ASCII)

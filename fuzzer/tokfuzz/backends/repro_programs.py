@@ -25,7 +25,7 @@ def write_programs(request: ReproRequest, reference: VersionedBackend | None) ->
 
 def _suits_one_script(request: ReproRequest, reference: VersionedBackend) -> bool:
     """A script has one release of each library and one set of tokenizer files."""
-    if request.goes_beyond_a_policy or request.backend.remote or reference.backend.remote:
+    if request.goes_beyond_a_policy or request.backend.fixed_tokenizer or reference.backend.fixed_tokenizer:
         return False
     has_own_files = request.backend.files or reference.backend.files
     return reference.backend.implementation != request.library and not has_own_files

@@ -66,7 +66,11 @@ def _assignment(settings: Settings, emit: Listener) -> Assignment:
         emit(Notice(hazard, "warning"))
     if settings.mutate_tokenizer and tokenizer.json_file is None:
         raise TokfuzzError(f"--mutate-tokenizer needs a tokenizer.json, and {tokenizer.ref.name} has none")
-    if settings.mutate_tokenizer and lineup.reference and (lineup.reference.remote or lineup.reference.files):
+    if (
+        settings.mutate_tokenizer
+        and lineup.reference
+        and (lineup.reference.fixed_tokenizer or lineup.reference.files)
+    ):
         raise TokfuzzError(
             f"--mutate-tokenizer needs a reference that can load other files, not {settings.reference}"
         )

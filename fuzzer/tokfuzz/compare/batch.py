@@ -111,7 +111,7 @@ class Comparer:
         self.incomplete.update(spec for spec in bench.candidates if not bench.oracle(spec, op))
         if against_itself:
             pairs += [
-                (h, h) for s, h in bench.references.items() if op in h.operations and not h.backend.remote
+                (h, h) for s, h in bench.references.items() if op in h.operations and not h.backend.slow_calls
             ]
         references = [] if against_itself else list(dict.fromkeys(oracle for _, oracle in pairs))
         offered = len(cases)
@@ -133,12 +133,12 @@ class Comparer:
             list(map(baseline, calls)) if OPERATIONS[op].baseline or len(calls) > len(cases) else calls
         )
         for reference in references:
-            reference.send(baselines, BATCH_SECONDS if reference.backend.remote else None, cases)
-        defers_servers = not waits and any(not host.backend.remote for host, _ in pairs)
+            reference.send(baselines, BATCH_SECONDS if reference.backend.slow_calls else None, cases)
+        defers_servers = not waits and any(not host.backend.slow_calls for host, _ in pairs)
         requests = []
         for host, oracle in pairs:
             budget: float | None = BATCH_SECONDS
-            if thorough and not (host.backend.remote and defers_servers):
+            if thorough and not (host.backend.slow_calls and defers_servers):
                 budget = None
             elif len(pairs) > 1 and not against_itself:
                 budget = min(BATCH_SECONDS, self._earned[op] - self._spent[op, host.backend.spec])
@@ -159,7 +159,7 @@ class Comparer:
             expected = answers.get(request.oracle, [])
             if request.positions is not None:
                 expected = [expected[i] for i in request.positions if i < len(expected)]
-            if request.host.backend.remote and defers_servers:
+            if request.host.backend.slow_calls and defers_servers:
                 self._waiting[request.host.backend.spec] = (request, expected)
                 self.incomplete.add(request.host.backend.spec)
             else:
@@ -217,7 +217,7 @@ class Comparer:
         before = host.busy_seconds
         actual = host.receive(max_deaths=MAX_DEATHS)
         self._note_availability(host, actual)
-        if not host.backend.remote:
+        if not host.backend.slow_calls:
             # The time is capped, or else a single hang would use up the backend's share of many later batches.
             self._spent[request.op, spec] += min(host.busy_seconds - before, 0.25)
         if request.oracle is host:

@@ -49,7 +49,7 @@ class Bench:
         """A bench for the mutated tokenizer. It leaves out servers, and backends that were given their own files."""
         if mutation is None:
             return cls(lineup)
-        backends = tuple(b for b in lineup.backends if not b.remote and not b.files)
+        backends = tuple(b for b in lineup.backends if not b.fixed_tokenizer and not b.files)
         return cls(replace(lineup, tokenizer=apply_mutation(lineup.tokenizer, mutation), backends=backends))
 
     @cached_property
@@ -142,7 +142,7 @@ class Bench:
     def _find_oracle(self, host: Host, op: str) -> Host | None:
         operation = OPERATIONS.get(op)
         if operation and operation.against_itself:
-            return None if host.backend.remote else host
+            return None if host.backend.slow_calls else host
         needed = (operation and operation.baseline) or op
         for spec in self.lineup.reference_specs(host.backend, op if operation else "encode"):
             self._start_reference(spec)

@@ -18,7 +18,7 @@ _MAX_BYTES = 1 << 16
 def broken_invariants(bench: Bench, compared: Compared) -> Iterator[Mismatch]:
     """Spot checks on outcomes that the reference has already given."""
     host, spec = compared.reference, compared.reference.backend.spec
-    if host.backend.remote:
+    if host.backend.slow_calls:
         return
     pairs = [
         (call, ids)

@@ -97,7 +97,7 @@ class Judge:
         return Verdict("agreed", "", None, actual)
 
     def _growth(self, call: Call) -> Verdict:
-        if not call.holds(TEXT, IDS) or self.host.backend.remote:
+        if not call.holds(TEXT, IDS) or not self.host.backend.has_cpu_time:
             return _NO_TIMING
         times = growth.timings(self.host, call)
         # On a faster or slower machine the growth shows at another length, so other lengths are tried too.

@@ -29,7 +29,7 @@ def preflight(bench: Bench) -> None:
             _try_out(bench, spec, reference, trivial_ids[reference])
     broken = {host for host, outcomes in trivial_ids.items() if _all_failed(outcomes)}
     for host in set(bench.hosts().values()) - broken:
-        if not host.backend.remote and cpu_seconds(host, Call("encode", _TRIVIAL[1])) is not None:
+        if host.backend.has_cpu_time and cpu_seconds(host, Call("encode", _TRIVIAL[1])) is not None:
             seconds = cpu_seconds(host, Call("encode", _SAMPLE)) or 0.0
             host.seconds_per_byte = max(host.seconds_per_byte, _PATIENCE * seconds / len(_SAMPLE))
 

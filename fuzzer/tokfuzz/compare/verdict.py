@@ -66,7 +66,7 @@ def verdicts_of(
     ask_backend, ask_oracle = (
         partial(host.run_aside, max_deaths=_DEATHS_IN_EXPERIMENTS) for host in (backend, oracle)
     )
-    if not backend.backend.remote:
+    if not backend.backend.slow_calls:
         return verdicts_by_experiment(calls, expected, actual, ask_backend, ask_oracle, bench.tokens)
     nearest = expected_of_servers(compared, ask_oracle)
     verdicts = verdicts_by_experiment(calls, nearest, actual, ask_backend, ask_oracle, bench.tokens)

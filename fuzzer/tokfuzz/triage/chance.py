@@ -55,11 +55,11 @@ def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -
     rate = 1 / max(2, calls_so_far)
     boundary = f"It came once in the search's first {calls_so_far:,} calls, and no replay gave it again."
     subject, triggers = "some calls, now and then", [{"type": "chance"}]
-    if judge.host.backend.remote and divergence.kind == "crash":
+    if not judge.host.backend.restartable and divergence.kind == "crash":
         subject, triggers = "the call after which it stopped answering", []
         boundary, rate = _NOT_ASKED_AGAIN, 1.0
     plainest = (Call(case[-1].op, "a"),) if case[-1].holds(TEXT) else case[-1:]
-    for attempt in (plainest, case) if triggers and not judge.host.backend.remote else ():
+    for attempt in (plainest, case) if triggers and judge.host.backend.restartable else ():
         total, hits = repeat(judge, attempt, divergence.kind, _REPEAT_SECONDS, max_hits=_ENOUGH_HITS)
         if (_KILLS_TO_BLAME if was_killed(divergence) else 1) <= len(hits) < total:
             case, verdict, rate = attempt, hits[0], len(hits) / total

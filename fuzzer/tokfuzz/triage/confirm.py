@@ -87,7 +87,7 @@ def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
 
 def as_growth(judge: Judge, case: Case) -> Reproduction | None:
     """Looks for quadratic growth behind a timeout on long input. Growth shows on shorter input, in less time."""
-    if judge.host.backend.remote:
+    if not judge.host.backend.has_cpu_time:
         return None
     call, text = case[-1], main_text(case[-1])
     runs = sorted(to_parts(text), key=lambda part: -len(part[0]) * part[1])[:1]

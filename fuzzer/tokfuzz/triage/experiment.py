@@ -63,7 +63,9 @@ class Experiment:
         """Whether each variation that shows the bug costs a new process, a wait or a network request."""
         is_caught = self._message.startswith("PanicException")  # The process survives a caught Rust panic.
         ends_the_process = self.verdict.kind in DEADLY and not is_caught
-        return self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.remote
+        return (
+            self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.slow_calls
+        )
 
     @property
     def expired(self) -> bool:

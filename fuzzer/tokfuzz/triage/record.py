@@ -48,7 +48,7 @@ def bare_finding(judge: Judge, divergence: Divergence, case: Case, verdict: Verd
         expected=verdict.expected,
         actual=verdict.actual,
         mutation=divergence.mutation,
-        confirmed_cold=not judge.host.backend.remote,
+        confirmed_cold=judge.host.backend.restartable,
         private=divergence.private,
         strict=judge.bench.lineup.strict,
         found_by=divergence.found_by,

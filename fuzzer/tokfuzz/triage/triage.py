@@ -111,7 +111,7 @@ class _Triage:
             return None
         if divergence.kind == "slow":
             return Excused(DELAYED)
-        is_away = judge.host.backend.remote and judge.verdict(divergence.case).result == "not_tested"
+        is_away = not judge.host.backend.restartable and judge.verdict(divergence.case).result == "not_tested"
         if divergence.actual is None or (is_away and divergence.kind != "crash"):
             return None
         oracle = judge.oracle(divergence.case[-1])

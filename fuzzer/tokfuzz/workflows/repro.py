@@ -56,7 +56,8 @@ def write_repro(
         evidence = shrink(confirmed, Path(scratch), progress)
 
         request = repro_request(evidence)
-        script = frame_script(evidence, request, write_programs(request, evidence.reference))
+        programs = write_programs(request, evidence.reference)
+        script = frame_script(evidence, request, programs)
         files = {"repro.py": script.source, **script.beside}
         files["fixture.json"] = fixture(evidence, script.example)
         _save(files, out)
@@ -64,7 +65,9 @@ def write_repro(
         # A copy of the script is run, so that what it builds or installs stays out of the user's folder.
         _save(files, Path(scratch))
         progress("Running repro.py" + ("" if script.python else " in an empty environment"))
-        done = run_script(Path(scratch, "repro.py"), list(script.arguments.values()), script.python)
+        with programs[0].running() as values:
+            arguments = {**script.arguments, **values}
+            done = run_script(Path(scratch, "repro.py"), list(arguments.values()), script.python)
         problem = problem_with(script, evidence, done.returncode, done.stdout)
 
         _save({"report.md": report(evidence, script, problem, releases)}, out)

@@ -61,7 +61,7 @@ def confirm(finding: Finding, consent: Consent, progress: Progress = silent) -> 
             source=own_files or reload_tokenizer(finding.tokenizer),
             whole=Example(own_files or bench.tokenizer, finding.case, verdict, bench.tokens.control_ids),
         )
-        if judge.host.backend.remote or lineup.own_files:
+        if judge.host.backend.fixed_tokenizer or lineup.own_files:
             return Confirmed(evidence, lineup, None, False)
         signature = signature_of(judge, finding.case, verdict)
         return Confirmed(evidence, lineup, signature, bench.tokenizer.lossless and agrees_on_a_letter(judge))

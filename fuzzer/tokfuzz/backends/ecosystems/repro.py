@@ -1,6 +1,7 @@
 """What an ecosystem is asked when a repro is written, and the program that it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from tokfuzz.backends.backend import Backend
@@ -58,6 +59,8 @@ class ReproProgram:
     python: str | None = None
     """The interpreter to run the script with, if no requirement can install the backend."""
     can_import_reference: bool = True
+    running: Callable[[], AbstractContextManager[Mapping[str, str]]] = lambda: nullcontext({})
+    """Starts what the script talks to, for as long as tokfuzz runs the script. It gives some `arguments` values."""
 
 
 @dataclass(frozen=True)

@@ -163,6 +163,8 @@ def failure(error: BaseException, adapter: Any) -> tuple[str, str]:
     # Only a server can be unavailable. In any other backend, a broken pipe is an error like any other.
     if isinstance(error, ConnectionError) and getattr(adapter, "is_server", False):
         return ("unavailable", str(error)[:_MAX_MESSAGE])
+    if isinstance(error, TimeoutError) and getattr(adapter, "is_server", False):
+        return ("timeout", str(error)[:_MAX_MESSAGE])
     if isinstance(error, ChildProcessError):
         return ("crash", str(error)[:_MAX_MESSAGE])
     # A Rust panic arrives as PanicException, which does not derive from Exception, and so counts as a crash.

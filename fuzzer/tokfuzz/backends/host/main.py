@@ -38,23 +38,26 @@ def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
         calls, budget, independent = processes.receive(channel)
         outcomes: list[Any] = []
         failed: list[int] = []
-        start, owed = clock(), 0
+        start, owed, has_ended = clock(), 0, False
         for index, (op, payload, options) in enumerate(calls):
-            progress[0] = index
             if independent and index in independent:
+                progress[0] = -1  # No single call is under way, and the adapter watches the time itself.
                 deadline = start + (budget or math.inf)
                 owed = index + adapter.send_ahead(calls[index : independent[index]], deadline)
+            progress[0] = index
             try:
                 outcomes.append(handlers[op](payload, options))
             except BaseException as error:
                 outcomes.append(failure(error, adapter) if op in handlers else ("unsupported", op))
                 failed.append(index)
+                if has_ended := getattr(adapter, "has_ended", False) is True:
+                    break
             if budget and clock() - start > budget and index + 1 >= owed:
                 break
         if independent:
             adapter.drop_answers()
         progress[0] = -1
-        processes.send(channel, (outcomes, failed, clock() - start))
+        processes.send(channel, (outcomes, failed, clock() - start, has_ended))
 
 
 def main(control_file: int, lifeline: int) -> None:
@@ -70,6 +73,7 @@ def main(control_file: int, lifeline: int) -> None:
     gc.freeze()
     version = str(getattr(adapter, "version", ""))
     hello = {"version": version, "operations": sorted(handlers), "forks": forks}
+    hello["url"] = str(getattr(adapter, "url", ""))
     processes.send(control, hello | {"sends_ahead": getattr(adapter, "sends_ahead", False) is True})
     with suppress(EOFError, ConnectionError):
         while True:

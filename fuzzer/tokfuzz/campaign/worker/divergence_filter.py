@@ -205,7 +205,7 @@ class DivergenceFilter:
         judge = Judge(self._unchanged, divergence.backend, divergence.check)
         if not judge.host.forks:
             # Testing in a fresh host would reload this library, so the last few calls are always sent.
-            is_enough = judge.host.backend.remote or judge.verdict(seen.case[-1:]).diverged
+            is_enough = not judge.host.backend.restartable or judge.verdict(seen.case[-1:]).diverged
             return recent if is_enough else seen.history()
         if judge.verdict(seen.case, cold=True).diverged:
             return ()

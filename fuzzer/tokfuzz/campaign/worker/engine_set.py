@@ -21,8 +21,6 @@ _ENGINES: dict[str, Callable[[Context], Engine]] = {
 _SHARES = {"hypothesis": 0.62, "sweep": 0.28, "atheris": 0.07}
 _ATHERIS_WITH_COVERAGE = 0.3
 """The share of search time that atheris gets when it can measure coverage inside a backend."""
-_REMOTE_MAX_SIZE = 600_000
-"""The longest text if all candidates are servers, since servers refuse requests of a few megabytes."""
 
 
 class EngineSet:
@@ -37,14 +35,14 @@ class EngineSet:
             for spec, host in bench.hosts().items()
             if (b := host.backend).source_file or spec in native
         )
-        only_remote = all(host.backend.remote for host in bench.candidates.values())
+        sizes = [host.backend.max_size or Context.max_size for host in bench.candidates.values()]
         own_files = [own for spec, own in bench.lineup.own_files.items() if spec in bench.hosts()]
         context = Context(
             describe_together(bench.tokenizer, own_files),
             bench.operations(),
             assignment.seed,
             corpus,
-            _REMOTE_MAX_SIZE if only_remote else Context.max_size,
+            max(sizes, default=Context.max_size),
             bench.tokenizer.family,
             coverage_targets,
         )

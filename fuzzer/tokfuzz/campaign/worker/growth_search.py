@@ -15,11 +15,11 @@ _SLOW = Failure("slow", "time grew faster than the text")
 
 
 def slow_backends(bench: Bench, seed: int, index: int) -> Iterator[Mismatch]:
-    """Time every local backend on one long repeated string. `index` picks a class of character, then random pairs."""
+    """Time the backends on one long repeated string. `index` picks a class of character, then random pairs."""
     strings = growth.GROWTH_UNITS
     pick = random.Random(f"{seed} {index}")
     repeated = strings[index] if index < len(strings) else "".join(pick.sample(strings, 2))
     call = Call("encode", repeated * (_LENGTH // len(repeated) + 1))
     for spec, host in bench.hosts().items():
-        if not host.backend.remote and (slow := growth.first_slow_prefix(host, call)):
+        if host.backend.has_cpu_time and (slow := growth.first_slow_prefix(host, call)):
             yield Mismatch(spec, "growth", (slow,), Verdict("diverged", "slow", None, _SLOW))

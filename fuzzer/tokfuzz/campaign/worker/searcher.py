@@ -86,7 +86,7 @@ class Searcher:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         hosts = self.bench.references.values()
-        reference = min(hosts, key=lambda host: (host.backend.remote, host.backend.pipeline))
+        reference = min(hosts, key=lambda host: (host.backend.slow_calls, host.backend.pipeline))
         outcomes = reference.run([Call("encode", text) for text in texts])
         return [unpack(outcome) if isinstance(outcome, bytes) else [] for outcome in outcomes]
 

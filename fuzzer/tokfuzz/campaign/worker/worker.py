@@ -80,7 +80,7 @@ class Worker:
         self._engines = EngineSet(bench, assignment, self._corpus)
         sources = self._engines.sources()
         generates = "hypothesis" in assignment.engines
-        if generates and not all(h.backend.remote for h in bench.hosts().values()):
+        if generates and any(h.backend.has_cpu_time for h in bench.hosts().values()):
             sources[units.GROWTH] = _GROWTH_SHARE
         if assignment.mutate_tokenizer or (bench.tokenizer.own_padding and generates):
             sources[units.VARIANTS] = _VARIANT_SHARE

@@ -29,7 +29,7 @@ def embedded_example(evidence: Evidence) -> Example | None:
     small, whole = evidence.shrunk, evidence.whole
     if small and len(ascii(compact_form(small.tokenizer))) <= MAX_EMBEDDED:
         return small
-    builtin = evidence.source.ref.source == BUILTIN and not evidence.subject.backend.remote
+    builtin = evidence.source.ref.source == BUILTIN and not evidence.subject.backend.fixed_tokenizer
     return (small or whole) if builtin else None
 
 

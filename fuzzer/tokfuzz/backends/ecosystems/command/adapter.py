@@ -8,12 +8,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from binascii import a2b_base64
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
+from tokfuzz import processes
 from tokfuzz.model.operations import OPERATIONS, Operation
 
 PROTOCOL = 1
@@ -72,12 +72,7 @@ class Command:
         return [result] if operation.streams else result
 
     def cpu_time_ns(self) -> int:
-        if sys.platform != "linux":
-            raise NotImplementedError("another process's CPU clock")
-        # The CPU clock of a running process lags by up to a tick, so wait until the program is idle again.
-        time.sleep(0.002)
-        # This is the clock id that clock_getcpuclockid(3) computes. Python does not offer that function.
-        return time.clock_gettime_ns(~self._program.pid << 3 | 2)
+        return processes.cpu_time_ns(self._program.pid)
 
     def _ask(self, field: str, call: dict[str, Any]) -> Any:
         reply = self._exchange(call)

@@ -36,7 +36,7 @@ def python_with(name: str, version: str | None, requirements: Sequence[str], pro
     installed = installed_version(name)
     if installed and version in (None, installed) and all(map(installed_version, requirements)):
         return sys.executable
-    version = version or installed or _newest(name)
+    version = version or installed or newest_version(name)
     return _environment(f"{name}-{version}", [f"{name}=={version}", *requirements], progress)
 
 
@@ -64,6 +64,14 @@ def published_versions(name: str) -> list[str]:
     return _final_in_order(match[1].split(", "))
 
 
+def download_wheel(name: str, version: str, folder: Path) -> Path:
+    """Puts the release's wheel for this machine into an empty folder. uv has no command for that either."""
+    pip = [python_with("pip", None, (), silent), "-P", "-m", "pip", "download", f"{name}=={version}"]
+    options = ["--no-deps", "--only-binary", ":all:", "--no-cache-dir", "--quiet", "--dest", str(folder)]
+    _run([*pip, *options], f"cannot download {name}=={version}")
+    return next(folder.glob("*.whl"))
+
+
 def _final_in_order(versions: Sequence[str]) -> list[str]:
     final = {}
     for text in versions:
@@ -76,13 +84,13 @@ def _final_in_order(versions: Sequence[str]) -> list[str]:
     return [final[version] for version in sorted(final)]
 
 
-def _newest(name: str) -> str:
-    """The newest release on the index or, if the index cannot be reached, the newest one in the cache."""
+def newest_version(name: str, kind: str = _KIND) -> str:
+    """The newest release on the index or, if the index cannot be reached, the newest in the cache's folder `kind`."""
     command = [uv.find_uv_bin(), "pip", "compile", "-", "--no-deps", "--python", sys.executable]
     try:
         pins = _run(command, f"cannot find a release of {name}", _INDEX_SECONDS, stdin=name)
     except TokfuzzError:
-        stamps = (cache_root() / _KIND).glob(f"{name}-*.done")
+        stamps = (cache_root() / kind).glob(f"{name}-*.done")
         if built := _final_in_order([stamp.name.split("-")[-2] for stamp in stamps]):
             return built[-1]
         raise
@@ -146,6 +154,8 @@ def failure_reason(log: str) -> str:
     """An installer's error log as one line: the first line, and the last few, where a failed build says why."""
     if "there is no version of" in log:
         return "the package index has no such version"
+    if "No matching distribution found" in log and "Retrying" not in log:
+        return "the package index has no wheel of that version for this machine"
     lines = [line.strip(" ×╰├│─▶") for line in log.partition("hint:")[0].splitlines()]
     lines = [line for line in lines if line and not line.startswith(("Using ", "Resolved ", "Building "))]
     return " ".join(lines if len(lines) <= 5 else [lines[0], "...", *lines[-4:]])[:800]

@@ -1,1 +1,1 @@
-"""Servers that are already running."""
+"""Servers, which are called over HTTP. Somebody else runs them, except for those of `owned/`."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-from tokfuzz.backends.ecosystems.server.ahead import send_together, trace_death
+from tokfuzz.backends.ecosystems.server.ahead import Answers, outcomes_of_a_death, send_together
 from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
 from tokfuzz.backends.ecosystems.server.http import NotServed, Refused, Server
 from tokfuzz.model.case import Call
@@ -48,10 +48,6 @@ class ServerAdapter:
     def cpu_time_ns(self) -> int:
         raise NotImplementedError("a server's CPU time")
 
-    def revive(self) -> bool:
-        """Starts a dead server again, if tokfuzz can. Returns whether it is up."""
-        return False
-
     def send_ahead(self, calls: Sequence[tuple[str, Any, Any]], deadline: float) -> int:
         """Sends calls that do not depend on each other, and keeps the answers for when the host makes those calls.
 
@@ -63,14 +59,18 @@ class ServerAdapter:
                 described[position] = self._api.request_for(Call(*call))
         positions, requests = list(described), list(described.values())
         self._sent_ahead.clear()
-        answers, dropped = send_together(requests, self._server, self._ask, self._connections, deadline)
-        if dropped and not self._server.answers():
-            answers |= trace_death(requests, dropped, self._send, self.revive)
+        answers, dropped = self._send_together(requests, deadline)
         self._sent_ahead.extend((request, answers.get(i, _NOT_SENT)) for i, request in enumerate(requests))
         missing = next((i for i in range(len(requests)) if i not in answers), None)
         if dropped:
             return positions[dropped[-1]] + 1
         return len(calls) if missing is None else positions[missing]
+
+    def _send_together(self, requests: Sequence[Request], deadline: float) -> tuple[Answers, list[int]]:
+        answers, dropped = send_together(requests, self._server, self._ask, self._connections, deadline)
+        if dropped and not self._server.answers():
+            answers |= outcomes_of_a_death(dropped)
+        return answers, dropped
 
     def drop_answers(self) -> None:
         """Forgets what was sent ahead, so that an answer never serves a later batch."""

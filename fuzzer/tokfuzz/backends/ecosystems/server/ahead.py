@@ -87,25 +87,8 @@ def _send_list(requests: Sequence[Request], server: Server) -> list[Any]:
     return answers
 
 
-def trace_death(
-    requests: Sequence[Request], suspects: Sequence[int], send: Send, revive: Callable[[], bool]
-) -> Answers:
-    """The outcomes of the requests that were under way when the server died. At least one is a crash.
-
-    If the server can be brought back, each is sent alone. Otherwise nothing tells which of them was fatal.
-    """
-    answers: Answers = {}
-    is_up = len(suspects) > 1 and revive()
-    for index in suspects:
-        if not is_up:
-            break
-        try:
-            answers[index] = send(requests[index])
-        except (ServerError, NotImplementedError, ConnectionError) as error:
-            answers[index] = error
-        except ChildProcessError as error:
-            # The suspects after this one are left to the host, which sends each of them alone.
-            return answers | {index: error}
+def outcomes_of_a_death(suspects: Sequence[int]) -> Answers:
+    """For the requests that were under way when the server died. Nothing tells which of them was fatal."""
     *others, last = suspects
     message = "the server stopped answering while it worked on this request"
     if others:

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tokfuzz.backends.backend import Backend
+from tokfuzz.backends.catalogue import Library
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.ecosystems.server.repro import curl_command
@@ -17,7 +18,10 @@ _NUMBERS: dict[str, tuple[type, float, float]] = {
     "timeout": (float, 0.01, 90),
     "retries": (int, 0, 4),
     "max_requests": (int, 1, 1e9),
+    "concurrency": (int, 1, 64),
 }
+_MAX_SIZE = 600_000
+"""Servers, and the proxies in front of them, refuse requests of a few megabytes."""
 
 
 class Servers(Ecosystem):
@@ -29,15 +33,19 @@ class Servers(Ecosystem):
 
     def install(self, target: Target, wanted: Installation) -> Backend:
         kind, library = target.implementation, self.libraries[target.implementation]
-        settings: dict[str, Any] = {"api": library.module, "url": _checked_url(kind, target.location or "")}
-        allowed = ["model", "rate", "timeout", "retries", *(["max_requests"] if library.generates else [])]
+        settings: dict[str, Any] = {
+            "api": library.module,
+            "url": _checked_url(library, target.location or ""),
+        }
+        allowed = ["model", "rate", "timeout", "retries", "concurrency"]
+        allowed += ["max_requests"] if library.generates else []
         for key, value in wanted.options.items():
             if key not in allowed:
                 raise TokfuzzError(
                     f"{kind}: has no option {key!r}; it takes {', '.join(allowed)}, name, "
                     "and an API key from the environment variable TOKFUZZ_API_KEY"
                 )
-            settings[key] = _number(kind, key, value) if key in _NUMBERS else value
+            settings[key] = number_option(kind, key, value) if key in _NUMBERS else value
         if library.generates and "max_requests" not in settings:
             raise TokfuzzError(
                 f"{kind}: generates a token for every call, which may cost money; "
@@ -49,7 +57,11 @@ class Servers(Ecosystem):
             "ecosystems.server.adapter",
             settings,
             pipeline=True,
-            remote=True,
+            restartable=False,
+            has_cpu_time=False,
+            slow_calls=True,
+            fixed_tokenizer=True,
+            max_size=_MAX_SIZE,
             counts_only=library.generates,
         )
 
@@ -66,8 +78,9 @@ class Servers(Ecosystem):
         return f"{target.implementation}:URL"
 
 
-def _checked_url(kind: str, url: str) -> str:
+def _checked_url(library: Library, url: str) -> str:
     """The error messages do not repeat the URL, because it may hold a secret."""
+    kind = library.name
     if any(sign in url for sign in "@?#"):
         raise TokfuzzError(
             f"{kind}: the URL is stored with every finding, so it must hold no credentials, query or "
@@ -79,11 +92,12 @@ def _checked_url(kind: str, url: str) -> str:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or " " in url:
-        raise TokfuzzError(f"{kind}: needs an http or https URL, as in {kind}:http://127.0.0.1:8000")
+        hint = f", or a release, as in {kind}:latest" if library.release else ""
+        raise TokfuzzError(f"{kind}: needs an http or https URL, as in {kind}:http://127.0.0.1:8000{hint}")
     return url.rstrip("/").removesuffix("/v1")
 
 
-def _number(kind: str, key: str, text: str) -> float:
+def number_option(kind: str, key: str, text: str) -> float:
     number_type, least, greatest = _NUMBERS[key]
     try:
         value: float = number_type(text)

@@ -73,7 +73,7 @@ class Server:
         self._client: httpx.Client | None = None
         self._client_pid = 0
         self._connecting = threading.Lock()
-        self._has_answered = False
+        self.replies = 0
         # Forks share this flag, so that a new instance does not blame its first request for an earlier crash.
         self._stopped = mmap.mmap(-1, 1)
         self._fields_seen: set[tuple[str, str]] = set()
@@ -159,7 +159,7 @@ class Server:
                 response = self._send("POST", path, content)
             except httpx.HTTPError as error:
                 problem, had_500 = self._no_answer(error), False
-                gone = self._has_answered and isinstance(error, (*_DROPPED, httpx.ConnectError))
+                gone = self.replies > 0 and isinstance(error, (*_DROPPED, httpx.ConnectError))
                 dropped += isinstance(error, _DROPPED)
             else:
                 gone = False
@@ -203,7 +203,7 @@ class Server:
         with self._connecting:
             client = self._connected()
         response = client.request(method, self.url + path, content=content)
-        self._has_answered = True
+        self.replies += 1
         return response
 
     def _connected(self) -> httpx.Client:

@@ -1,0 +1,1 @@
+"""Servers that tokfuzz installs, starts and restarts itself."""
