@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tokfuzz.cli import check, diff, export, findings, replay, report, run, seeds, tokenizers, upstream
+from tokfuzz.cli import audit, check, diff, export, findings, replay, report, run, seeds, tokenizers, upstream
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.text import printable
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 # Commands import what they need when they run, so that `--help` and `list` start quickly.
 _COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
+    "audit": audit.audit,
     "check": check.check,
     "list": findings.list_findings,
     "show": findings.show,

@@ -18,9 +18,10 @@ def report(
     pins: options.Pins = None,
     no_text: options.NoText = False,
 ) -> None:
-    """Write the findings and campaigns as one self-contained HTML file."""
-    from tokfuzz.output.html.page import render
+    """Write the findings, the campaigns and the latest audit as one self-contained HTML file."""
+    from tokfuzz.output.html.page import render, write_page
     from tokfuzz.output.wording import counted
+    from tokfuzz.store.audits import latest_audit
     from tokfuzz.store.campaigns import CampaignLog
 
     with open_store(folder, pins) as store:
@@ -33,15 +34,14 @@ def report(
             f"warning: the report holds text that may derive from your own prompts ({', '.join(private)}); "
             "--no-text leaves it out"
         )
-    page = render(findings, campaigns, show_text=not no_text, now=datetime.now(UTC))
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise TokfuzzError(f"cannot write {out}: {error.strerror}") from error
-    print(
-        printable(f"Wrote {out}: {counted(len(findings), 'finding')}, {counted(len(campaigns), 'campaign')}.")
-    )
+    audit = latest_audit(store.folder)
+    write_page(out, render(findings, campaigns, show_text=not no_text, now=datetime.now(UTC), audit=audit))
+    contents = [
+        counted(len(findings), "finding"),
+        counted(len(campaigns), "campaign"),
+        *["1 audit"] * bool(audit),
+    ]
+    print(printable(f"Wrote {out}: {', '.join(contents)}."))
 
 
 def status(folder: options.Dir = None, as_json: options.Json = False) -> None:

@@ -7,9 +7,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.audit import AuditReport
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report, Tally
 from tokfuzz.model.text import printable
+from tokfuzz.output.audit_text import group_rows, group_title, headline, skip_line
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines, with_version
 from tokfuzz.output.wording import BROKEN_PIN, account_of, not_compared_of
 from tokfuzz.triage.replay import Replayed
@@ -36,6 +38,37 @@ def write_campaigns(
             _backend(suite, backend)
         for gap in result.gaps if result.verdict == "error" else ():
             _test(suite, result.tokenizer.name, "the campaign is complete", "error", gap)
+    _write(path, root)
+
+
+def write_audit(path: Path, report: AuditReport, *, show_text: bool) -> None:
+    """A failure for each cause of change, pinned or not, and an error for each reason that left records out."""
+    root = Element("testsuites", name="tokfuzz audit")
+    name = report.tokenizer.name
+    suite = _element(root, "testsuite", name=name, time=f"{report.seconds:.3f}")
+    properties = SubElement(suite, "properties")
+    facts: dict[str, object] = {"records": report.records, "digest": report.tokenizer.digest}
+    for b in report.backends:
+        counts = {"version": b.version, "compared": b.compared, "changed": b.changed}
+        facts |= {f"{fact} of {b.spec}": value for fact, value in counts.items()}
+    for key, value in facts.items():
+        _element(properties, "property", name=key, value=str(value))
+    findings = {finding.id: finding for finding in report.findings}
+    for backend in report.backends:
+        for group in backend.groups:
+            finding = findings.get(group.finding or "")
+            title = f"{group.finding or ''} {group_title(group, finding, show_text=show_text)}".strip()
+            lines = plain_lines(group_rows(backend, group, finding))
+            lines += _description(finding, show_text) if finding else []
+            _test(suite, backend.spec, title, "failure", headline(report, backend), lines)
+        if not backend.groups:
+            tag = "" if backend.compared == report.records and not report.gaps else "skipped"
+            _test(suite, backend.spec, "no prompt changes", tag, headline(report, backend))
+    for skipped in report.skipped:
+        _test(suite, skipped.backend or name, f"not compared: {skipped.reason}", "error", skip_line(skipped))
+    for gap in report.gaps:
+        _test(suite, name, "the audit is complete", "error", gap)
+    SubElement(suite, "system-out").text = "\n".join(map(printable, report.notes))
     _write(path, root)
 
 

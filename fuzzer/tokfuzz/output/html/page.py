@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata, resources
 from itertools import groupby
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
+from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.audit import AuditReport
 from tokfuzz.model.display import outcome_line
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
+from tokfuzz.output import audit_text
 from tokfuzz.output.finding_text import Row, finding_rows, heading, with_version
 from tokfuzz.output.html import plot
 from tokfuzz.output.html.alignment import Alignment, align
@@ -40,7 +44,12 @@ class _Card:
 
 
 def render(
-    findings: Sequence[Finding], campaigns: Sequence[CampaignStatus], *, show_text: bool, now: datetime
+    findings: Sequence[Finding],
+    campaigns: Sequence[CampaignStatus],
+    *,
+    show_text: bool,
+    now: datetime,
+    audit: AuditReport | None = None,
 ) -> str:
     """`findings` must be sorted worst first, and `campaigns` newest first."""
     files = resources.files(__package__)
@@ -58,9 +67,11 @@ def render(
         "account_of": account_of,
         "excuse_lines": excuse_lines,
         "not_compared_of": not_compared_of,
+        "audit_text": audit_text,
     }
     cards = [_card(finding, rank < _UNFOLDED_FINDINGS, show_text) for rank, finding in enumerate(findings)]
     names = [f.tokenizer.name for f in findings] + [c.report.tokenizer.name for c in campaigns]
+    names += [audit.tokenizer.name] if audit else []
     return environment.from_string(files.joinpath("report.html.jinja").read_text(encoding="utf-8")).render(
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
@@ -68,11 +79,21 @@ def render(
         findings=findings,
         groups=[(label, list(group)) for label, group in groupby(cards, key=_group)],
         campaigns=campaigns,
+        audit=audit,
+        findings_by_id={finding.id: finding for finding in findings},
         open_campaigns=_UNFOLDED_CAMPAIGNS,
         show_text=show_text,
         written=now.timestamp(),
         version=metadata.version("tokfuzz"),
     )
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise TokfuzzError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _spelled_out(value: object) -> object:

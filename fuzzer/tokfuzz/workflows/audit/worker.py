@@ -1,0 +1,80 @@
+"""A campaign's worker that parses and compares records, where the other generates cases."""
+
+import math
+from bisect import bisect_right
+from itertools import accumulate
+
+from tokfuzz.campaign import units
+from tokfuzz.campaign.worker.worker import Worker
+from tokfuzz.compare.preflight import compared_with_itself, preflight, require_comparison
+from tokfuzz.model.audit import Change, RecordName, Skipped
+from tokfuzz.workflows.audit.calls import CallChooser
+from tokfuzz.workflows.audit.comparison import NEIGHBOURS, compare_records
+from tokfuzz.workflows.audit.units import Audit, Audited
+
+
+class AuditWorker(Worker):
+    def __init__(self, assignment: units.Assignment) -> None:
+        super().__init__(assignment)
+        self._chooser = CallChooser(self._bench)
+
+    def _set_up(self) -> units.Ready:
+        bench = self._bench
+        preflight(bench.ready())
+        require_comparison(bench)
+        notes = compared_with_itself(bench) + [
+            f"{spec} reveals only counts of tokens, so wrong ids of the right number pass."
+            for spec, host in bench.candidates.items()
+            if host.backend.counts_only
+        ]
+        return units.Ready(bench.describe(), {}, {}, tuple(notes))
+
+    def _do(self, unit: units.Unit, update: units.Update) -> units.Result:
+        if isinstance(unit, Audit):
+            self._filter.revisit(math.inf)
+            result = self._audit(unit)
+            result.divergences = self._filter.take(update.full_groups)
+            return result
+        other = super()._do(unit, update)
+        if isinstance(unit, units.Triage | units.Replay):
+            # Experiments fill a backend's caches with near copies of a record, which must not change later records.
+            for host in self._bench.hosts().values():
+                if host.forks:
+                    host.restart()
+        return other
+
+    def _audit(self, unit: Audit) -> Audited:
+        records = unit.before.batch.records()[-NEIGHBOURS:] if unit.before else []
+        lead_in = len(records)
+        starts = list(accumulate((len(piece.batch) for piece in unit.pieces), initial=lead_in))
+        for piece in unit.pieces:
+            records += piece.batch.records()
+
+        def named(index: int) -> tuple[int, RecordName]:
+            piece, record = unit.pieces[bisect_right(starts, index) - 1], records[index]
+            return piece.offset + record.number, RecordName(piece.file, record.number, record.id, record.line)
+
+        result = Audited(cases=len(records) - lead_in)
+        for index in [i for i in range(lead_in, len(records)) if records[i].left_out or not records[i].calls]:
+            (position, name), record = named(index), records[index]
+            result.left_out.update((name.file, what) for what in record.left_out)
+            if not record.calls:
+                result.skipped.append((position, Skipped(name, None, record.problem or "it holds no prompt")))
+        readable = result.cases - len(result.skipped)
+
+        comparisons = compare_records(self._bench, self._chooser, [r.calls for r in records], lead_in)
+        for spec, comparison in comparisons.items():
+            result.compared[spec] = readable - len(comparison.skipped)
+            result.tallies[spec, "encode", "agreed"] = result.compared[spec] - len(comparison.changed)
+            result.notes.update(f"{spec}: {note}." for note in comparison.notes)
+            result.away |= comparison.away
+            for index, reason in comparison.skipped.items():
+                position, name = named(index)
+                result.skipped.append((position, Skipped(name, spec, reason)))
+            for index, differs in comparison.changed.items():
+                position, name = named(index)
+                result.changes.append((position, Change(name, spec, *differs)))
+            positions = [0 if index is None else named(index)[0] for index, _ in comparison.mismatches]
+            mismatches = [mismatch for _, mismatch in comparison.mismatches]
+            self._filter.add(self._bench, mismatches, "audit", private=True, records=positions)
+        return result
