@@ -51,10 +51,15 @@ def _summary(found: "Bisection") -> list[str]:
         fixed = f"none; the newest release, {found.newest}, has the bug"
     else:
         fixed = f"unknown; nothing after {found.last_bad} could be tested"
+    introduced = f"{found.first_bad} ({before})"
+    if found.searched == "older":
+        fixed = f"not searched; {found.last_bad} is bad"
+    elif found.searched == "newer":
+        introduced = f"not searched; {found.first_bad} is bad"
     skipped = [trial.version for trial in found.releases if trial.state == "skipped"]
     return [
         f"{found.id} in {found.library}" + (f", against {found.reference}" if found.reference else ""),
-        f"  first bad    {found.first_bad} ({before})",
+        f"  first bad    {introduced}",
         f"  first fixed  {fixed}",
         *([f"  skipped      {', '.join(skipped)}"] if skipped else []),
     ]
@@ -62,6 +67,15 @@ def _summary(found: "Bisection") -> list[str]:
 
 def bisect(
     finding_id: options.FindingId,
+    good: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VERSION", help="A release without the bug. Only those up to the bad one are tried."
+        ),
+    ] = None,
+    bad: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="A release with the bug. By default, the finding's.")
+    ] = None,
     folder: options.Dir = None,
     backends: options.Backends = None,
     trust_stored: options.TrustStored = False,
@@ -78,7 +92,7 @@ def bisect(
 
     consent = Consent(backends or (), trust_stored, trust_remote_code)
     with open_store(folder, write=True) as store:
-        found = bisect_finding(store, store.get(finding_id), consent, options.progress)
+        found = bisect_finding(store, store.get(finding_id), consent, options.progress, good=good, bad=bad)
     if as_json:
         options.print_json(to_data(found))
     else:
