@@ -199,6 +199,15 @@ def test_private_cases_are_announced_and_can_be_left_out(folder):
     assert b"my secret" not in b"".join(contents(export(folder, "llamacpp", "--no-private")[0]).values())
 
 
+def test_an_export_of_private_cases_imports_as_private_and_is_not_forgotten(folder):
+    out, _ = export(folder, "llamacpp", "--private")
+    assert all(seed.private for seed in read_seeds([out]))
+    _, output = export(folder, "smg", "--no-private", out=out)
+    assert "still holds private cases from an earlier export, in ggml-vocab-builtin.gguf.inp" in output
+    _, output = export(folder, "llamacpp", "--no-private", out=out)
+    assert "still holds" not in output and not any(seed.private for seed in read_seeds([out]))
+
+
 def test_vllm_extends_a_corpus_and_keeps_call_order(folder):
     old = {"name": "old", "prefix": "spaces", "suffix": "{special}", "add_special_tokens": False}
     prefixes = {"spaces": {"text": " ", "repeat": 50}}

@@ -21,12 +21,16 @@ from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
 from tokfuzz.tokenizer.moved import located
 from tokfuzz.tokenizer.variants.build import apply_mutation
+from tokfuzz.user_files import read_text
 from tokfuzz.workflows.export_foreign import for_llamacpp, for_smg, for_vllm
 from tokfuzz.workflows.export_pins import with_pins
 from tokfuzz.workflows.export_references import References, default_reference, name_in_suite
+from tokfuzz.workflows.readers.suites import PRIVATE_MARK
 from tokfuzz.workflows.stored import Consent
 
 LEFT_OUT_FILE = "left-out.txt"
+_PRIVATE_HEADING = "These files may hold text from private prompts, or its ids:"
+_SUFFIXES_WITH_CASES = (".json", ".inp", ".out")
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,7 @@ def export(
             result = for_vllm(suites, extend)
         else:
             result = {"llamacpp": for_llamacpp, "smg": for_smg}[suite_format](suites)
+    _mark_private(result, out, extend)
     _save(result, out)
     return result
 
@@ -172,6 +177,31 @@ def _answered(fixtures: Sequence[Fixture], references: References, own_reference
             answers = [next(corpus) for _ in fixture.case]
         answered.append(replace(fixture, answers=tuple(answers)))
     return answered
+
+
+def _mark_private(result: Export, out: Path, extend: Path | None) -> None:
+    """Lists the files that may hold private text, so that `import` keeps them private and a later export warns."""
+    mark = out / PRIVATE_MARK
+    earlier = _marked_files(out)
+    stale = [name for name in earlier if name not in result.files and (out / name).exists()]
+    if stale:
+        result.warnings.append(
+            f"{out} still holds private cases from an earlier export, in {', '.join(stale)}"
+        )
+    inherited = extend is not None and extend.name in _marked_files(extend.parent)
+    if inherited:
+        result.warnings.append(f"{extend} holds private cases, and so does this export")
+    holds_private = inherited or any(fixture.private for fixture in result.held)
+    written = [name for name in result.files if holds_private and name.endswith(_SUFFIXES_WITH_CASES)]
+    if private := [name for name in (*stale, *written) if not name.startswith("tokenizers/")]:
+        result.files[PRIVATE_MARK] = "".join(f"{line}\n" for line in (_PRIVATE_HEADING, *private)).encode()
+    elif earlier:
+        mark.unlink()
+
+
+def _marked_files(folder: Path) -> list[str]:
+    mark = folder / PRIVATE_MARK
+    return read_text(mark).splitlines()[1:] if mark.is_file() else []
 
 
 def _save(result: Export, out: Path) -> None:

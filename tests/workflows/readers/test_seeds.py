@@ -122,7 +122,7 @@ INP = "Hi\n__ggml_vocab_test__\n"
         ({"k_chat_fixtures.json": {"mine": CHAT}}, "smg", True),
         ({"chats.json": {"theirs": FIXTURE, "mine": CHAT}}, None, True),
         ({"fixtures.json": {"theirs": FIXTURE}}, None, False),
-        ({"fixtures.json": {"theirs": FIXTURE}, "private.txt": ""}, None, True),
+        ({"fixtures.json": {"theirs": FIXTURE}, "tokfuzz-private.txt": ""}, None, True),
         ({"v.inp": INP}, None, True),
         ({"v.inp": INP, "v.out": " 1\n"}, None, False),
     ],

@@ -15,7 +15,7 @@ from tokfuzz.output.suites.parity_schema import FORMAT_VERSION
 from tokfuzz.user_files import read_json
 from tokfuzz.workflows.readers.fields import expect, required
 
-PRIVATE_MARK = "private.txt"
+PRIVATE_MARK = "tokfuzz-private.txt"
 """A file of this name says that the suite in its folder holds private cases."""
 
 # An editor may have changed the line ends or added spaces. A CR before the separator's line is part of the
