@@ -15,6 +15,7 @@ _converter.register_unstructure_hook_func(lambda t: t == Case, lambda case: case
 _converter.register_structure_hook_func(
     lambda t: t == Case, lambda data, _: case_from_json(data) if data["calls"] else ()
 )
+_converter.register_structure_hook(str | int | None, lambda record_id, _: record_id)
 for _type in (Outcome, Outcome | None):
     _converter.register_unstructure_hook(_type, lambda o: None if o is None else outcome_to_json(o))
     _converter.register_structure_hook(_type, lambda d, _: None if d is None else outcome_from_json(d))
