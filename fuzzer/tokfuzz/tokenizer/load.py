@@ -16,7 +16,7 @@ from tokfuzz.tokenizer.hub import HUB_ID, download
 from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files, hashes_of
 
 BUILTIN = "builtin"
-_FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt")
+_FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".gguf")
 
 
 def load_tokenizer(

@@ -80,6 +80,18 @@ def _continued(render: Callable[[dict[str, Any]], str], context: dict[str, Any])
     return before if after.startswith(" ") else before.rstrip()
 
 
+def context_of(messages: list[Any], tools: Any, add_generation_prompt: bool, extra: dict[str, Any]) -> Any:
+    if IN_HOST and not messages:
+        raise ValueError("the conversation is empty")
+    messages = [_for_template(message) for message in messages]
+    request = {"messages": messages, "tools": tools, "add_generation_prompt": add_generation_prompt}
+    return {"documents": None} | extra | request
+
+
+def prompt_of(render: Callable[[dict[str, Any]], str], context: Any, continue_final_message: bool) -> str:
+    return _continued(render, context) if continue_final_message else render(context)
+
+
 def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Operations:
     """`chat` renders a conversation, and encodes the whole prompt with no special tokens added."""
     tokenizer = tokenizers.Tokenizer.from_file(files.json_file)
@@ -92,13 +104,6 @@ def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Op
             return list(map(ord, text))
         return tokenizer.encode(text, add_special_tokens=False).ids
 
-    def context_of(
-        messages: list[Any], tools: Any, add_generation_prompt: bool, extra: dict[str, Any]
-    ) -> Any:
-        messages = [_for_template(message) for message in messages]
-        request = {"messages": messages, "tools": tools, "add_generation_prompt": add_generation_prompt}
-        return {"documents": None} | files.named_tokens | extra | request
-
     def chat(
         messages: list[Any],
         tools: list[Any] | None,
@@ -106,12 +111,9 @@ def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Op
         continue_final_message: bool,
         chat_template_kwargs: dict[str, Any],
     ) -> Any:
-        if IN_HOST and not messages:
-            raise ValueError("the conversation is empty")
-        if continue_final_message:
-            return encode(
-                _continued(render, context_of(messages, tools, add_generation_prompt, chat_template_kwargs))
-            )
-        return encode(render(context_of(messages, tools, add_generation_prompt, chat_template_kwargs)))
+        context = context_of(
+            messages, tools, add_generation_prompt, files.named_tokens | chat_template_kwargs
+        )
+        return encode(prompt_of(render, context, continue_final_message))
 
     return locals()

@@ -62,8 +62,7 @@ def refuse_slow_compiling() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-@adapter("jinja2")
-def load(files: Files) -> Operations:
+def compile_template(source: str) -> Any:
     # A template comes from a model's files, so it runs only in the sandbox, which had escapes before 3.1.6.
     if [int(number) for number in version("jinja2").split(".")[:3] if number.isdigit()] < [3, 1, 6]:
         raise NotImplementedError("Jinja2's sandbox is safe for a model's template only from 3.1.6")
@@ -72,5 +71,10 @@ def load(files: Files) -> Operations:
     )
     engine.filters["tojson"] = tojson
     with refuse_slow_compiling():
-        template = engine.from_string(files.chat_template, globals=FUNCTIONS)
+        return engine.from_string(source, globals=FUNCTIONS)
+
+
+@adapter("jinja2")
+def load(files: Files) -> Operations:
+    template = compile_template(files.chat_template)
     return chat_operations(files, template.render)
