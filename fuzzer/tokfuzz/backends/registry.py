@@ -9,6 +9,7 @@ from tokfuzz.backends.catalogue import Library, is_kimi
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
 from tokfuzz.backends.ecosystems.cargo.ecosystem import Cargo
 from tokfuzz.backends.ecosystems.command.ecosystem import Commands
+from tokfuzz.backends.ecosystems.gguf.ecosystem import Gguf
 from tokfuzz.backends.ecosystems.npm.ecosystem import Npm
 from tokfuzz.backends.ecosystems.pypi.ecosystem import Pypi
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
@@ -21,21 +22,31 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
 
-ECOSYSTEMS = (Cargo(), Npm(), OwnedServers(), Servers(), Commands(), UserFiles(), Pypi(), AdapterPackages())
+ECOSYSTEMS = (Cargo(), Npm(), OwnedServers(), Servers(), Commands(), UserFiles(), Gguf(), Pypi(), AdapterPackages())
 """A spec belongs to the first one that can parse it, so those with a prefix come first."""
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*)?", re.ASCII)
 
 
 def _parse(spec: str) -> tuple[Ecosystem, Target]:
-    text, _ = split_options(spec)
-    return next((ecosystem, target) for ecosystem in ECOSYSTEMS if (target := ecosystem.parse(text)))
+    text, options = split_options(spec)
+    ecosystem, target = next((one, target) for one in ECOSYSTEMS if (target := one.parse(text)))
+    if (release := options.get("release")) is None:
+        return ecosystem, target
+    if target.version or not VERSION.fullmatch(release) or not ecosystem.spell_release(target, release):
+        raise TokfuzzError(f"backend {spec!r}: release= takes one version, of a backend that has releases")
+    return ecosystem, replace(target, version=release)
+
+
+def _options_of(spec: str) -> dict[str, str]:
+    """The options, without `release`, which is part of the target."""
+    return {key: value for key, value in split_options(spec)[1].items() if key != "release"}
 
 
 def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Progress = silent) -> Backend:
     """Installs or builds the backend if it needs that, which may take a while on first use."""
     ecosystem, target = _parse(spec)
-    _, options = split_options(spec)
+    options = _options_of(spec)
     files, name = options.pop("files", None), options.pop("name", None)
     try:
         backend = ecosystem.install(target, Installation(spec, options, trust_remote_code, progress))
@@ -44,7 +55,9 @@ def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Pro
         raise TokfuzzError(f"unknown backend {spec!r}{hint or '; `tokfuzz backends` lists them'}") from None
     if name is not None:
         backend = replace(backend, library=name, renamed_from=backend.library)
-    return replace(backend, files=files)
+    if files and backend.files:
+        raise TokfuzzError(f"backend {spec!r} is a tokenizer's file already, so it takes no files=")
+    return replace(backend, files=files or backend.files)
 
 
 def write_repro(request: ReproRequest) -> ReproProgram:
@@ -86,7 +99,7 @@ def needs_naming(spec: str) -> bool:
     """Whether a stored spec may be used only if the user names it: all but a known library's release."""
     try:
         ecosystem, target = _parse(spec)
-        _, options = split_options(spec)
+        options = _options_of(spec)
         options.pop("name", None)  # A name changes nothing about what runs, so it earns no trust.
         files = options.pop("files", None)
         if files is not None and (not _HUB_ID.fullmatch(files) or Path(files).exists()):
@@ -107,7 +120,12 @@ def pinned_spec(spec: str, version: str) -> str:
     """The spec of exactly this release. A file, a checkout or a running server has none, and stays as it is."""
     ecosystem, target = _parse(spec)
     release = ecosystem.spell_release(target, version) if VERSION.fullmatch(version) else None
-    return join_options(release, split_options(spec)[1]) if release else spec
+    return join_options(release, _options_of(spec)) if release else spec
+
+
+def without_release(spec: str) -> str:
+    """The spec without its option `release=`, which chooses among published builds and so needs no trust."""
+    return join_options(split_options(spec)[0], _options_of(spec))
 
 
 def releases_of(spec: str) -> list[str]:
@@ -130,11 +148,12 @@ def installed_backends(tokenizer: Tokenizer) -> list[str]:
 
 def default_reference(tokenizer: Tokenizer, backend: Backend, op: str) -> str | None:
     """The spec of what `backend` is compared with on this operation, or None if nothing defines it."""
-    operation, kimi, libraries = OPERATIONS[op], is_kimi(tokenizer), Pypi().libraries
+    operation, kimi, libraries = OPERATIONS[op], is_kimi(tokenizer), {**Pypi().libraries, **Gguf().libraries}
     if operation.uses_template:
         if kimi and tokenizer.family == "kimi_k3":
             return "kimi"
-        return "jinja2" if libraries["jinja2"].reads(tokenizer) else None
+        renderers = ("jinja2", "llama.cpp") if tokenizer.chat_template else ()
+        return next((name for name in renderers if libraries[name].reads(tokenizer)), None)
     if operation.formats and tokenizer.format not in operation.formats:
         return None
     if kimi and backend.pipeline and not operation.formats:

@@ -1,0 +1,1 @@
+"""llama.cpp on a GGUF file, called through its shared library."""
