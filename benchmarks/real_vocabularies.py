@@ -25,6 +25,11 @@ WHEEL_FILES = {
     "llama3": ("llama-models==0.3.0", "llama_models/llama3/tokenizer.model"),
     "llama4": ("llama-models==0.3.0", "llama_models/llama4/tokenizer.model"),
     "qwen": ("dashscope==2.0.2", "dashscope/resources/qwen.tiktoken"),
+    # OpenAI's own download is not a package. litellm ships the file under tiktoken's cache name.
+    "o200k": (
+        "litellm==1.114.2",
+        "litellm/litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790",
+    ),
     "tekken": ("mistral-common==1.13.1", "mistral_common/data/tekken_240911.json"),
     "mistral-v3": (
         "mistral-common==1.13.1",

@@ -18,12 +18,13 @@ from tokfuzz.tokenizer.formats import gguf
 from tokfuzz.tokenizer.formats.gguf_metadata import STRING, Field, header_bytes, read_fields
 from tokfuzz.tokenizer.shrink.gguf_subset import subset_for
 
-PRES = (
+_NAMES = (
     "llama-bpe qwen2 gpt-2 gpt-4o tekken deepseek-v3 kimi-k2 qwen35 smollm glm4 deepseek-llm deepseek-coder "
     "starcoder command-r falcon mpt olmo dbrx stablelm2 smaug-bpe chatglm-bpe refact jais jais-2 bloom poro-chat "
     "viking codeshell gpt3-finnish exaone exaone-moe chameleon minerva-7b superbpe trillion granite-docling "
     "bailingmoe seed-coder hunyuan hunyuan-dense joyai-llm grok-2 afmoe minimax-m2 solar-open youtu tiny_aya default"
-).split()  # noqa: SIM905
+)
+PRES = tuple(_NAMES.split())
 """One name for each of llama.cpp's ways to split byte-level BPE, the commonest first. A release that lacks one
 refuses it."""
 
@@ -58,7 +59,12 @@ class PreTrial:
 
 
 def try_other_pres(
-    backend: Backend, tokenizer: Tokenizer, call: Call, ids: Outcome, wanted: Outcome, ask: Callable[[Sequence[Call]], list[Outcome]]
+    backend: Backend,
+    tokenizer: Tokenizer,
+    call: Call,
+    ids: Outcome,
+    wanted: Outcome,
+    ask: Callable[[Sequence[Call]], list[Outcome]],
 ) -> PreTrial | None:
     """`backend` gives `ids` for the call, and the other side gives `wanted`. `ask` runs calls on that other side.
 
@@ -84,11 +90,18 @@ def try_other_pres(
             path = Path(folder, f"{PRES.index(pre) if pre else 'own'}.gguf")
             path.write_bytes(header_bytes(subset.fields | ({gguf.PRE: Field(STRING, pre)} if pre else {})))
             options = ({"file": str(path), "parse_special": not c.operation.markers_as_text} for c in calls)
-            outcomes = host.run([Call("encode", c.text, c.options | o) for c, o in zip(calls, options, strict=True)])
-            return [pack(subset.original_ids[i] for i in unpack(o)) if isinstance(o, bytes) else o for o in outcomes]
+            outcomes = host.run(
+                [Call("encode", c.text, {**c.options, **o}) for c, o in zip(calls, options, strict=True)]
+            )
+            return [
+                pack(subset.original_ids[i] for i in unpack(o)) if isinstance(o, bytes) else o
+                for o in outcomes
+            ]
 
         def agreed_samples(pre: str | None) -> set[int]:
-            return {i for i, pair in enumerate(zip(run(pre, samples), right, strict=True)) if pair[0] == pair[1]}
+            return {
+                i for i, pair in enumerate(zip(run(pre, samples), right, strict=True)) if pair[0] == pair[1]
+            }
 
         if run(None, [call]) != [ids]:  # The subset must show the divergence, or it can prove nothing.
             return PreTrial(own)

@@ -9,7 +9,7 @@ from tokfuzz.backends.catalogue import Library, is_kimi
 from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, Target
 from tokfuzz.backends.ecosystems.cargo.ecosystem import Cargo
 from tokfuzz.backends.ecosystems.command.ecosystem import Commands
-from tokfuzz.backends.ecosystems.gguf.ecosystem import Gguf
+from tokfuzz.backends.ecosystems.gguf.ecosystem import Gguf, gguf_named_by
 from tokfuzz.backends.ecosystems.npm.ecosystem import Npm
 from tokfuzz.backends.ecosystems.pypi.ecosystem import Pypi
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
@@ -21,6 +21,7 @@ from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.gguf import check_file
 
 ECOSYSTEMS = (Cargo(), Npm(), OwnedServers(), Servers(), Commands(), UserFiles(), Gguf(), Pypi(), AdapterPackages())
 """A spec belongs to the first one that can parse it, so those with a prefix come first."""
@@ -43,9 +44,16 @@ def _options_of(spec: str) -> dict[str, str]:
     return {key: value for key, value in split_options(spec)[1].items() if key != "release"}
 
 
-def resolve_backend(spec: str, *, trust_remote_code: bool = False, progress: Progress = silent) -> Backend:
-    """Installs or builds the backend if it needs that, which may take a while on first use."""
+def resolve_backend(
+    spec: str, *, trust_remote_code: bool = False, progress: Progress = silent, has_snapshots: bool = False
+) -> Backend:
+    """Installs or builds the backend if it needs that, which may take a while on first use.
+
+    `has_snapshots` is for a machine that was sent the tokenizers, and need not have the files that the spec names.
+    """
     ecosystem, target = _parse(spec)
+    if not has_snapshots and (file := gguf_named_by(target)):
+        check_file(Path(file).expanduser())  # A mistyped name must not cost an installation first.
     options = _options_of(spec)
     files, name = options.pop("files", None), options.pop("name", None)
     try:

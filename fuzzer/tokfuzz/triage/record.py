@@ -19,6 +19,7 @@ from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.explain import explain, title, votes
 from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.symptom import id_lists
+from tokfuzz.triage.wrong_pre import with_pre_tried
 
 _TOKENS_AROUND = 64
 _MAX_VOTING_CALLS = 16
@@ -61,7 +62,8 @@ def completed(finding: Finding, name: str, found: Generalization, judge: Judge, 
     """Adds the title, the explanation and the evidence. `name` stands for the backend in the title."""
     heading = title(name, finding.case[-1], verdict, found, finding.mutation)
     explanation = explain(finding.case, verdict, found, judge.bench.tokens)
-    return with_evidence(replace(finding, title=heading, explanation=explanation), judge, verdict)
+    finding = with_pre_tried(replace(finding, title=heading, explanation=explanation), judge)
+    return with_evidence(finding, judge, verdict)
 
 
 def with_evidence(finding: Finding, judge: Judge, verdict: Verdict) -> Finding:

@@ -35,7 +35,9 @@ class Consent:
         return next((spec for spec in self.named if given_name(spec) == name), stored)
 
     def require(self, spec: str) -> None:
-        if registry.needs_naming(spec) and spec not in self.named and not self.trust_stored:
+        if not registry.needs_naming(spec) or spec in self.named or self.trust_stored:
+            return
+        if registry.without_release(spec) not in map(registry.without_release, self.named):
             raise TokfuzzError(
                 f"what is stored names {spec!r}, which runs only if you name it with -b or pass --trust-stored"
             )

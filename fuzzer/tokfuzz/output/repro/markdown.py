@@ -87,6 +87,8 @@ def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
         "BACKEND": "`BACKEND` is the backend's Python file; run it where that file's imports are installed.",
         "URL": "`URL` is the server's address; set `TOKFUZZ_API_KEY` if it needs a key.",
         "COMMAND": "`COMMAND` is the command that starts the backend, quoted as one argument.",
+        "LIBLLAMA": "`LIBLLAMA` is llama.cpp's shared library; the script's comments say where to get one.",
+        "GGUF": "`GGUF` is the model's file; only its vocabulary is loaded.",
         "MODEL": "`MODEL` is the model's name on the server.",
     }
     notes += [meanings[name] for name in script.arguments]

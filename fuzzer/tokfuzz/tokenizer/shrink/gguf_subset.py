@@ -19,7 +19,11 @@ def subset_for(fields: Mapping[str, Field], texts: Iterable[str]) -> Subset:
     """BPE only joins neighbours, so however the texts are split, only tokens that occur in them can matter."""
     joined = "\n".join(texts)
     spelled = spell(utf8(joined))
-    named = {key: field for key, field in fields.items() if key.startswith("tokenizer.") and key.endswith("_token_id")}
+    named = {
+        key: field
+        for key, field in fields.items()
+        if key.startswith("tokenizer.") and key.endswith("_token_id")
+    }
     named_ids = {field.value for field in named.values()}
     kept = [
         number

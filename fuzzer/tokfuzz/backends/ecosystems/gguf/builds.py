@@ -19,7 +19,7 @@ from uv import find_uv_bin
 
 from tokfuzz.backends.ecosystems import conda
 from tokfuzz.backends.ecosystems.pypi.environments import failure_reason
-from tokfuzz.backends.uv import shared_index
+from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import Progress, cached
 from tokfuzz.errors import TokfuzzError
 
@@ -70,7 +70,11 @@ def obtain(version: str | None, progress: Progress) -> Build:
         return build
     if version is None:
         version = conda.newest_build(CONDA_PACKAGE) if conda.client() else COMPILED_RELEASE
-    folder = conda.install(CONDA_PACKAGE, version, progress) if version.isdecimal() else _compiled(version, progress)
+    folder = (
+        conda.install(CONDA_PACKAGE, version, progress)
+        if version.isdecimal()
+        else _compiled(version, progress)
+    )
     if (build := build_in(folder)) is None:
         raise TokfuzzError(f"release {version} of llama.cpp has no shared library in {folder}")
     return Build(build.library, version)
@@ -91,12 +95,14 @@ def _compiled(version: str, progress: Progress) -> Path:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            env={"CMAKE_ARGS": _CMAKE_ARGUMENTS} | os.environ | shared_index() | {"NO_COLOR": "1"},
+            env={"CMAKE_ARGS": _CMAKE_ARGUMENTS} | os.environ | installer_environment(),
         ) as installer:
             assert installer.stdout
             log = _follow(installer.stdout, progress)
         if installer.returncode:
-            raise TokfuzzError(f"cannot compile {requirement}, which needs a C++ compiler: {failure_reason(log)}")
+            raise TokfuzzError(
+                f"cannot compile {requirement}, which needs a C++ compiler: {failure_reason(log)}"
+            )
 
     return cached("compiled", f"{PYTHON_PACKAGE}-{version}", build)
 

@@ -14,16 +14,16 @@ from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.spec import parse_release
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.formats.gguf import is_gguf_name
-from tokfuzz.tokenizer.load import load_tokenizer
 
 LLAMA_CPP = "llama.cpp"
 _OLDEST_PYTHON_PACKAGE = Version("0.3.7")
 """Earlier releases lack the functions `llama_vocab_*`."""
 
 
-def _file_of(target: Target) -> str | None:
+def gguf_named_by(target: Target) -> str | None:
     """The GGUF that the spec names. Any other location is a build of llama.cpp."""
-    return target.location if target.location and is_gguf_name(target.location) else None
+    is_file = target.implementation == LLAMA_CPP and is_gguf_name(target.location or "")
+    return target.location if is_file else None
 
 
 class Gguf(Ecosystem):
@@ -34,16 +34,14 @@ class Gguf(Ecosystem):
         if is_gguf_name(text):
             return Target(LLAMA_CPP, library, location=text)
         release = parse_release(text)
-        return Target(LLAMA_CPP, library, release.version, release.path) if release.name == LLAMA_CPP else None
+        return (
+            Target(LLAMA_CPP, library, release.version, release.path) if release.name == LLAMA_CPP else None
+        )
 
     def install(self, target: Target, wanted: Installation) -> Backend:
         assert target.library
         wanted.refuse_other_options(["release"])
-        if file := _file_of(target):
-            path = Path(file).expanduser().absolute()
-            if not path.is_file():
-                raise TokfuzzError(f"backend {file}: there is no file at {path}")
-            load_tokenizer(file, progress=wanted.progress)  # A bad file is refused before anything is installed.
+        file = gguf_named_by(target)
         if target.location and not file:
             if (build := builds.build_in(Path(target.location).expanduser())) is None:
                 raise TokfuzzError(f"backend {wanted.spec!r}: there is no libllama in {target.location}")
@@ -54,23 +52,29 @@ class Gguf(Ecosystem):
 
     def listings(self) -> list[Listing]:
         installed = next(builds.installed_builds(), None)
-        return [Listing(LLAMA_CPP, self.libraries[LLAMA_CPP].summary, installed.version if installed else None)]
+        return [
+            Listing(LLAMA_CPP, self.libraries[LLAMA_CPP].summary, installed.version if installed else None)
+        ]
 
     def write_repro(self, request: ReproRequest) -> ReproProgram:
         return write_program(request)
 
     def releases(self, target: Target) -> list[str]:
         assert target.library and target.library.oldest
-        if target.location and not _file_of(target):
+        if target.location and not gguf_named_by(target):
             return super().releases(target)
         if target.version and not target.version.isdecimal():
-            return [v for v in published_versions(builds.PYTHON_PACKAGE) if Version(v) >= _OLDEST_PYTHON_PACKAGE]
-        return [v for v in conda.published_builds(builds.CONDA_PACKAGE) if int(v) >= int(target.library.oldest)]
+            return [
+                v for v in published_versions(builds.PYTHON_PACKAGE) if Version(v) >= _OLDEST_PYTHON_PACKAGE
+            ]
+        return [
+            v for v in conda.published_builds(builds.CONDA_PACKAGE) if int(v) >= int(target.library.oldest)
+        ]
 
     def spell_release(self, target: Target, version: str) -> str | None:
-        if file := _file_of(target):
+        if file := gguf_named_by(target):
             return f"{file},release={version}"
         return None if target.location else f"{LLAMA_CPP}=={version}"
 
     def public_name(self, target: Target) -> str:
-        return Path(file).name if (file := _file_of(target)) else LLAMA_CPP
+        return Path(file).name if (file := gguf_named_by(target)) else LLAMA_CPP

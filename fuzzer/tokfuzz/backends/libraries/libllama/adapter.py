@@ -15,7 +15,9 @@ def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:
     files = Files(tokenizer, options | {"file": tokenizer["model_file"]})
     loaded = SimpleNamespace(**calls.load(files), version=options["version"])
     if loaded.llama.llama_vocab_type(loaded.vocab) == _WORDPIECE:
-        loaded.decode = None  # The converter respells `##ing`, so llama.cpp is not meant to decode as BERT does.
+        loaded.decode = (
+            None  # The converter respells `##ing`, so llama.cpp is not meant to decode as BERT does.
+        )
     if options.get("is_reference") and not tokenizer["chat_template"]:
         loaded.chat = None
     return loaded
