@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import gguf_files
 import real_vocabularies
 from smg_server import smg_server
 
@@ -142,6 +143,14 @@ def _encode(*texts: str) -> Case:
     return tuple(Call("encode", text) for text in texts)
 
 
+def _mark_after_letter(seen: Seen) -> bool:
+    categories = "".join(map(unicodedata.category, seen.text))
+    return seen.kind == "ids" and bool(re.search(r"L[ultmo]M[nce]", categories))
+
+
+_GGUF = "o200k-as-gpt-4o.gguf"
+"""Stands for the file of that name, which `_running` writes."""
+_LLAMA_CPP = Setup(f"{_GGUF},release=9222", "o200k", TIKTOKEN)
 _SMG = Setup("smg==1.9.0", "kimi", "kimi")
 _LONG_PIECE = Bug(
     "long-piece", Setup("riptoken==0.2.4", "kimi", TIKTOKEN), None, _encode(" " * 500), _reordered
@@ -189,6 +198,8 @@ BUGS = (
         _encode("\u3000"), _ids_with(r"[^\S\x00-\x7f]")),
     Bug("abort", Setup("kitoken==0.11.1", "t5"), None,
         _encode("\U0002fa2f"), lambda seen: seen.kind == "crash" and not seen.text.isascii()),
+    Bug("split-marks", _LLAMA_CPP, None, _encode("\u0938\u0941"), _mark_after_letter),
+    Bug("regex-crash", _LLAMA_CPP, None, _encode("a" * 30_000), _long(["crash"], 1000)),
     replace(_UNKNOWN_ID, name="unknown-id-strict", setup=replace(_UNKNOWN_ID.setup, strict=True), extra=True),
     replace(_LONG_PIECE, name="long-piece-crate", setup=Setup("crate:riptoken@0.3.0", "kimi", TIKTOKEN),
             extra=True),
@@ -305,6 +316,9 @@ def scoring(bugs: Sequence[Bug]) -> Iterator[Scorer]:
 @contextmanager
 def _running(release: str, source: str) -> Iterator[str]:
     """The spec of a release, with its server up if it is one."""
+    if release.startswith(_GGUF):
+        yield release.replace(_GGUF, str(gguf_files.cached_gguf("o200k", "gpt-4o")))
+        return
     if not release.startswith("smg=="):
         yield release
         return

@@ -1,5 +1,6 @@
 """Adds to a finding on a GGUF whether its `tokenizer.ggml.pre` is the cause."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from tokfuzz.backends.other_pres import PreTrial, try_other_pres
@@ -9,6 +10,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.model.text import expression
 
 _NAMES_SHOWN = 4
+_BLAME = "; tokenizer.ggml.pre is "
 
 
 def with_pre_tried(finding: Finding, judge: Judge) -> Finding:
@@ -33,6 +35,16 @@ def with_pre_tried(finding: Finding, judge: Judge) -> Finding:
     return finding
 
 
+def mended_by_same_pre(new: Finding, known: Iterable[Finding]) -> Finding | None:
+    """A known finding that the same change of `pre` was shown to mend, and that is at least as harmful."""
+    _, blamed, change = new.title.rpartition(_BLAME)
+    if not blamed:
+        return None
+    alike = (old for old in known if old.backend == new.backend and old.title.endswith(blamed + change))
+    harm = new.explanation.harm.rank
+    return next((old for old in alike if old.status != "pinned" and old.explanation.harm.rank <= harm), None)
+
+
 def _own(trial: PreTrial) -> str:
     return expression(trial.own, limit=40) if trial.own else "missing"
 
@@ -41,7 +53,7 @@ def _hint(trial: PreTrial) -> str:
     """A name that mends one case may only avoid a bug of llama.cpp. The title blames it if samples gain too."""
     if trial.best_samples <= trial.own_samples:
         return ""
-    return f'; tokenizer.ggml.pre is {_own(trial)}, and "{trial.agreeing[0]}" agrees'
+    return f'{_BLAME}{_own(trial)}, and "{trial.agreeing[0]}" agrees'
 
 
 def _sentence(trial: PreTrial) -> str:

@@ -47,8 +47,9 @@ def load_vocabulary(llama: Any, path: str) -> Any:
 def filled(item: Any, room: int, fill: Any) -> Any:
     """What `fill(buffer, room)` writes. If it needs more room, it returns that amount with a minus sign."""
     buffer = (item * room)()
-    count = fill(buffer, room)
-    return buffer[:count] if count >= 0 else filled(item, -count, fill)
+    while (count := fill(buffer, len(buffer))) < 0:
+        buffer = (item * -count)()
+    return buffer[:count]
 
 
 def tokenize(llama: Any, vocab: Any, text: str, add_special: bool, parse_special: bool) -> Any:
