@@ -21,6 +21,7 @@ from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
+from tokfuzz.triage.wrong_pre import mended_by_same_pre
 
 GENERALIZE_SECONDS = 4.0
 MAX_ATTEMPTS = 4
@@ -192,7 +193,9 @@ class _Triage:
         if twin := same_cause_as(finding, experiment):
             return Explained(twin.id, cause)
         name = judge.spec if judge.host.backend.files else finding.library
-        return with_file_causes(completed(finding, name, general, judge, verdict), judge)
+        finding = completed(finding, name, general, judge, verdict)
+        twin = mended_by_same_pre(finding, experiment.known.findings)
+        return Explained(twin.id, cause) if twin else with_file_causes(finding, judge)
 
 
 def _moved_to(divergence: Divergence, rest: Observation) -> Divergence:

@@ -74,7 +74,7 @@ def _tokenizer(sent: Tokenizer, archives: Archives) -> Tokenizer:
 def _backend(sent: Backend, archives: Archives) -> Backend:
     if sent.source_file is None:
         trusted = bool(sent.options.get("trust_remote_code"))
-        return registry.resolve_backend(sent.spec, trust_remote_code=trusted)
+        return registry.resolve_backend(sent.spec, trust_remote_code=trusted, has_snapshots=True)
     path = _unzipped(archives[sent.source_file]) / Path(sent.source_file).name
     return replace(
         sent, python=sys.executable, options=sent.options | {"path": str(path)}, source_file=str(path)

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import c_bool, c_char_p, c_int32, c_void_p
+from pathlib import Path
 from typing import Any
 
 
@@ -11,25 +12,26 @@ class ModelParameters(ctypes.Structure):
     _fields_ = (("words", ctypes.c_uint64 * 32),)
 
 
+def declare(function: Any, result: Any, *parameters: Any) -> None:
+    function.restype = result
+    function.argtypes = parameters
+
+
 def open_library(path: str) -> Any:
-    llama = ctypes.CDLL(path)
-    for name, result, arguments in (
-        ("model_default_params", ModelParameters, []),
-        ("model_load_from_file", c_void_p, [c_char_p, ModelParameters]),
-        ("model_get_vocab", c_void_p, [c_void_p]),
-        ("model_chat_template", c_char_p, [c_void_p, c_char_p]),
-        ("vocab_type", c_int32, [c_void_p]),
-        ("vocab_n_tokens", c_int32, [c_void_p]),
-        ("vocab_bos", c_int32, [c_void_p]),
-        ("vocab_eos", c_int32, [c_void_p]),
-        ("vocab_get_attr", c_int32, [c_void_p, c_int32]),
-        ("vocab_get_text", c_char_p, [c_void_p, c_int32]),
-        ("tokenize", c_int32, [c_void_p, c_char_p, c_int32, c_void_p, c_int32, c_bool, c_bool]),
-        ("detokenize", c_int32, [c_void_p, c_void_p, c_int32, c_void_p, c_int32, c_bool, c_bool]),
-        ("token_to_piece", c_int32, [c_void_p, c_int32, c_void_p, c_int32, c_int32, c_bool]),
-    ):
-        function = getattr(llama, f"llama_{name}")
-        function.restype, function.argtypes = result, arguments
+    llama = ctypes.CDLL(Path(path).absolute())
+    declare(llama.llama_model_default_params, ModelParameters)
+    declare(llama.llama_model_load_from_file, c_void_p, c_char_p, ModelParameters)
+    declare(llama.llama_model_get_vocab, c_void_p, c_void_p)
+    declare(llama.llama_model_chat_template, c_char_p, c_void_p, c_char_p)
+    declare(llama.llama_vocab_type, c_int32, c_void_p)
+    declare(llama.llama_vocab_n_tokens, c_int32, c_void_p)
+    declare(llama.llama_vocab_bos, c_int32, c_void_p)
+    declare(llama.llama_vocab_eos, c_int32, c_void_p)
+    declare(llama.llama_vocab_get_attr, c_int32, c_void_p, c_int32)
+    declare(llama.llama_vocab_get_text, c_char_p, c_void_p, c_int32)
+    declare(llama.llama_tokenize, c_int32, c_void_p, c_char_p, c_int32, c_void_p, c_int32, c_bool, c_bool)
+    declare(llama.llama_detokenize, c_int32, c_void_p, c_void_p, c_int32, c_void_p, c_int32, c_bool, c_bool)
+    declare(llama.llama_token_to_piece, c_int32, c_void_p, c_int32, c_void_p, c_int32, c_int32, c_bool)
     return llama
 
 
