@@ -79,7 +79,8 @@ def llama_cpp_vocabularies():
 
 
 def assert_gives_the_recorded_ids(path, release=RELEASE):
-    texts = Path(f"{path}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    separator = "\n__ggml_vocab_test__\n"
+    texts = Path(f"{path}.inp").read_bytes().decode().removesuffix(separator).split(separator)
     expected = [list(map(int, line.split())) for line in Path(f"{path}.out").read_text().splitlines()]
     with host_on(path, release) as host:
         assert list(map(unpack, host.run([Call("encode", text) for text in texts]))) == expected, path.name
