@@ -23,7 +23,17 @@ from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.gguf import check_file
 
-ECOSYSTEMS = (Cargo(), Npm(), OwnedServers(), Servers(), Commands(), UserFiles(), Gguf(), Pypi(), AdapterPackages())
+ECOSYSTEMS = (
+    Cargo(),
+    Npm(),
+    OwnedServers(),
+    Servers(),
+    Commands(),
+    UserFiles(),
+    Gguf(),
+    Pypi(),
+    AdapterPackages(),
+)
 """A spec belongs to the first one that can parse it, so those with a prefix come first."""
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*)?", re.ASCII)

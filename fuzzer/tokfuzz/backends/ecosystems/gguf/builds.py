@@ -28,11 +28,15 @@ COMPILED_RELEASE = "0.3.38"
 """What is compiled if no release is named and none can be had prebuilt."""
 
 _PROGRAMS = ("llama-server", "llama-cli", "llama-tokenize")
-_FOLDERS = (".", "lib", "lib64", "bin", "llama_cpp/lib")
+_FOLDERS = (".", "lib", "lib64", "bin")
 _LIBRARY = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
-_BUILD_STEP = re.compile(r"\[(\d+)/(\d+)\] (?:Building|Linking)|\[ *(\d+)%\] ")
-# Only the tokenizer will run, so everything that can be left out of the build is.
-_CMAKE_ARGUMENTS = "-DLLAVA_BUILD=OFF -DGGML_NATIVE=OFF -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=OFF"
+_BUILD_STEP = re.compile(r"^DEBUG \[(?:(\d+)/(\d+)| *(\d+)%)\] ")
+# Only the tokenizer will run, so only libllama is built, with no code for weights. It stays in the build's folder.
+_BUILD_SETTINGS = {
+    "CMAKE_ARGS": "-DLLAVA_BUILD=OFF -DGGML_CPU=OFF -DGGML_NATIVE=OFF",
+    "SKBUILD_BUILD_TARGETS": "llama",
+    "SKBUILD_INSTALL_COMPONENTS": "none",
+}
 
 
 class Build(NamedTuple):
@@ -88,14 +92,23 @@ def _compiled(version: str, progress: Progress) -> Path:
             f"Compiling llama.cpp from the source of {requirement}, which takes several minutes (first use only). "
             "A prebuilt one is used if llama.cpp, micromamba, mamba or conda is on PATH and no such release is named."
         )
-        command = [find_uv_bin(), "pip", "install", "--verbose", "--no-deps", "--python", sys.executable]
+        # Without `--no-cache`, uv would hand this incomplete package to the user's other projects.
+        command = [find_uv_bin(), "pip", "install", "--verbose", "--no-cache", "--no-deps", "--no-binary"]
         with subprocess.Popen(
-            [*command, "--target", str(folder), requirement],
+            [
+                *command,
+                PYTHON_PACKAGE,
+                "--python",
+                sys.executable,
+                "--target",
+                str(folder / "python"),
+                requirement,
+            ],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            env={"CMAKE_ARGS": _CMAKE_ARGUMENTS} | os.environ | installer_environment(),
+            env=os.environ | installer_environment() | _BUILD_SETTINGS | {"SKBUILD_BUILD_DIR": str(folder)},
         ) as installer:
             assert installer.stdout
             log = _follow(installer.stdout, progress)

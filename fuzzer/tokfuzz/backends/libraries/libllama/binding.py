@@ -18,7 +18,7 @@ def declare(function: Any, result: Any, *parameters: Any) -> None:
 
 
 def open_library(path: str) -> Any:
-    llama = ctypes.CDLL(Path(path).absolute())
+    llama = ctypes.CDLL(str(Path(path).absolute()))
     declare(llama.llama_model_default_params, ModelParameters)
     declare(llama.llama_model_load_from_file, c_void_p, c_char_p, ModelParameters)
     declare(llama.llama_model_get_vocab, c_void_p, c_void_p)
