@@ -129,12 +129,14 @@ def test_a_conversation_in_parquet_has_no_fields_of_its_neighbours(saved):
         ("p.log", b'{"prompt": "a"}\n[INFO] SECRET\n{"prompt": "b"}', "not valid JSON"),
         ("p.jsonl", b'"a"\n"caf\xe9 SECRET"\n"b"', "not UTF-8"),
         ("p.jsonl", b'"a"\n' + b"[" * 100_000 + b'\n"b"', "nested too deeply"),
+        ("p.jsonl", b'"a"\n// SECRET\n"b"', "remove the comment"),
+        ("p.csv", b"id,prompt\n1,a\nTotal\n3,b", "its prompt is missing"),
         ("p.json", b'["a", null, "b"]', "must be a string or an object, not null"),
         ("p.csv", b"prompt,n\na,1\nHi, SECRET,2\nb,3", "3 cells, but the table has 2"),
         ("p.csv", b'prompt,n\na,1\n"Hi" SECRET,2\nb,3', "quote"),
         ("p.csv", b"prompt,n\na,1\ncaf\xe9,2\nb,3", "not UTF-8"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_record_is_named_and_the_others_are_read(saved, name, content, problem):
     first, bad, last = texts(saved(name, content))

@@ -87,7 +87,7 @@ def test_the_vllm_placeholder_comes_from_the_snapshot_and_only_in_the_suffix(tmp
         ("p.jsonl", "[" * 100_000, "record 1: it is nested too deeply"),
         ("p.jsonl", "\n\n", "holds no prompts"),
         ("p.json", '{"format": "tokfuzz-parity", "version": 2}', "from a newer tokfuzz"),
-        ("p.json", '{"a": 1}', "it holds no text"),
+        ("p.json", '{"a": 1}', "its prompt is missing or null"),
         ("p.json", vllm_corpus(prefix="q"), "cases[0]: prefix 'q' is not among"),
         ("p.json", vllm_corpus(repeat=10**12), "past the limit"),
     ],

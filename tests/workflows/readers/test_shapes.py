@@ -71,6 +71,11 @@ SHAPES = {
     "embeddings": ({"url": "/v1/embeddings", "body": {"input": ["a", "b"]}}, [A, B], ()),
     "one embedding": ({"model": "m", "input": "a"}, [A], ()),
     "responses": (RESPONSES, [chat(SYSTEM, USER, *tool_turns("{}"), tools=TOOLS)], ("reasoning items",)),
+    "responses with a format": (
+        {"text": {"format": {"type": "text"}}, "input": [USER]},
+        [chat(USER)],
+        ("text",),
+    ),
     "responses batch": ({"url": "/v1/responses", "body": {"input": "Hi"}}, [chat(USER)], ()),
     "anthropic": (ANTHROPIC, [FROM_ANTHROPIC], ("image parts",)),
     "anthropic batch": ({"custom_id": "c", "params": ANTHROPIC}, [FROM_ANTHROPIC], ("image parts",)),

@@ -13,6 +13,7 @@ from tokfuzz.workflows.readers.source import MAX_RECORD, NOT_UTF8, TOO_LARGE, Ro
 BLANK = " \t\r\n\ufeff"
 _SKIP_BLANK = re.compile(f"[{BLANK}]*")
 _DECODER = json.JSONDecoder()
+_NOT_JSON = {"```": "Markdown fence", "//": "comment", "/*": "comment", "#": "comment"}
 _CHUNK = 2**18
 _LONGEST_LITERAL = 32
 """A number, an escape or `false` that the end of the buffer cuts in two starts at most so far before that end."""
@@ -21,7 +22,7 @@ _LONGEST_LITERAL = 32
 class Member(NamedTuple):
     """A record from an object that holds many, with what the object says about it."""
 
-    value: Any
+    text: str
     name: str | None = None
     left_out: tuple[str, ...] = ()
 
@@ -41,7 +42,11 @@ def parse(text: str) -> Any:
 
 
 def _invalid(error: json.JSONDecodeError, place: str) -> Unreadable:
-    return Unreadable(f"it is not valid JSON: {error.msg.removesuffix(' at')} at {place}")
+    problem = error.msg.removesuffix(" at")
+    for opening, what in _NOT_JSON.items():
+        if error.doc.startswith(opening, error.pos):
+            problem = f"remove the {what}"
+    return Unreadable(f"it is not valid JSON: {problem} at {place}")
 
 
 def _past_limit(error: Exception) -> Unreadable:
@@ -83,7 +88,7 @@ def document_rows(source: Source, field: str | None) -> Iterator[Row]:
                 continue
             value, row = scanner.value()
             members = _members(value, field) if isinstance(value, dict) and not has_surrogate(row[1]) else []
-            yield from ((None, member, row[2] // len(members)) for member in members)
+            yield from ((None, member, len(member.text)) for member in members)
             if not members:
                 yield row
 
@@ -108,12 +113,12 @@ def _members(document: dict[str, Any], field: str | None) -> list[Member]:
     if field is not None and shapes.has_field(document, field):
         return []
     if all(isinstance(value, dict) and not shapes.is_part_of_log(key) for key, value in document.items()):
-        return [Member(value, name) for name, value in document.items()]
+        return [Member(json.dumps(value), name) for name, value in document.items()]
     if shapes.is_request(document):
         return []
     lists = [key for key, value in document.items() if shapes.is_list_of_records(key, value)]
     others = shapes.fields_with_text({key: value for key, value in document.items() if key not in lists})
-    return [Member(value, None, others) for key in lists for value in document[key]]
+    return [Member(json.dumps(value), None, others) for key in lists for value in document[key]]
 
 
 class _Scanner:

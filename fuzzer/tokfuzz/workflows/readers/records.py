@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Case
+from tokfuzz.model.case import Call, Case
+from tokfuzz.model.json_reading import MAX_CHARACTERS
 from tokfuzz.model.payloads import MESSAGES
 from tokfuzz.model.text import has_surrogate
 from tokfuzz.workflows.readers import json_rows, shapes, tables
@@ -64,18 +65,33 @@ class RecordBatch:
         return len(self.rows)
 
     def records(self) -> list[Record]:
-        return [self._record(number, *row[:2]) for number, row in enumerate(self.rows, self.first)]
+        return [self._record(number, row[0], row[1]) for number, row in enumerate(self.rows, self.first)]
 
     def _record(self, number: int, line: int | None, value: Any) -> Record:
         own_id: str | int | None = None
         around: tuple[str, ...] = ()
         try:
+            if type(value) is json_rows.Member:
+                value, own_id, around = value
             if isinstance(value, str):
                 value = json_rows.parse(value)
-            elif isinstance(value, json_rows.Member):
-                value, own_id, around = value
             elif isinstance(value, Unreadable):
                 raise value
+            if (
+                type(value) is dict
+                and own_id is None
+                and (plain := shapes.plain_text(tuple(value), self.field))
+            ):
+                key, id_key, others = plain
+                text, plain_id = value[key], value[id_key] if id_key else None
+                if type(text) is str and 0 < len(text) <= MAX_CHARACTERS:
+                    if others:
+                        around = (
+                            *[name for other, name in others if shapes.holds_text(value[other])],
+                            *around,
+                        )
+                    own_id = plain_id if type(plain_id) in (str, int) and plain_id != "" else None
+                    return Record(number, own_id, (Call("encode", text),), None, around, False, line)
             if (inner_id := shapes.id_of(value)) is not None:
                 own_id = inner_id
             calls, left_out, is_case = shapes.read_prompt(value, self.field)

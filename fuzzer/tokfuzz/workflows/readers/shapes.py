@@ -80,6 +80,28 @@ def id_of(record: Any) -> str | int | None:
     return None
 
 
+class PlainText(NamedTuple):
+    """Where records with certain keys have their text and their id, if the text's field alone decides the prompt."""
+
+    key: str
+    id_key: str | None
+    others: tuple[tuple[str, str], ...]
+    """The keys that are left out if they hold text, each with the name to show."""
+
+
+@lru_cache(maxsize=256)
+def plain_text(keys: tuple[str, ...], field: str | None) -> PlainText | None:
+    """Most records are a string in one field. Skipping `read_prompt` for those makes reading three times as fast."""
+    known = _classify(keys)
+    key = field if field in keys else known.prompts[0] if field is None and known.prompts else None
+    if key is None or not known.simple or len(known.ids) > 1 or folded(key) in _CONVERSATIONS:
+        return None
+    if field is None and folded(key) not in ("prompt", "text"):
+        return None
+    others = tuple((other, names.shown(other)) for other in known.others if other != key)
+    return PlainText(key, known.ids[0] if known.ids else None, others)
+
+
 def read_prompt(record: Any, field: str | None) -> Prompt:
     """Raises `Unreadable` if the record holds no prompt, or does not say which of its fields is the prompt."""
     if isinstance(record, str):
@@ -119,7 +141,7 @@ def _find(record: Fields, depth: int) -> list[Any] | None:
     # A table has a cell for every column, so an empty field counts only if no other is filled.
     present = [key for key in keys.prompts if record[key] is not None]
     for key in [key for key in present if record[key] != ""] or present:
-        if not isinstance(record[key], dict) or folded(key) in ("prompt", "text", "messages"):
+        if not isinstance(record[key], dict):  # In a Responses request, `text` and `prompt` are settings.
             return [key]
     nested = [
         [key, *path]
@@ -130,7 +152,7 @@ def _find(record: Fields, depth: int) -> list[Any] | None:
     nested = [path for path in nested if _is_envelope(path[0])] or nested
     if nested:
         return nested[0] if len(nested) == 1 else None
-    with_text = [key for key in keys.others if _holds_text(record[key])]
+    with_text = [key for key in keys.others if holds_text(record[key])]
     return with_text if len(with_text) == 1 and folded(with_text[0]) in _LIKELY_PROMPTS else None
 
 
@@ -168,7 +190,7 @@ def _unpacked(value: Any) -> Any:
 def _no_prompt(record: Fields, field: str | None) -> str:
     candidates = names.listed(_candidates(record, "", MAX_ENVELOPES))
     if not candidates:
-        return "it holds no text" if field is None else f"it has no field {field}, and holds no text"
+        return "its prompt is missing or null" if field is None else f"its field {field} is missing or null"
     problem = "it is not clear which field is the prompt" if field is None else f"it has no field {field}"
     return f"{problem}. Choose one of {candidates} with --field"
 
@@ -178,11 +200,11 @@ def _candidates(record: Fields, prefix: str, depth: int) -> Iterator[str]:
         value = _unpacked(record[key])
         if isinstance(value, dict) and depth:
             yield from _candidates(value, f"{prefix}{names.shown(key)}.", depth - 1)
-        elif _holds_text(value):
+        elif holds_text(value):
             yield prefix + names.shown(key)
 
 
-def _holds_text(value: Any) -> bool:
+def holds_text(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], str | list | dict)
     return bool(value) and isinstance(value, str | dict)
@@ -190,9 +212,7 @@ def _holds_text(value: Any) -> bool:
 
 def _left_out(fields: Fields, used: tuple[str, ...], prefix: str) -> tuple[str, ...]:
     others = _classify(tuple(fields)).others
-    return tuple(
-        [prefix + names.shown(key) for key in others if key not in used and _holds_text(fields[key])]
-    )
+    return tuple([prefix + names.shown(key) for key in others if key not in used and holds_text(fields[key])])
 
 
 # Making calls of the field.
@@ -248,7 +268,7 @@ def _read_conversation(request: Fields, key: str, items: list[Any], prefix: str)
     # The system prompt is added after the check, whose messages give the place of a fault by its index.
     (checked,) = _checked({"calls": [call]}, prefix)
     for name in ("system", "instructions", "system_prompt"):
-        if _holds_text(content := _get(request, name)):
+        if holds_text(content := _get(request, name)):
             used.append(by_name[name])
             system = conversations.chat_messages([{"role": "system", "content": content}], left_out)
             (first,) = _checked({"calls": [{"op": "chat", "messages": system}]}, f"{prefix}{name} as ")
