@@ -20,6 +20,7 @@ settings.load_profile("quick")
 def unhurried_generalizing(monkeypatch):
     """Tests that call triage directly must not depend on how busy the machine is."""
     monkeypatch.setattr("tokfuzz.triage.triage.GENERALIZE_SECONDS", 120)
+    monkeypatch.setattr("tokfuzz.triage.reach.classify.REACH_SECONDS", 120)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,14 +5,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.campaign.settings import Settings, parse_duration
+from tokfuzz.campaign.settings import Settings, parse_duration, parse_size
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.report import FAIL_ON
 from tokfuzz.user_files import read_text
 
 FILE_NAME = "tokfuzz.toml"
 FORMAT_VERSION = 1
 _TEXT, _TEXTS, _SWITCH = "a string that is not empty", "a list of strings", "true or false"
 _NUMBER, _DURATION, _PATH = "an integer", 'a duration such as "10m"', "a path"
+_SIZE, _GATE = 'a size such as 4096 or "64k"', '"any" or "ordinary"'
 _KEYS = {
     "tokenizer": _TEXT,
     "backends": _TEXTS,
@@ -31,6 +33,8 @@ _KEYS = {
     "stop_on_finding": _SWITCH,
     "stop_when_idle": _DURATION,
     "scheduler": _TEXT,
+    "fail_on": _GATE,
+    "max_size": _SIZE,
 }
 
 
@@ -86,6 +90,10 @@ def _value(key: str, value: Any, base: Path) -> Any:
     kind = _KEYS[key]
     if kind == _DURATION and type(value) in (str, int, float):
         return parse_duration(str(value))
+    if kind == _SIZE and type(value) in (str, int):
+        return parse_size(str(value))
+    if kind == _GATE and value in FAIL_ON:
+        return value
     if kind == _PATH and isinstance(value, str):
         return base / Path(value).expanduser()
     if kind == _TEXT and isinstance(value, str) and value.strip():

@@ -77,6 +77,8 @@ class Coordinator:
         self._results = Recorder(assignment, ready.backends, stores[0], emit)
         self._log = CampaignLog(stores[0].database)
         set_up = ascii((digest, self._lineup.strict, sorted(map(_identity, self._running))))
+        if self._lineup.max_size is not None:
+            set_up += f" within {self._lineup.max_size}"  # A sweep covers other inputs under each limit.
         self._key = hashlib.sha256(set_up.encode()).hexdigest()
         # The version of a file, a checkout or a server does not tell whether its code has changed.
         repeat = any(needs_naming(backend.spec) for backend in self._running)
@@ -111,11 +113,12 @@ class Coordinator:
         settings = self._settings
         if self._interrupted():
             return "interrupt"
-        if self._elapsed() >= settings.time:
+        if self._elapsed() >= settings.time and not (self._plan.everyday_is_due and self._workers.size):
             return "time"
-        if settings.stop_on_finding and self._results.findings.has_new():
+        if settings.stop_on_finding and self._has_failed():
             return "finding"
-        if settings.stop_when_idle and time.time() - self._last_new > settings.stop_when_idle:
+        is_idle = settings.stop_when_idle and time.time() - self._last_new > settings.stop_when_idle
+        if is_idle and not self._plan.everyday_is_due:
             return "nothing new"
         if self._workers.size:
             self._last_had_worker = time.monotonic()
@@ -130,6 +133,8 @@ class Coordinator:
     def _settle(self, ended: float) -> None:
         """Wait for the units under way and triage what is still open, so that timing does not decide the verdict."""
         findings = self._results.findings
+        if self._plan.everyday_is_due:
+            self._lost_work.append("the search ended before everyday input was tried")
         if not self._workers.size:
             self._lost_work.append("no worker was left when the search ended")
         while (left := self._settling_seconds() - (time.monotonic() - ended)) > 0:
@@ -138,20 +143,24 @@ class Coordinator:
                 self._workers.assign_settling(units.Settle(_HURRY_SECONDS), state)
             if left > TRIAGE_SECONDS + 3:
                 # Once the campaign has failed, more triage only helps if it still gives new findings.
-                patience = _SETTLING_PATIENCE_SECONDS if findings.has_new() else math.inf
+                patience = _SETTLING_PATIENCE_SECONDS if self._has_failed() else math.inf
                 is_last = left < 3 * TRIAGE_SECONDS
                 self._workers.assign(partial(self._results.next_triage, patience, last=is_last))
             if not self._workers.units():
                 return
             self._step(lambda: None)
-        if any(isinstance(unit, units.Search) for unit in self._workers.units()) and not findings.has_new():
+        if any(isinstance(unit, units.Search) for unit in self._workers.units()) and not self._has_failed():
             self._lost_work.append("some calls were still under way at the end")
 
     def _settling_seconds(self) -> float:
         if self._stopped_by != "finding" and not self._interrupted():
             return SETTLING_SECONDS
-        cannot_pass = self._results.findings.has_new() or len(self._results.backlog)
+        cannot_pass = self._has_failed() or len(self._results.backlog)
         return _HURRY_SECONDS if cannot_pass else _INTERRUPT_SECONDS
+
+    def _has_failed(self) -> bool:
+        candidates = [backend.spec for backend in self._lineup.backends]
+        return self._results.findings.any_fails(self._settings.fail_on, candidates)
 
     def _step(self, next_unit: Callable[[], units.Unit | None]) -> None:
         self._workers.assign(next_unit)
@@ -249,6 +258,7 @@ class Coordinator:
             stopped_by=self._stopped_by,
             gaps=(*report.gaps, *self._lost_work[:3]) if self._stopped_by else (),
             imports_left=self._plan.imports.left,
+            fail_on=self._settings.fail_on,
         )
 
 

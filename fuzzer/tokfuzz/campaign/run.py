@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from tokfuzz.cache import Progress
 from tokfuzz.campaign.coordinator import Coordinator
@@ -76,7 +77,9 @@ def _assignment(settings: Settings, emit: Listener) -> Assignment:
         )
     native = _instrumented(lineup, progress) if settings.native_coverage else {}
     seed = random.SystemRandom().randrange(1 << 31) if settings.seed is None else settings.seed
-    return Assignment(lineup, seed, engines, settings.mutate_tokenizer, native)
+    return Assignment(
+        replace(lineup, max_size=settings.max_size), seed, engines, settings.mutate_tokenizer, native
+    )
 
 
 def _instrumented(lineup: Lineup, progress: Progress) -> dict[str, str]:

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.report import FAIL_ON
 
 ENGINES = ("hypothesis", "atheris", "sweep")
 _SECONDS_PER_SUFFIX = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TERM = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhd])"
+_LEAST_SIZE = 32
+"""The trivial inputs with which each backend is tried must fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +39,10 @@ class Settings:
     stop_on_finding: bool = False
     stop_when_idle: float | None = None
     scheduler: str | None = None
+    fail_on: str = "any"
+    """`any` or `ordinary`; see `Report.verdict`."""
+    max_size: int | None = None
+    """The most bytes of text, or ids, in one call."""
 
     def __post_init__(self) -> None:
         # Callers of the API may give a path as a string, and a tokenizer as a path.
@@ -48,6 +56,10 @@ class Settings:
             raise TokfuzzError(f"workers must be between 1 and 4096, not {self.workers}")
         if not self.time > 0:
             raise TokfuzzError("the time must be more than zero")
+        if self.fail_on not in FAIL_ON:
+            raise TokfuzzError(f"--fail-on takes {' or '.join(FAIL_ON)}, not {self.fail_on!r:.40}")
+        if self.max_size is not None and self.max_size < _LEAST_SIZE:
+            raise TokfuzzError(f"--max-size must be at least {_LEAST_SIZE} bytes, not {self.max_size}")
 
 
 def parse_duration(text: str) -> float:
@@ -60,3 +72,16 @@ def parse_duration(text: str) -> float:
     if len(terms) > 1 and spelled != text:
         raise TokfuzzError(f"the duration {text!r} is ambiguous; give its last number a unit, as in 1h30m")
     return float(sum(float(number) * _SECONDS_PER_SUFFIX[suffix] for number, suffix in terms))
+
+
+def parse_size(text: str) -> int:
+    """The bytes in a size such as `4096`, `64k`, `1MB` or `2MiB`.
+
+    `k` and `M` are powers of 1,000, which keeps within the limit whichever the user meant. `Ki` and `Mi` are
+    powers of 1,024.
+    """
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?)\s*(?:([kmg])(i)?)?b?", text.strip().lower())
+    if match is None:
+        raise TokfuzzError(f"{text!r:.40} is not a size; write it like 4096, 64k or 1MB")
+    number, prefix, binary = match.groups()
+    return int(Decimal(number) * (1024 if binary else 1000) ** " kmg".index(prefix or " "))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tokfuzz.compare.lineup import Lineup
-from tokfuzz.model.finding import Divergence, Finding
+from tokfuzz.model.finding import Divergence, Finding, Reach
 from tokfuzz.model.report import BackendReport
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.replay import Replayed
@@ -56,6 +56,7 @@ class InputSource(NamedTuple):
 GROWTH = InputSource("checks", "growth")
 VARIANTS = InputSource("checks", "tokenizer variants")
 SEEDS = InputSource("checks", "seeds")
+EVERYDAY = InputSource("checks", "everyday")
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class Filtered:
     """How many new divergences each backend had."""
     hits: Counter[str] = field(default_factory=Counter)
     """How many divergences each known finding explained, by the finding's id."""
+    reaches: dict[str, Reach] = field(default_factory=dict)
+    """The new reach of each finding that has turned out to explain everyday input, by the finding's id."""
     for_triage: list[Divergence] = field(default_factory=list)
     held: int = 0
     """How many divergences the worker keeps until triage has room for them or a new finding explains them."""

@@ -15,6 +15,7 @@ from tokfuzz.model.report import Report
 from tokfuzz.model.text import printable
 from tokfuzz.output.documents import event_document, report_document
 from tokfuzz.output.terminal import TerminalView, make_console
+from tokfuzz.output.textless import without_text
 from tokfuzz.output.wording import counted
 from tokfuzz.workflows.run import run_campaign
 
@@ -28,7 +29,8 @@ def run_all(
     console, stop = make_console(stderr=as_json), threading.Event()
     results: list[tuple[str, _ReportOrError]] = []
     with ExitStack() as stack:
-        listeners = [_event_writer(stack.enter_context(events.open("a", encoding="utf-8")))] if events else []
+        file = events and stack.enter_context(events.open("a", encoding="utf-8"))
+        listeners = [_event_writer(file, show_text)] if file else []
         for settings in campaigns:
             name = settings.tokenizer or "builtin"
             if stop.is_set():
@@ -59,14 +61,14 @@ def run_all(
         for name, result in results:
             console.print(printable(f"{_verdict(result):<6} {name}: {_detail(result)}"))
     if as_json:
-        print_json(_document(results))
+        print_json(_document(results), no_text=not show_text)
     verdicts = {_verdict(result) for _, result in results}
     if len(campaigns) == 1 and verdicts == {"error"}:
         raise TokfuzzError(f"this is no pass. {_detail(results[0][1])}")
     return 2 if "error" in verdicts else int("fail" in verdicts)
 
 
-def _event_writer(file: TextIO) -> Listener:
+def _event_writer(file: TextIO, show_text: bool) -> Listener:
     """A listener that writes JSON Lines. It writes `Progressed` at most once a second, and ever more rarely."""
     due = 0.0
 
@@ -78,7 +80,8 @@ def _event_writer(file: TextIO) -> Listener:
             due = event.seconds + max(1.0, min(event.seconds / 100, 300))
         elif not isinstance(event, Notice):
             due = 0.0
-        print(json.dumps(event_document(event)), file=file, flush=True)
+        document = event_document(event)
+        print(json.dumps(document if show_text else without_text(document)), file=file, flush=True)
 
     return write
 

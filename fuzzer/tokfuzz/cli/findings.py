@@ -23,7 +23,7 @@ def list_findings(
     with open_store(folder, pins) as store:
         findings = store.findings()
     if as_json:
-        options.print_json({"findings": [finding_document(finding) for finding in findings]})
+        options.print_json({"findings": [finding_document(finding) for finding in findings]}, no_text=no_text)
     elif findings:
         print_list(make_console(), findings, show_text=not no_text)
     else:
@@ -46,7 +46,7 @@ def show(
         finding = store.get(finding_id)
         sightings = store.sightings(finding.id)
     if as_json:
-        options.print_json(finding_document(finding))
+        options.print_json(finding_document(finding), no_text=no_text)
         return
     console = make_console()
     print_finding(console, finding, full=True, show_text=not no_text)

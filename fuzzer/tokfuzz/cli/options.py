@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from tokfuzz.model.text import printable
+from tokfuzz.output.textless import without_text
 
 Backends = Annotated[
     list[str] | None,
@@ -49,5 +50,5 @@ def progress(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def print_json(document: Any) -> None:
-    print(json.dumps(document))
+def print_json(document: Any, *, no_text: bool = False) -> None:
+    print(json.dumps(without_text(document) if no_text else document))

@@ -19,6 +19,16 @@ def run(
     time: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Search time: 90s, 10m, 8h. By default 60s.")
     ] = None,
+    fail_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="any|ordinary",
+            help="Exit 1 on any finding (the default), or only on a candidate's that everyday input sets off.",
+        ),
+    ] = None,
+    max_size: Annotated[
+        str | None, typer.Option(metavar="BYTES", help="Send no backend a larger input: 4096, 64k, 1MB.")
+    ] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="By default, one for each core.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Repeats the generated cases.")] = None,
     engines: Annotated[
@@ -65,7 +75,7 @@ def run(
     With no -b, every installed backend that can load the tokenizer runs.
     """
     from tokfuzz.campaign.config import load_campaigns
-    from tokfuzz.campaign.settings import Settings, parse_duration
+    from tokfuzz.campaign.settings import Settings, parse_duration, parse_size
     from tokfuzz.cli.campaigns import run_all
     from tokfuzz.output.junit import reporting_errors
 
@@ -77,6 +87,7 @@ def run(
     }
     with reporting_errors(junit, "run"):
         given |= {name: parse_duration(given[name]) for name in ("time", "stop_when_idle") if name in given}
+        given |= {"max_size": parse_size(max_size)} if max_size is not None else {}
         campaigns = load_campaigns(config, given)
         status = run_all(campaigns, as_json=as_json, show_text=not no_text, events=events, junit=junit)
     raise typer.Exit(status)

@@ -7,11 +7,13 @@ from typing import Self
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.client import Host
 from tokfuzz.compare.lineup import Lineup, main_operation
+from tokfuzz.compare.size_limit import LimitedHost
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.errors import LoadError
 from tokfuzz.model.finding import Mutation
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport
+from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.variants.build import apply_mutation
 
 
@@ -157,9 +159,15 @@ class Bench:
 
     def _start(self, backend: Backend, hosts: dict[str, Host]) -> None:
         try:
-            hosts[backend.spec] = Host(backend, self.lineup.own_files.get(backend.spec, self.tokenizer))
+            hosts[backend.spec] = self.new_host(
+                backend, self.lineup.own_files.get(backend.spec, self.tokenizer)
+            )
         except LoadError as error:
             self.problems[backend.spec] = f"could not load: {error}"
+
+    def new_host(self, backend: Backend, tokenizer: Tokenizer) -> Host:
+        limit = self.lineup.max_size
+        return Host(backend, tokenizer) if limit is None else LimitedHost(backend, tokenizer, limit)
 
     def _loaded(self, spec: str, hosts: dict[str, Host]) -> Host | None:
         try:

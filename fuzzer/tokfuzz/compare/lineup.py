@@ -22,6 +22,8 @@ class Lineup:
     """The tokenizer of each backend that was given files of its own, by the backend's spec."""
     strict: bool = False
     """Differences of policy are findings too."""
+    max_size: int | None = None
+    """No backend is sent a call of more bytes or ids than this."""
 
     def reference_specs(self, backend: Backend, op: str) -> list[str]:
         """The references to try, in order. If the chosen reference has no chat, the default one serves for chat."""

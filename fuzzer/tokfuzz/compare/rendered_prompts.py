@@ -64,7 +64,7 @@ def _renderer(bench: Bench, reference: str) -> Host:
         backend = registry.resolve_backend(reference)
         if registry.is_chat_only(reference):
             backend = replace(backend, adapter=backend.adapter.rpartition(".")[0] + _PROMPT_TEXT)
-        bench.renderer = Host(backend, bench.tokenizer)
+        bench.renderer = bench.new_host(backend, bench.tokenizer)
     return bench.renderer.ready()
 
 

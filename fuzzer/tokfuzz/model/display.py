@@ -5,8 +5,9 @@ from collections.abc import Callable
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.difference import difference
 from tokfuzz.model.outcome import Failure, Outcome, result_type_of
+from tokfuzz.model.payloads import TEXT
 from tokfuzz.model.results import END_OF_TEXT, shown_part, unpack
-from tokfuzz.model.text import expression, printable, shortened, with_repeats
+from tokfuzz.model.text import expression, printable, quote, shortened, with_repeats
 
 _MAX_CALLS = 6
 
@@ -21,6 +22,18 @@ def call_source(call: Call, limit: int = 300) -> str:
 def case_source(case: Case, limit: int = 300) -> list[str]:
     skipped = [f"… {len(case) - _MAX_CALLS:,} earlier calls"] if len(case) > _MAX_CALLS else []
     return skipped + [call_source(call, limit) for call in case[-_MAX_CALLS:]]
+
+
+def example_source(case: Case, limit: int = 300) -> list[str]:
+    """Like `case_source`, but the letters of every script stay readable, since the text is meant to look natural."""
+    lines = case_source(case, limit)
+    for index in range(-min(len(case), _MAX_CALLS), 0):
+        if (call := case[index]).holds(TEXT) and not call.options:
+            text = call.text
+            lines[index] = (
+                f"{call.op}({quote(text) if len(text) <= limit else expression(text, limit=limit)})"
+            )
+    return lines
 
 
 def first_difference(expected: Outcome | None, actual: Outcome) -> int | None:

@@ -22,6 +22,9 @@ Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control
 
 Status = Literal["new", "pinned", "fixed", "regressed"]
 
+AUDIT, IMPORTS, EVERYDAY = "audit", "checks/imports", "checks/everyday"
+"""The values of `found_by` for a user's audited and imported prompts, and for tokfuzz's own everyday input."""
+
 
 class Harm(IntEnum):
     """How bad a finding is. The values are stored and must not change, so sort by `rank` and not by value."""
@@ -104,6 +107,11 @@ class Divergence:
     """In an audit, the position of the user's record that it came from, counted from 1."""
 
     @property
+    def is_own_prompt(self) -> bool:
+        """Whether one of the user's prompts diverged as it is, unlike a `private` case that the search has changed."""
+        return self.found_by in (AUDIT, IMPORTS)
+
+    @property
     def verdict(self) -> Verdict:
         """The verdict as it was seen. It is meaningful only while `actual` is set."""
         return Verdict("diverged", self.kind, self.expected, b"" if self.actual is None else self.actual)
@@ -139,6 +147,30 @@ class Explanation:
     votes: str = ""
     files: tuple[str, ...] = ()
     """If the candidate has files of its own, which difference from the reference's files explains the finding."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Who is hit by a finding; see `triage.reach`. An unclassed finding is treated like an ordinary one."""
+
+    level: Literal["ordinary", "unclassed", "exotic"] = "unclassed"
+    source: str = ""
+    """What everyday input sets it off, such as `a numbered list`."""
+    example: Case = ()
+    """That input. It is empty if it came from the user's prompts."""
+    change: str = ""
+    """What the backend makes of the example, in one line."""
+    reason: str = ""
+    """Why it is not ordinary. Empty for a finding that an older version stored, which was never tried."""
+
+    @property
+    def rank(self) -> int:
+        """Lower means that more people may be hit."""
+        return ("ordinary", "unclassed", "exotic").index(self.level)
+
+    def without_text(self) -> "Reach":
+        """The example of a private finding may hold pieces of its minimal case. The other fields never do."""
+        return replace(self, example=(), change="")
 
 
 @dataclass(frozen=True)
@@ -187,6 +219,20 @@ class Finding:
     """The finding that a user merged this one into."""
     strict: bool = True
     """Whether differences of policy counted as divergences when it was found. A replay uses the same setting."""
+    reach: Reach = Reach()
+
+
+def with_reach(finding: Finding, reach: Reach) -> Finding:
+    """Two of the harms differ only in who is hit, so the harm follows the reach."""
+    about = finding.explanation
+    harms = {"ordinary": Harm.OTHER_IDS_ON_ORDINARY_TEXT, "exotic": Harm.OTHER_IDS_ON_EXOTIC_TEXT}
+    harm = harms.get(reach.level, about.harm) if about.harm in harms.values() else about.harm
+    return replace(finding, reach=reach, explanation=replace(about, harm=harm))
+
+
+def widened(finding: Finding, reach: Reach) -> Finding:
+    """The finding with `reach`, if more people are hit by that than by its own."""
+    return with_reach(finding, reach) if reach.rank < finding.reach.rank else finding
 
 
 def kind_family(check: Check, kind: str) -> str:

@@ -1,8 +1,18 @@
 """The account of one campaign, which the terminal, JSON, JUnit and HTML writers all show."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tokfuzz.model.finding import Finding, TokenizerRef
+
+FAIL_ON = ("any", "ordinary")
+
+
+def fails(finding: Finding, fail_on: str, candidates: Collection[str]) -> bool:
+    """Whether the finding fails a campaign. One that is unclassed may be ordinary, and so it counts as that."""
+    if finding.status == "pinned":
+        return False
+    return fail_on == "any" or (finding.backend in candidates and finding.reach.level != "exotic")
 
 
 @dataclass(frozen=True)
@@ -81,10 +91,21 @@ class Report:
     """Why the campaign is no pass even without a finding: open divergences, a lost backend, too little compared."""
     imports_left: int = 0
     """How many imported cases have not been run yet, by this campaign or an earlier one."""
+    fail_on: str = "any"
+    """Which findings fail the campaign: `any`, or the `ordinary` ones."""
+    max_size: int | None = None
+    """No call was larger than this, if the user set a limit."""
+
+    @property
+    def candidates(self) -> set[str]:
+        return {backend.spec for backend in self.backends if not backend.is_reference}
+
+    def fails(self, finding: Finding) -> bool:
+        return fails(finding, self.fail_on, self.candidates)
 
     @property
     def verdict(self) -> str:
         """`fail`, `error` or `pass`, for the exit statuses 1, 2 and 0."""
-        if any(finding.status != "pinned" for finding in self.findings):
+        if any(map(self.fails, self.findings)):
             return "fail"
         return "error" if self.gaps else "pass"

@@ -75,6 +75,14 @@ def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(utf8(text))
 
 
+def cut_to_bytes(text: str, size: int) -> str:
+    """The longest start of the text that has at most `size` bytes."""
+    data = utf8(text[:size])
+    while size < len(data) and data[size] & 0xC0 == 0x80:  # The cut would fall inside a character.
+        size -= 1
+    return data[:size].decode("utf-8", "surrogatepass")
+
+
 def has_surrogate(text: str) -> bool:
     return not text.isascii() and _SURROGATE.search(text) is not None
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from tokfuzz.events import Event, Finished, Found, Started
 from tokfuzz.model.case_json import case_to_json
-from tokfuzz.model.finding import Finding, TokenizerRef
+from tokfuzz.model.finding import Finding, Reach, TokenizerRef
 from tokfuzz.model.outcome import outcome_to_json
 from tokfuzz.model.report import Report
+from tokfuzz.output.verdicts import verdict_of
 from tokfuzz.triage.replay import Replayed
 
 EVENTS_VERSION = 1
@@ -39,6 +40,17 @@ def finding_document(finding: Finding) -> dict[str, Any]:
         "seed": finding.seed,
         "cpus": finding.cpus,
         "found_by": finding.found_by,
+        "reach": reach_document(finding.reach),
+    }
+
+
+def reach_document(reach: Reach) -> dict[str, Any]:
+    return {
+        "level": reach.level,
+        "source": reach.source,
+        "example": case_to_json(reach.example) if reach.example else None,
+        "change": reach.change,
+        "reason": reach.reason,
     }
 
 
@@ -50,10 +62,10 @@ def report_document(report: Report) -> dict[str, Any]:
     return {
         "cases": report.cases,
         "seconds": report.seconds,
-        "findings": [finding_document(finding) for finding in report.findings],
+        "findings": [finding_document(f) | {"fails": report.fails(f)} for f in report.findings],
         "seed": report.seed,
         "tokenizer": _tokenizer(report.tokenizer),
-        "backends": [asdict(backend) for backend in report.backends],
+        "backends": [asdict(b) | {"verdict": verdict_of(report, b)} for b in report.backends],
         "policies": report.policies,
         "covered": report.covered,
         "corpus": report.corpus,
@@ -63,6 +75,8 @@ def report_document(report: Report) -> dict[str, Any]:
         "gaps": report.gaps,
         "imports_left": report.imports_left,
         "stopped_by": report.stopped_by,
+        "fail_on": report.fail_on,
+        "max_size": report.max_size,
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tokfuzz.model.case import Call, Case, call_size
-from tokfuzz.model.display import case_source, first_difference, outcome_line, token_line
+from tokfuzz.model.display import case_source, example_source, first_difference, outcome_line, token_line
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.model.report import BackendReport
@@ -12,6 +12,7 @@ from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
 
 Row = tuple[str, str]
+_NEVER_TRIED = "everyday input has not been tried yet, which a replay does"
 
 
 def with_version(spec: str, version: str) -> str:
@@ -64,6 +65,23 @@ def textless_rows(case: Case, expected: Outcome | None, actual: Outcome) -> list
     return rows + ([] if index is None else [("differs at", f"index {index:,}")])
 
 
+def reach_sentence(finding: Finding) -> str:
+    """Who is hit, in words that hold no input."""
+    reach = finding.reach
+    if reach.level == "ordinary":
+        return f"Ordinary: it is set off by {reach.source}."
+    if reach.level == "exotic":
+        return f"Exotic: {reach.reason}."
+    return f"Unclassed, so it counts as ordinary: {reach.reason or _NEVER_TRIED}."
+
+
+def reach_rows(finding: Finding, *, show_text: bool = True) -> list[Row]:
+    reach = finding.reach if show_text else finding.reach.without_text()
+    rows = [("who is hit", reach_sentence(finding))]
+    rows += [("then" if i else "example", line) for i, line in enumerate(example_source(reach.example))]
+    return rows + [("change", reach.change)] * bool(reach.change)
+
+
 def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True) -> list[Row]:
     versions, about = finding.versions, finding.explanation
     against = with_version(finding.reference, versions.get(finding.reference, ""))
@@ -79,6 +97,7 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
         rows += [("files" if i == 0 else "", line) for i, line in enumerate(about.files)]
     else:
         rows += textless_rows(finding.case, finding.expected, finding.actual)
+    rows += reach_rows(finding, show_text=show_text)
     if not finding.rate:
         rows.append(("rate", "Such answers came several times in the search, but no replay gave one again."))
     elif finding.rate < 0.02:

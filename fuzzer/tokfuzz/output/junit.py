@@ -13,6 +13,7 @@ from tokfuzz.model.report import BackendReport, Report, Tally
 from tokfuzz.model.text import printable
 from tokfuzz.output.audit_text import group_rows, group_title, headline, skip_line
 from tokfuzz.output.finding_text import finding_rows, heading, plain_lines, with_version
+from tokfuzz.output.verdicts import verdict_of
 from tokfuzz.output.wording import BROKEN_PIN, account_of, not_compared_of
 from tokfuzz.triage.replay import Replayed
 
@@ -33,7 +34,7 @@ def write_campaigns(
         for key, value in _properties(result).items():
             _element(properties, "property", name=key, value=value)
         for finding in result.findings:
-            _finding(suite, finding, show_text)
+            _finding(suite, finding, show_text, fails=result.fails(finding))
         for backend in result.backends:
             _backend(suite, backend)
         for gap in result.gaps if result.verdict == "error" else ():
@@ -114,12 +115,16 @@ def _properties(report: Report) -> dict[str, str]:
     facts = {"seed": str(report.seed), "cases": str(report.cases), "digest": report.tokenizer.digest}
     for backend in report.backends:
         facts |= {f"{name} of {backend.spec}": str(count) for name, count in asdict(backend.account).items()}
+    facts |= {f"verdict on {b.spec}": verdict_of(report, b) for b in report.backends if not b.is_reference}
     return facts | {f"version of {b.spec}": b.version for b in report.backends if b.version}
 
 
-def _finding(suite: Element, finding: Finding, show_text: bool) -> None:
+def _finding(suite: Element, finding: Finding, show_text: bool, *, fails: bool = True) -> None:
     title = heading(finding, show_text=show_text)
     tag, message = ("skipped", _pinned(finding)) if finding.status == "pinned" else ("failure", title)
+    if tag == "failure" and not fails:
+        why = "exotic" if finding.reach.level == "exotic" else "a fault of the reference"
+        tag, message = "skipped", f"{why}, which --fail-on ordinary lets pass"
     _test(suite, finding.backend, f"{finding.id} {title}", tag, message, _description(finding, show_text))
 
 

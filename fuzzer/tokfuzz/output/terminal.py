@@ -12,6 +12,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import Row, finding_rows, heading, lineup_text, plain_lines, with_version
+from tokfuzz.output.verdicts import verdicts
 from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 
 _PLAIN_SECONDS = 10.0
@@ -52,7 +53,7 @@ def print_list(console: Console, findings: Sequence[Finding], *, show_text: bool
         title, library = heading(f, show_text=show_text), printable(f.library)
         if title.startswith(f"{library}: "):  # Show the whole spec in place of the bare library name.
             title = printable(f.backend) + title.removeprefix(library)
-        middle = f"  {f.status:<9}  {f.kind:<9}  {title}"
+        middle = f"  {f.status:<9}  {f.reach.level:<9}  {f.kind:<9}  {title}"
         console.print(Text.assemble((f.id, "yellow"), middle, (tail, "dim")))
 
 
@@ -188,3 +189,8 @@ class TerminalView:
         if report.findings:
             hint = "`tokfuzz show ID` explains one; `tokfuzz repro ID --out FOLDER` writes its report."
             console.print(hint, style="dim")
+        console.print()
+        for verdict in verdicts(report):
+            console.print(verdict)
+        if report.verdict == "pass" and len(report.findings) > pinned:
+            console.print("With --fail-on ordinary, none of these findings fails the run.")

@@ -5,7 +5,7 @@ from typing import Any
 _KEPT = frozenset(
     {
         "id", "backend", "kind", "first_seen_s", "status", "note", "reference", "check", "tokenizer", "mutation",
-        "versions", "hits", "rate", "confirmed_cold", "private", "seed", "cpus", "found_by",
+        "versions", "hits", "rate", "confirmed_cold", "private", "seed", "cpus", "found_by", "fails",
     }
 )  # fmt: skip
 """The fields of a finding that hold no input. Any other is emptied, so that a new field is private by default."""

@@ -17,7 +17,7 @@ from cattrs import BaseValidationError
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.display import case_source, first_difference, outcome_line
-from tokfuzz.model.finding import Divergence, Finding, joined, same_cause
+from tokfuzz.model.finding import Divergence, Finding, joined, same_cause, widened
 from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.model.text import printable
 from tokfuzz.store import pins, schema
@@ -35,7 +35,14 @@ def _now() -> str:
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(
         findings,
-        key=lambda f: (f.status == "fixed", (harm := f.explanation.harm).rank, harm, f.backend, f.id),
+        key=lambda f: (
+            f.status == "fixed",
+            f.reach.rank,
+            (harm := f.explanation.harm).rank,
+            harm,
+            f.backend,
+            f.id,
+        ),
     )
 
 
@@ -52,7 +59,7 @@ class FindingStore(AbstractContextManager["FindingStore"]):
         self.database.close()
 
     def findings(self, *, merged_too: bool = False) -> list[Finding]:
-        """The stored findings, the most harmful first."""
+        """The stored findings: those that hit the most people first, and among those the most harmful."""
         rows = self.database.rows("select * from findings where ? or merged_into = ''", [merged_too])
         return ranked([self._finding(row) for row in rows])
 
@@ -133,7 +140,9 @@ class FindingStore(AbstractContextManager["FindingStore"]):
         if keep.id == drop.id or keep.merged_into or drop.merged_into:
             raise TokfuzzError("merging takes two different findings that have not been merged into another")
         with self.database.transaction() as db:
-            self._write(db, replace(keep, cause=joined(keep.cause, drop.cause)))
+            # The example of a private finding must not pass to a public one.
+            reach = drop.reach.without_text() if drop.private else drop.reach
+            self._write(db, widened(replace(keep, cause=joined(keep.cause, drop.cause)), reach))
             self._write(db, replace(drop, merged_into=keep.id))
             db.execute("update findings set merged_into = ? where merged_into = ?", [keep.id, drop.id])
             db.execute("update findings set hits = hits + ? where id = ?", [drop.hits, keep.id])

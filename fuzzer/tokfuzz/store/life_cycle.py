@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tokfuzz.events import Stored
-from tokfuzz.model.finding import Finding
+from tokfuzz.model.finding import Finding, with_reach
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.store.pins import with_pin
 from tokfuzz.triage.replay import Replayed
@@ -35,6 +35,8 @@ def record_replay(
             versions=stored.versions | fresh.versions,
             tokens=fresh.tokens,
         )
+        if stored.reach.level != "ordinary":
+            finding = with_reach(finding, fresh.reach)
     if finding != stored:
         store.update(finding)
         emit(Stored(finding))

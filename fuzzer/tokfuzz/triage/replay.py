@@ -1,16 +1,18 @@
 """Runs a stored finding again, on whichever backend the bench holds for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.policy import policy_of
-from tokfuzz.model.finding import Finding, kind_family
+from tokfuzz.model.finding import Finding, kind_family, with_reach
 from tokfuzz.model.outcome import Failure, behaviour_of
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.chance import repeat
 from tokfuzz.triage.confirm import FLAKY_TRIES
+from tokfuzz.triage.reach.classify import reach_of
 from tokfuzz.triage.record import with_evidence
 
 _RARE_SECONDS = 5.0
@@ -50,6 +52,15 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     same_kind = kind_family(finding.check, finding.kind) == kind_family(finding.check, verdict.kind)
     same = same_kind and (finding.rate < 1 or behaviour_of(verdict.actual) == behaviour_of(finding.actual))
     return Replayed(fresh, spec, version, "reproduced" if same else "changed", "", reference)
+
+
+def classed(result: Replayed, bench: Bench, known: Sequence[Finding]) -> Replayed:
+    """Finds out anew who is hit, unless the finding is known to be ordinary. A new release may hit more people."""
+    finding = result.finding
+    if result.result not in ("reproduced", "changed") or finding.reach.level == "ordinary":
+        return result
+    reach = reach_of(finding, Judge(bench, result.backend, finding.check), known)
+    return replace(result, finding=with_reach(finding, reach))
 
 
 def _run_again(judge: Judge, finding: Finding) -> Verdict:

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Case
 from tokfuzz.model.excuses import DELAYED
-from tokfuzz.model.finding import Cause, Divergence, Finding
+from tokfuzz.model.finding import Cause, Divergence, Finding, Reach, with_reach
 from tokfuzz.model.outcome import Failure
 from tokfuzz.triage import chance, confirm
 from tokfuzz.triage.attribution import Attribution, KnownFindings
@@ -18,6 +18,7 @@ from tokfuzz.triage.file_causes import with_file_causes
 from tokfuzz.triage.generalize import generalize
 from tokfuzz.triage.merging import same_cause_as
 from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.reach.upgrade import first_reach, reaches_after
 from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
@@ -58,6 +59,8 @@ class Triaged:
     result: Result
     strays: tuple[Divergence, ...] = ()
     """Other divergences that the experiments came upon."""
+    reaches: dict[str, Reach] = field(default_factory=dict)
+    """The reach that known findings have turned out to have, by their ids."""
 
 
 def triage(
@@ -65,7 +68,12 @@ def triage(
 ) -> Triaged:
     """`calls_so_far` counts the backend's calls in the campaign, for the rate of a failure that never repeats."""
     work = _Triage(bench, divergence, findings, seconds, calls_so_far)
-    return Triaged(work.run(), tuple(work.strays))
+    result, reaches = work.run(), {}
+    if isinstance(result, Finding) and result.reach == Reach():
+        result = with_reach(result, first_reach(result, divergence, bench, findings))
+    elif isinstance(result, Explained):
+        reaches = reaches_after(result.finding_id, work.twin, divergence, bench, findings)
+    return Triaged(result, tuple(work.strays), reaches)
 
 
 class _Triage:
@@ -78,6 +86,8 @@ class _Triage:
         self.deadline = time.monotonic() + seconds
         self.judge = Judge(bench, divergence.backend, divergence.check)
         self.strays: list[Divergence] = []
+        self.twin: Finding | None = None
+        """The new minimal case with its triggers, which may go on to join a known finding."""
 
     def run(self) -> Result:
         divergence = self.divergence
@@ -188,7 +198,8 @@ class _Triage:
         cause = Cause(triggers=tuple(general.triggers))
         finding = replace(bare_finding(judge, self.divergence, case, verdict), cause=cause, rate=rate)
         template = replace(self.divergence, check=judge.check, kind=verdict.kind, history=(), original=())
-        template = replace(template, expected=None, actual=None, attempts=0, counted=True)
+        template = replace(template, expected=None, actual=None, attempts=0, counted=True, found_by="triage")
+        self.twin = finding
         self.strays += [replace(template, case=stray) for stray in general.strays]
         if twin := same_cause_as(finding, experiment):
             return Explained(twin.id, cause)

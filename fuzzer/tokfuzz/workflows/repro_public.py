@@ -57,7 +57,7 @@ def public_finding(finding: Finding) -> Finding:
     def pinned(spec: str) -> str:
         return _public_spec(spec, finding.versions.get(spec, ""))
 
-    about = finding.explanation
+    about, reach = finding.explanation, finding.reach
     return replace(
         finding,
         backend=pinned(finding.backend),
@@ -77,5 +77,8 @@ def public_finding(finding: Finding) -> Finding:
             votes=scrub(about.votes),
             varies=tuple(map(scrub, about.varies)),
         ),
+        reach=reach.without_text()
+        if finding.private
+        else replace(reach, change=scrub(reach.change, hidden | folders)),
         note="",
     )

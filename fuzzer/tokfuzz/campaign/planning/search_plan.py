@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from tokfuzz.campaign.planning.progress import ImportProgress, SweepProgress
 from tokfuzz.campaign.planning.scheduler import Scheduler
 from tokfuzz.campaign.settings import Settings
-from tokfuzz.campaign.units import SEEDS, VARIANTS, InputSource, Ready, Search, Searched
+from tokfuzz.campaign.units import EVERYDAY, SEEDS, VARIANTS, InputSource, Ready, Search, Searched
 from tokfuzz.engines.seeds import load_seeds
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import case_size
 from tokfuzz.store.campaigns import SweepPosition
 from tokfuzz.store.corpus import Entry
+from tokfuzz.triage.reach.traffic import ROUNDS as EVERYDAY_ROUNDS
 
 UNIT_SECONDS = 0.6
 """A unit of search is cut short after this long. Only slow backends take that long."""
@@ -51,6 +52,8 @@ class SearchPlan:
             sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
             first=[source for source in sources if source.family in _FIRST_FAMILIES],
         )
+        self._everyday_first = settings.fail_on == "ordinary" and EVERYDAY in sources
+        self._everyday = deque(range(EVERYDAY_ROUNDS))
         self._mutates = settings.mutate_tokenizer
         self._is_narrowed = bool(settings.families) or self._only_sweeps
         self._unreached = {s for s in sources if not (s.is_sweep and self.sweeps.is_done(s.family))}
@@ -61,17 +64,27 @@ class SearchPlan:
         """False if the user chose the input families and each has had its turn, since they may hold no `encode`."""
         return not self._is_narrowed or bool(self._unreached)
 
+    @property
+    def everyday_is_due(self) -> bool:
+        """Whether the gate rests on everyday input that has not been handed out yet. The search must then go on."""
+        return self._everyday_first and bool(self._everyday)
+
     def is_exhausted(self) -> bool:
         return self._only_sweeps and self.sweeps.all_done() and not self._seeds
 
     def take(self, seconds_left: float) -> Search | None:
         if leftover := self.sweeps.leftover():
             return Search(InputSource("sweep", leftover[0]), leftover[1], SWEEP_UNIT_SECONDS)
+        if self.everyday_is_due:
+            return Search(EVERYDAY, self._everyday.popleft(), UNIT_SECONDS)
         while self._scheduler:
             source, turn = self._scheduler.take()
             if source == SEEDS:
                 if self._seeds:
                     return Search(source, turn, UNIT_SECONDS, self._next_seeds())
+            elif source == EVERYDAY:
+                if self._everyday:
+                    return Search(source, self._everyday.popleft(), UNIT_SECONDS)
             elif not source.is_sweep:
                 if source == VARIANTS and not self._mutates:
                     # There is only one variant to try: the tokenizer with the padding that its file asks for.
@@ -96,6 +109,7 @@ class SearchPlan:
         self._losses[key] += 1
         again = self._losses[key] <= _RETRIES
         self._seeds.extend(unit.entries if again else ())
+        self._everyday.extend([unit.index] * (again and unit.source == EVERYDAY))
         if unit.source.is_sweep and again:
             self.sweeps.give_back(unit.source.family, unit.index)
         elif unit.source.is_sweep:

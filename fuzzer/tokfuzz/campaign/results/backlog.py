@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import metadata
 
 from tokfuzz.backends.registry import needs_naming
+from tokfuzz.compare.size_limit import fits
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Divergence
 from tokfuzz.model.report import BackendReport
@@ -21,7 +22,12 @@ Group = tuple[str, ...]
 
 class Backlog:
     def __init__(
-        self, store: FindingStore | None, digest: str, running: Sequence[BackendReport], strict: bool
+        self,
+        store: FindingStore | None,
+        digest: str,
+        running: Sequence[BackendReport],
+        strict: bool,
+        max_size: int | None = None,
     ) -> None:
         """Without a store, the backlog takes up nothing from earlier runs, and leaves nothing to later ones."""
         self._store, self._digest, self._running = store, digest, running
@@ -33,7 +39,10 @@ class Backlog:
         self.perhaps_mended: set[str] = set()
         """The keys of the divergences that an earlier campaign left, on backends that may have changed since."""
         for key, divergence in store.pending(digest).items() if store else ():
-            if divergence.backend in (involved := self._involved(divergence)):
+            # A divergence above `max_size` stays stored for a campaign that may send it.
+            if divergence.backend in (involved := self._involved(divergence)) and fits(
+                divergence.case, max_size
+            ):
                 # The version of a file, a checkout or a server does not tell whether its code has changed.
                 if not key.startswith(self._stamp(divergence)) or any(map(needs_naming, involved)):
                     # What the backend answered then is no evidence against it now.

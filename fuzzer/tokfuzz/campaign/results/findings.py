@@ -1,12 +1,13 @@
 """Keeps a campaign's findings: stores them, announces them in events, and lists their changes for the workers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from tokfuzz.events import Found, InternalListener, Notice, Stored
-from tokfuzz.model.finding import Cause, Finding, Status, joined, same_cause
+from tokfuzz.model.finding import Cause, Finding, Reach, Status, joined, same_cause, widened
 from tokfuzz.model.outcome import behaviour_of
+from tokfuzz.model.report import fails
 from tokfuzz.store.findings import FindingStore, ranked
 from tokfuzz.store.life_cycle import record_replay
 from tokfuzz.store.pins import pin_of, with_pin
@@ -34,7 +35,10 @@ class CampaignFindings:
 
     def listed(self) -> tuple[Finding, ...]:
         """The active findings, worst first, without those that were merged into another active finding."""
-        return tuple(ranked([f for f in self._active.values() if f.merged_into not in self._active]))
+        listed = {f.id: f for f in self._active.values() if f.merged_into not in self._active}
+        for merged in (f for f in self._active.values() if f.merged_into in listed):
+            listed[merged.merged_into] = widened(listed[merged.merged_into], merged.reach.without_text())
+        return tuple(ranked(list(listed.values())))
 
     def listed_as(self, finding_id: str) -> str:
         """The id under which an active finding is listed: its own, or that of the one it was merged into."""
@@ -43,6 +47,9 @@ class CampaignFindings:
 
     def has_new(self, backend: str | None = None) -> bool:
         return any(f.status != "pinned" and backend in (None, f.backend) for f in self.listed())
+
+    def any_fails(self, fail_on: str, candidates: Collection[str]) -> bool:
+        return any(fails(finding, fail_on, candidates) for finding in self.listed())
 
     def fixtures(self, libraries: Mapping[str, str]) -> list[tuple[Finding, str]]:
         """The stored findings and the other pins to replay. `libraries` maps each running backend to its library."""
@@ -99,9 +106,12 @@ class CampaignFindings:
         else:
             status: Status = "regressed" if old.status == "fixed" else old.status
             stored = replace(finding, id=old.id, status=status, seed=self._seed, hits=old.hits)
+            if old.reach.level == "ordinary":
+                stored = widened(stored, old.reach.without_text())
             self._store.update(stored)
         if stored.id in self._active:
             self.count_hits(stored.id, 1, finding.cause, private=finding.private)
+            self.widen_reach(stored.id, finding.reach.without_text() if finding.private else finding.reach)
             return stored.id, False
         self._emit(Stored(stored))
         self._emit(Found(self._activate(stored), replayed))
@@ -123,6 +133,16 @@ class CampaignFindings:
         self._active[counted.id] = replace(counted, hits=counted.hits + hits)
         self._hits[counted.id, counted.backend, self._versions.get(counted.backend, "")] += hits
         return finding
+
+    def widen_reach(self, finding_id: str, reach: Reach) -> None:
+        """Notes that more people are hit by an active finding than was known, and so by the one it is listed as."""
+        for each in dict.fromkeys((finding_id, self.listed_as(finding_id))):
+            old = self._active[each]
+            if (finding := widened(old, reach)) is not old:
+                self._store.update(self._activate(finding))
+                self._emit(Stored(finding))
+                if reach.level == "ordinary":
+                    self._emit(Notice(f"{each} is ordinary: it is set off by {reach.source}"))
 
     def save(self) -> None:
         """Write the hit counts, and take up what another campaign in this folder has found meanwhile."""
@@ -146,5 +166,6 @@ class CampaignFindings:
             finding = with_pin(replace(finding, status="new"), self._pins)
         self._active[finding.id] = finding
         status = "pinned" if self._is_accepted(finding) else finding.status
-        self.changes.append(replace(finding, original=(), outcomes={}, tokens={}, status=status))
+        reach = finding.reach.without_text()
+        self.changes.append(replace(finding, original=(), outcomes={}, tokens={}, status=status, reach=reach))
         return finding

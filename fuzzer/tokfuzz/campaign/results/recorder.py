@@ -52,7 +52,10 @@ class Recorder:
         self._libraries = {b.spec: libraries.get(b.spec, b.spec) for b in running}
         versions = {b.spec: b.version for b in running}
         self.findings = CampaignFindings(store, self._tokenizer.digest, self._seed, versions, emit)
-        self.backlog = Backlog(store if resumable else None, self._tokenizer.digest, running, lineup.strict)
+        self._max_size = lineup.max_size
+        self.backlog = Backlog(
+            store if resumable else None, self._tokenizer.digest, running, lineup.strict, lineup.max_size
+        )
         self.totals = Totals()
         self.set_aside: dict[str, str] = {}
         """The backends that get no more calls, each with the reason."""
@@ -88,6 +91,8 @@ class Recorder:
         self.backlog.add(replace(divergence, seen_s=elapsed) for divergence in wanted)
         for finding_id, hits in result.hits.items():
             self._accounts.explained[self.findings.count_hits(finding_id, hits).backend] += hits
+        for finding_id, reach in result.reaches.items():
+            self.findings.widen_reach(finding_id, reach)
 
     def next_triage(self, fruitless_seconds: float, *, last: bool = False) -> Triage | None:
         """With `last`, there is no time for a further attempt, so a case is reported as small as it gets."""
@@ -126,6 +131,8 @@ class Recorder:
             self._unreproduced += count
             if count and was_killed(divergence):
                 self._emit(Notice(f"{spec}: {_KILLED}", "warning"))
+        for upgraded, reach in triaged.reaches.items():
+            self.findings.widen_reach(upgraded, reach)
         self._accounts.explained[spec] += count * isinstance(result, Finding | Explained)
         self.backlog.add(triaged.strays if is_new else ())
         self.backlog.finish(unit.key, seconds, fruitful=is_new or isinstance(result, Unfinished))
@@ -152,5 +159,6 @@ class Recorder:
             edges=self.totals.edges,
             pending=len(self.backlog),
             unreproduced=self._unreproduced,
+            max_size=self._max_size,
             gaps=tuple(gaps_of(counted, named_backends, self._accounts.away, encode_is_due=encode_is_due)),
         )

@@ -21,6 +21,7 @@ from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.finding import Check, Divergence, Finding, Mutation
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.reach.upgrade import OWN_PROMPT, upgrades
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import symptom
 
@@ -147,14 +148,21 @@ class DivergenceFilter:
         if origin.backend not in bench.hosts():
             return []  # The backend was set aside, so its divergences stay open.
         known = self.known(bench, origin.backend)
-        retest = Retester(Judge(bench, origin.backend, origin.check), distrusts_state=known.has_history)
-        attributions = known.attribute(origin.check, [each.observation for each in seen], retest)
+        judge, observations = Judge(bench, origin.backend, origin.check), [each.observation for each in seen]
+        retest = Retester(judge, distrusts_state=known.has_history)
+        attributions = known.attribute(origin.check, observations, retest)
+        if bench is self._unchanged:
+            self._result.reaches |= upgrades(
+                origin, observations, known.findings, judge, self._result.reaches
+            )
         rests = []
         for (_, record), (finding, rest) in zip(seen, attributions, strict=True):
             if rest:
                 rests.append(_Seen(rest, record))
             elif finding:
                 self._result.hits[finding.id] += 1
+                if origin.is_own_prompt and finding.reach.level != "ordinary":
+                    self._result.reaches.setdefault(finding.id, OWN_PROMPT)
                 if record:
                     self._result.explained_records.append((origin.backend, record, finding.id))
         return rests

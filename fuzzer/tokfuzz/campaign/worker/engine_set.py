@@ -37,12 +37,13 @@ class EngineSet:
         )
         sizes = [host.backend.max_size or Context.max_size for host in bench.candidates.values()]
         own_files = [own for spec, own in bench.lineup.own_files.items() if spec in bench.hosts()]
+        longest = max(sizes, default=Context.max_size)
         context = Context(
             describe_together(bench.tokenizer, own_files),
             bench.operations(),
             assignment.seed,
             corpus,
-            max(sizes, default=Context.max_size),
+            min(longest, bench.lineup.max_size or longest),
             bench.tokenizer.family,
             coverage_targets,
         )

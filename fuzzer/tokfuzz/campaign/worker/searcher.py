@@ -3,8 +3,9 @@
 import random
 import time
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 
+from tokfuzz.backends.client import Host
 from tokfuzz.campaign.units import Searched
 from tokfuzz.campaign.worker.divergence_filter import DivergenceFilter
 from tokfuzz.compare.batch import Compared, Comparer, Mismatch
@@ -12,10 +13,14 @@ from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import broken_invariants
 from tokfuzz.compare.rendered_prompts import as_encode_cases
+from tokfuzz.compare.size_limit import TOO_LARGE, cut_to_fit, fits
 from tokfuzz.model.case import Call, Case, case_size
+from tokfuzz.model.finding import EVERYDAY, IMPORTS
 from tokfuzz.model.results import unpack
 from tokfuzz.store.corpus import Entry
+from tokfuzz.triage.reach.traffic import everyday_cases
 
+_BESIDE_EVERYDAY = "checks/other"
 MAX_ENTRY_SIZE = 1 << 14
 REVISIT_EVERY = 8
 """Cases that set off a known crash or hang are left out, except in one batch in this many: they may hide a bug."""
@@ -34,6 +39,8 @@ class Searcher:
         self._seen, self._filter = seen, divergence_filter
         self._random = random.Random(0)
         self._batches = self._mismatches = 0
+        self._real: dict[int, str] = {}
+        """While real input is compared, where it came from, by the identity of each of its calls."""
         self.begin("", 0.0)
 
     def begin(self, name: str, seconds: float, *, thorough: bool = False, private: bool = False) -> None:
@@ -62,7 +69,24 @@ class Searcher:
         rendered = as_encode_cases(self.bench, cases)
         for spec in rendered.backends:
             self._result.not_compared.update({(spec, why): n for why, n in rendered.not_rendered.items()})
-        self.compare([*cases, *rendered.cases], private=private)
+        limit, cases = self.bench.lineup.max_size, [*cases, *rendered.cases]
+        fitting = [case for case in cases if fits(case, limit)]
+        for spec in self.bench.candidates if len(fitting) < len(cases) else ():
+            self._result.not_compared[spec, TOO_LARGE.message] += len(cases) - len(fitting)
+        self._compare_real(fitting, IMPORTS, private)
+
+    def compare_everyday(self, index: int) -> None:
+        bench = self.bench
+        cases = everyday_cases(index, bench, self._encoder())
+        self._compare_real([case for case in cases if fits(case, bench.lineup.max_size)], EVERYDAY, False)
+
+    def _compare_real(self, cases: Sequence[Case], found_by: str, private: bool) -> None:
+        """Compares input that people really send. A finding that it sets off is ordinary."""
+        self._real = {id(call): found_by for case in cases for call in case}
+        try:
+            self.compare(cases, private=private)
+        finally:
+            self._real = {}
 
     def compare(self, cases: Sequence[Case], *, private: bool = False) -> None:
         for compared in self._compare(cases, private):
@@ -85,10 +109,12 @@ class Searcher:
         return list(behaviours)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        hosts = self.bench.references.values()
-        reference = min(hosts, key=lambda host: (host.backend.slow_calls, host.backend.pipeline))
-        outcomes = reference.run([Call("encode", text) for text in texts])
+        outcomes = self._encoder().run([Call("encode", text) for text in texts])
         return [unpack(outcome) if isinstance(outcome, bytes) else [] for outcome in outcomes]
+
+    def _encoder(self) -> Host:
+        hosts = self.bench.references.values()
+        return min(hosts, key=lambda host: (host.backend.slow_calls, host.backend.pipeline))
 
     def keep(self, case: Case) -> None:
         if case_size(case) <= MAX_ENTRY_SIZE:
@@ -105,13 +131,18 @@ class Searcher:
 
     def report(self, mismatches: Sequence[Mismatch], private: bool = False) -> None:
         self._mismatches += len(mismatches)
-        self._filter.add(self.bench, mismatches, self._name, private or self._private)
+        # A batch of real input may bring a server's late answers to the batch before it, and broken invariants.
+        for found_by, alike in groupby(mismatches, lambda each: self._real.get(id(each.case[-1]))):
+            name = found_by or (self._name if self._name != EVERYDAY else _BESIDE_EVERYDAY)
+            self._filter.add(self.bench, list(alike), name, private or self._private)
 
     def _compare(self, cases: Sequence[Case], private: bool) -> list[Compared]:
         self._batches += 1
+        if (limit := self.bench.lineup.max_size) is not None:
+            cases = cut_to_fit(cases, limit)
         avoid = self._avoid if self._random.randrange(REVISIT_EVERY) and not self._thorough else {}
         # A server's late answer to private text would be taken for an answer to the next, public batch.
-        waits = private or self._private
+        waits = private or self._private or bool(self._real)
         compared = self._comparer.compare(cases, avoid, thorough=self._thorough, waits=waits)
         mismatches, self._comparer.mismatches = self._comparer.mismatches, []
         if self._batches % INVARIANTS_EVERY == 0:

@@ -16,12 +16,12 @@ from tokfuzz.model.case import Case
 from tokfuzz.model.finding import Finding
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.old_pins import narrowed
-from tokfuzz.triage.replay import replay
+from tokfuzz.triage.replay import classed, replay
 
 if TYPE_CHECKING:
     from tokfuzz.campaign.worker.engine_set import EngineSet
 
-_GROWTH_SHARE, _VARIANT_SHARE = 0.04, 0.8
+_GROWTH_SHARE, _VARIANT_SHARE, _EVERYDAY_SHARE = 0.04, 0.8, 0.03
 _REVISIT_SECONDS = 0.5
 """Before each unit of search, a worker spends up to this long testing held divergences against new findings."""
 
@@ -80,6 +80,8 @@ class Worker:
         self._engines = EngineSet(bench, assignment, self._corpus)
         sources = self._engines.sources()
         generates = "hypothesis" in assignment.engines
+        if generates:
+            sources[units.EVERYDAY] = _EVERYDAY_SHARE
         if generates and any(h.backend.has_cpu_time for h in bench.hosts().values()):
             sources[units.GROWTH] = _GROWTH_SHARE
         if assignment.mutate_tokenizer or (bench.tokenizer.own_padding and generates):
@@ -107,10 +109,12 @@ class Worker:
         searcher = self._searcher
         # A source that mutates corpus entries may start from one of the user's own prompts.
         private = self._has_private and (unit.source.engine == "atheris" or unit.source.family == "corpus")
-        thorough = unit.source.is_sweep or unit.source == units.SEEDS
+        thorough = unit.source.is_sweep or unit.source in (units.SEEDS, units.EVERYDAY)
         searcher.begin(unit.source.name, unit.seconds, thorough=thorough, private=private)
         if unit.source == units.GROWTH:
             searcher.report(list(slow_backends(self._bench, self._assignment.seed, unit.index)))
+        elif unit.source == units.EVERYDAY:
+            searcher.compare_everyday(unit.index)
         elif unit.source == units.SEEDS:
             for (is_private, is_import), entries in groupby(sorted(unit.entries, key=_kind_of), _kind_of):
                 compare = searcher.compare_imported if is_import else searcher.compare
@@ -120,8 +124,12 @@ class Worker:
         return searcher.finish()
 
     def _replay(self, unit: units.Replay) -> units.ReplayDone:
-        bench_for = self._variants.bench_for
-        return units.ReplayDone(tuple(replay(bench_for(f.mutation), f, spec) for f, spec in unit.fixtures))
+        results = []
+        for finding, spec in unit.fixtures:
+            bench = self._variants.bench_for(finding.mutation)
+            known = [*self._findings.values(), *(other for other, _ in unit.fixtures)]
+            results.append(classed(replay(bench, finding, spec), bench, known))
+        return units.ReplayDone(tuple(results))
 
 
 def _kind_of(entry: Entry) -> tuple[bool, bool]:

@@ -24,6 +24,7 @@ from tokfuzz.engines.atheris.process import Setup
 from tokfuzz.engines.atheris.sizes import Sizes
 from tokfuzz.engines.atheris.targets import Constant, LoadedTargets
 from tokfuzz.engines.engine import BEHAVIOURS
+from tokfuzz.model.case import call_size
 
 # The budget of bytes that each size class gains with each input (see `Sizes`). It is smaller when the child runs
 # inputs itself: short inputs are cheaper then, and long ones are slower on instrumented code.
@@ -113,7 +114,9 @@ def _follow_coverage(channel: socket.socket, journal_file: int, setup: Setup, se
         journal.append(journal_file, search.origin, data)
         previous = data if search.origin == journal.NOT_FED else b""
         began = clock()
-        targets.run(setup.codec.decode(data))
+        case = setup.codec.decode(data)
+        # Bytes that are no UTF-8 grow when they become text, and these calls do not pass a host's size limit.
+        targets.run(tuple(call for call in case if call_size(call) <= setup.codec.max_size))
         search.sizes.took(clock() - began)
 
     gc.freeze()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tokfuzz.engines.engine import Context
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.text import byte_length
 from tokfuzz_strategies.boundaries import MOTIFS
 from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
 from tokfuzz_strategies.tokens import seams_by_pair
@@ -41,7 +42,7 @@ def _encode(texts: Iterable[str]) -> list[Case]:
 def _packed(texts: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
     """Put many texts into one call, each between `before` and `after`. Use several calls if one would be too long."""
     text = before + (after + before).join(texts) + after
-    if len(text) <= max_size or len(texts) == 1:
+    if len(text) * 4 <= max_size or byte_length(text) <= max_size or len(texts) == 1:
         return _encode([text])
     half = len(texts) // 2
     return _packed(texts[:half], before, after, max_size) + _packed(texts[half:], before, after, max_size)
@@ -91,7 +92,7 @@ def _run_lengths(max_size: int) -> Space:
         member, length = divmod(item, longest)
         return _encode([MEMBERS[member] * (length + 1)])
 
-    longest = max(1, min(_LONGEST_RUN, max_size))
+    longest = max(1, min(_LONGEST_RUN, max_size // max(map(byte_length, MEMBERS))))
     claim = f"all runs of 1 to {longest:,} characters, in {len(MEMBERS)} classes"
     return Space(claim, 1.5, [range(longest * len(MEMBERS))], 150, cases, 1)
 
@@ -116,7 +117,7 @@ def _slides(context: Context) -> Space:
 
 def _tokens(tokens: Sequence[str]) -> Space:
     claim = f"all {len(tokens):,} vocabulary entries that are whole text, alone"
-    longest = max(map(len, tokens))
+    longest = max(map(byte_length, tokens))
     return Space(claim, 2, [range(len(tokens))], 5000, lambda item: _encode([tokens[item]]), longest)
 
 

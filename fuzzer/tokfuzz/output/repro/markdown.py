@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 
 from tokfuzz.model.case import case_size
-from tokfuzz.model.display import case_source
+from tokfuzz.model.display import case_source, example_source
+from tokfuzz.model.finding import Reach
 from tokfuzz.model.text import printable
-from tokfuzz.output.finding_text import diff_rows
+from tokfuzz.output.finding_text import diff_rows, reach_sentence
 from tokfuzz.output.repro import tokenizer_code
 from tokfuzz.output.repro.evidence import Evidence
 from tokfuzz.output.repro.script import Script
@@ -110,6 +111,16 @@ def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
     return parts
 
 
+def everyday_example(reach: Reach) -> list[str]:
+    if not reach.example:
+        return []
+    return [
+        "## In everyday input",
+        block("\n".join(example_source(reach.example)), "python"),
+        block(reach.change),
+    ]
+
+
 def report(evidence: Evidence, script: Script, problem: str | None, releases: Mapping[str, str]) -> str:
     """`problem` says why the script did not show the bug. `releases` maps versions to results of replays."""
     finding, about = evidence.public, evidence.public.explanation
@@ -121,6 +132,7 @@ def report(evidence: Evidence, script: Script, problem: str | None, releases: Ma
     if evidence.reference:
         facts["Compared with"] = prose(evidence.reference_name)
     facts |= {"Tokenizer": _tokenizer(evidence), "Harm": about.harm.label}
+    facts["Who is hit"] = prose(reach_sentence(finding))
     rows = diff_rows(finding.case[-1], finding.expected, finding.actual, finding.tokens.get)
     details = [
         ("Boundary", about.boundary),
@@ -141,6 +153,7 @@ def report(evidence: Evidence, script: Script, problem: str | None, releases: Ma
         " ".join(filter(None, [_EXPECTATIONS.get(finding.check), prose(about.symptom)])),
         block("\n".join(f"{label:<11}{printable(text)}" for label, text in rows)),
         "\n".join(f"- **{label}:** {prose(text)}" for label, text in details if text),
+        *everyday_example(finding.reach),
         "## To reproduce",
         f"**The script did not reproduce this when tokfuzz ran it:** {prose(problem)}" if problem else "",
         *_how_to_run(evidence, script),

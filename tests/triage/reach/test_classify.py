@@ -1,0 +1,134 @@
+"""Who is hit by a finding. The bugs are planted, and each is met through an input that nobody would send."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.judge import Judge
+from tokfuzz.compare.lineup import make_lineup
+from tokfuzz.model.case import Call
+from tokfuzz.model.finding import AUDIT, EVERYDAY, Divergence, Reach
+from tokfuzz.tokenizer.load import load_tokenizer
+from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.reach import classify
+from tokfuzz.triage.reach.repertoire import is_everyday
+from tokfuzz.triage.reach.short_texts import short_texts
+from tokfuzz.triage.reach.upgrade import upgrades
+from tokfuzz.triage.triage import triage
+
+PLANTED = (Path(__file__).parents[2] / "planted.py").read_text(encoding="utf-8")
+
+
+def dropping(pattern):
+    return f"def encode(self, text): return self.ids(re.sub({pattern!r}, '', text))"
+
+
+def bench_with(folder, method):
+    (folder / "bug.py").write_text(f"{PLANTED}\nclass load(Faithful):\n    {method}\n", encoding="utf-8")
+    return Bench(make_lineup(load_tokenizer(None), [str(folder / "bug.py")]))
+
+
+def judge_of(bench):
+    return Judge(bench, *bench.candidates, "reference")
+
+
+def finding_for(bench, *calls, **origin):
+    case, judge = tuple(Call("encode", c) if isinstance(c, str) else c for c in calls), judge_of(bench)
+    verdict = judge.verdict(case, cold=True)
+    assert verdict.diverged
+    return triage(bench, Divergence(judge.spec, "reference", verdict.kind, case, **origin), [], 60).result
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "source"),
+    [
+        (r"\r(?=\n)", "\x00\r\n", "CRLF"),
+        (r"(?m)^ {4}", "\x00\n    ", "a numbered list"),
+        ("[\u0900-\u0903\u093a-\u094f\ua8e0]", "\ua8e0", ""),
+        ("[\U0001f300-\U0001faff]", "\U0001f5ff", "emoji"),
+        ("\xa0", "\xa0", "typeset prose"),
+        ("-{72}", "-" * 5000, "a rule"),
+        ("qz", "qz", "its trigger in prose"),
+        pytest.param(r"\S{3000}", "\x00" * 9000, "", marks=pytest.mark.integration),
+        pytest.param(r"(?s)(?<=\A.{20000}).+", "\x00" * 30000, "long", marks=pytest.mark.integration),
+    ],
+    ids=["CRLF", "indent", "marks", "emoji", "NBSP", "rule", "pair", "blob", "document"],
+)
+def test_an_everyday_bug_gets_an_everyday_example(tmp_path, pattern, text, source):
+    with bench_with(tmp_path, dropping(pattern)) as bench:
+        reach = finding_for(bench, text).reach
+        assert (reach.level, source in reach.source) == ("ordinary", True), reach
+        assert judge_of(bench).verdict(reach.example).diverged
+        assert " becomes " in reach.change
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [("\u0378", "a\u0378"), pytest.param(" {5000}", " " * 6000, marks=pytest.mark.integration)],
+    ids=["unassigned", "spaces"],
+)
+def test_a_bug_on_input_that_nobody_sends_is_exotic(tmp_path, pattern, text):
+    with bench_with(tmp_path, dropping(pattern)) as bench:
+        assert finding_for(bench, text).reach.level == "exotic"
+
+
+def test_an_everyday_divergence_of_another_cause_is_no_example(tmp_path):
+    with bench_with(tmp_path, dropping("\x00|\r(?=\n)")) as bench:
+        assert finding_for(bench, "\x00").reach.level == "exotic"
+
+
+def test_a_stale_cache_is_shown_on_a_shared_system_prompt(tmp_path):
+    with bench_with(tmp_path, "last, encode = (None, None), StaleCache.encode") as bench:
+        reach = finding_for(bench, "\x00" * 300 + "a", "\x00" * 300 + "b").reach
+        assert reach.source == "two questions after one system prompt"
+        assert judge_of(bench).verdict(reach.example, cold=True).diverged
+
+
+def test_a_decoder_is_tried_on_the_ids_of_everyday_text(tmp_path):
+    method = "def decode(self, ids, skip): return self.tokenizer.decode(ids, skip).replace('\\t', ' ')"
+    with bench_with(tmp_path, method) as bench:
+        assert finding_for(bench, Call("decode", [0, 9])).reach.source.startswith("the ids of")
+
+
+def test_the_users_own_prompt_makes_a_finding_ordinary_and_is_not_its_example(tmp_path):
+    with bench_with(tmp_path, dropping("\u0378")) as bench:
+        reach = finding_for(bench, "secret \u0378", found_by=AUDIT, private=True).reach
+        assert reach == Reach("ordinary", "one of your own prompts")
+
+
+def test_a_finding_is_upgraded_only_by_everyday_input_that_it_explains(tmp_path):
+    with bench_with(tmp_path, dropping("\x00|\r(?=\n)")) as bench:
+        judge = judge_of(bench)
+        findings = [replace(finding_for(bench, text), reach=Reach("exotic")) for text in ("\r\n", "\x00")]
+
+        def upgraded(text, found_by):
+            case = (Call("encode", text),)
+            origin = Divergence(judge.spec, "reference", "ids", (), found_by=found_by)
+            return list(upgrades(origin, [Observation(case, judge.verdict(case))], findings, judge))
+
+        assert upgraded("one\r\ntwo", EVERYDAY) == upgraded("a\r\n", "hypothesis/short") == [findings[0].id]
+        assert upgraded("\x00\r\n", "hypothesis/short") == []
+        assert upgraded("\x00\r\n", AUDIT) == [finding.id for finding in findings]
+
+
+def test_without_time_a_finding_stays_unclassed(tmp_path, monkeypatch):
+    monkeypatch.setattr(classify, "REACH_SECONDS", -1)
+    with bench_with(tmp_path, dropping(r"\r(?=\n)")) as bench:
+        reach = finding_for(bench, "\x00\r\n").reach
+        assert (reach.level, reach.reason) == ("unclassed", "there was no time to try everyday input")
+
+
+def test_what_counts_as_everyday_text():
+    assert [text for text in short_texts() if not is_everyday(text)] == []
+    for text in (
+        "\u0378",
+        "a\x00",
+        " " * 1_000_000,
+        "\u4e2d\u0e49",
+        "a" + "\u0301" * 9,
+        "a." * 40_000,
+        "\ud800",
+    ):
+        assert not is_everyday(text)
