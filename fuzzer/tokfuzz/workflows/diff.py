@@ -58,7 +58,8 @@ def diff_tokenizers(files_a: Tokenizer, files_b: Tokenizer, progress: Progress =
             for name, side in (("A", side_a), ("B", side_b))
             for spec, problem in side.problems.items()
         ]
-    if problems and not shown:
+        can_encode = side_a.start("encode") and side_b.start("encode")
+    if not can_encode and not shown:
         raise TokfuzzError(f"the files show no difference, but {'; '.join(problems)}")
     notes = (*found.not_compared, *(f"How the two behave, since {problem}" for problem in problems))
     return Diffed(files_a, files_b, tuple(shown), notes, tuple(found.ignored), 0 if shown else agreed)

@@ -65,10 +65,13 @@ class ExampleSearch:
     def show_all(self, differences: Sequence[Difference]) -> list[Shown]:
         deadline = time.monotonic() + SEARCH_SECONDS
         runnable = list(filter(is_runnable, differences))
+        dropouts = [side.model.get("dropout") for side in (self._a, self._b)]
         results = []
         for difference in differences:
             if not is_runnable(difference):
                 results.append(Shown(difference, None, "The references do not read this part."))
+            elif any(dropouts) and (all(dropouts) or difference.part != "model"):
+                results.append(Shown(difference, None, "With dropout, the ids of a text are random."))
             elif time.monotonic() > deadline:
                 results.append(Shown(difference, None, "The time for the search ran out."))
             else:

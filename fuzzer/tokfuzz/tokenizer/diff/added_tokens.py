@@ -45,9 +45,10 @@ def _differences(a: Profile, b: Profile) -> Iterator[Difference]:
         if texts := [text for text in shared if value_of(a, text) != value_of(b, text)]:
             summary = f"{flag} differs on {number_of(texts, 'added token')}"
             yield _difference(a, b, summary, texts, value_of, _taking(texts, flag))
-    unshared = [text for text in shared if (text in a.vocab) != (text in b.vocab)]
-    reaches = {side: _reach_test(side) for side in (a, b)}
-    if texts := [text for text in unshared if reaches[a if text in a.vocab else b](text)]:
+    held = [
+        (x, [text for text in shared if text in x.vocab and text not in y.vocab]) for x, y in ((a, b), (b, a))
+    ]
+    if texts := [text for side, own in held if own for text in filter(_reach_test(side), own)]:
         summary = f"the model of one side alone can make {number_of(texts, 'added token')} from plain text"
         yield _difference(a, b, summary, texts, _membership, _taking_membership(texts))
 

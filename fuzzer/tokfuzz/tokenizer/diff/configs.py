@@ -19,12 +19,17 @@ from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.configs import read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
 
-TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
+_TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 _WITHOUT_MEANING = (
     *("name_or_path", "_name_or_path", "_commit_hash", "is_local", "local_files_only", "backend", "use_fast"),
     *("from_slow", "vocab_size", "processor_class", "transformers_version"),
 )
-_COMPARED_ELSEWHERE = ("chat_template", "added_tokens_decoder", "model_specific_special_tokens", *TOKEN_LISTS)
+_COMPARED_ELSEWHERE = (
+    "chat_template",
+    "added_tokens_decoder",
+    "model_specific_special_tokens",
+    *_TOKEN_LISTS,
+)
 _DEFAULTS = {
     "add_prefix_space": False,
     "clean_up_tokenization_spaces": False,
@@ -38,7 +43,7 @@ _DEFAULTS = {
 }
 _RELATIVE_TO_DOCUMENT = (
     *("add_bos_token", "add_eos_token", "do_lower_case", "added_tokens_decoder"),
-    TOKEN_LISTS[0],
+    _TOKEN_LISTS[0],
 )
 """These settings count only where they say something else than the document."""
 _NO_LIMIT = 10**20
@@ -95,7 +100,7 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
     if not any("tokenizer_class" in each for each in settings.values()):
         for side in (a, b):
             settings[side]["model_type in config.json"] = _model_type(side)
-    for key in _RELATIVE_TO_DOCUMENT:
+    for key in (*_RELATIVE_TO_DOCUMENT, *a.named_tokens):
         if _as_written(a, key) == _as_written(b, key):  # Only the documents differ, which is listed already.
             for each in settings.values():
                 each.pop(key, None)
@@ -120,7 +125,7 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
 
 
 def _as_written(side: Profile, key: str) -> list[Any]:
-    return [(side.config or {}).get(name) for name in (TOKEN_LISTS if key in TOKEN_LISTS else (key,))]
+    return [(side.config or {}).get(name) for name in (_TOKEN_LISTS if key in _TOKEN_LISTS else (key,))]
 
 
 def settings_of(side: Profile) -> dict[str, Any]:
@@ -140,7 +145,7 @@ def settings_of(side: Profile) -> dict[str, Any]:
     if isinstance(name := settings.get("tokenizer_class"), str):
         name = name.removesuffix("Fast")
         settings["tokenizer_class"] = "PreTrainedTokenizerFast" if name in _GENERIC_CLASSES else name
-    return settings | _tokens_beyond_document(side)
+    return settings | _tokens_beyond_document(side) | _flags_of_named_tokens(side)
 
 
 def _implied_by_document(side: Profile) -> dict[str, Any]:
@@ -165,10 +170,25 @@ def _tokens_beyond_document(side: Profile) -> dict[str, Any]:
             bool(token[f]) != bool(own.get(f)) for f in flags if f in token
         ):
             beyond[number] = token
-    listed = [t for key in TOKEN_LISTS if isinstance(config.get(key), list) for t in config[key]]
+    listed = [t for key in _TOKEN_LISTS if isinstance(config.get(key), list) for t in config[key]]
     texts = {str(token.get("content") if isinstance(token, dict) else token) for token in listed}
     plain = sorted(text for text in texts if not side.added.get(text, {}).get("special"))
-    return {key: value for key, value in (("added_tokens_decoder", beyond), (TOKEN_LISTS[0], plain)) if value}
+    return {
+        key: value for key, value in (("added_tokens_decoder", beyond), (_TOKEN_LISTS[0], plain)) if value
+    }
+
+
+def _flags_of_named_tokens(side: Profile) -> dict[str, Any]:
+    """A named token may be an object with flags, which transformers puts in place of the document's."""
+    settings = {}
+    for role, text in side.named_tokens.items():
+        token, own = (side.config or {}).get(role), side.added.get(text, {})
+        stated = {
+            flag: token[flag] for flag in doc.STRIPPING_FLAGS if isinstance(token, dict) and flag in token
+        }
+        if changed := {flag: value for flag, value in stated.items() if bool(value) != bool(own.get(flag))}:
+            settings[role] = changed
+    return settings
 
 
 def _compare_code(a: Profile, b: Profile, result: Comparison) -> None:

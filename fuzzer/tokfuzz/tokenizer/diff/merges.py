@@ -8,7 +8,7 @@ in any order, or only the pair that applies, and the result is the same.
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import filterfalse, groupby, pairwise
 
 from tokfuzz.model.difference import difference
 from tokfuzz.tokenizer.diff.difference import Comparison, Difference, Edit, Item, first, number_of
@@ -63,15 +63,15 @@ def touching(side: Profile, tokens: set[str]) -> list[Pair]:
     """The merges that use or build one of the tokens."""
     if not tokens:
         return []
-    document = side.document
+    prefix = side.model.get("continuing_subword_prefix") or ""
     return [
-        p for p in side.merges if p[0] in tokens or p[1] in tokens or merged_token(document, *p) in tokens
+        (x, y) for x, y in side.merges if x in tokens or y in tokens or x + y.removeprefix(prefix) in tokens
     ]
 
 
 def compare_merges(a: Profile, b: Profile, result: Comparison) -> None:
     """A merge that involves a token which only one side has is part of that difference, and is left out here."""
-    if a.merges == b.merges:
+    if a.model.get("merges") == b.model.get("merges") or a.merges == b.merges:
         return
     unshared = a.vocab.keys() ^ b.vocab.keys()
     merges_a, merges_b = (_without(side.merges, touching(side, unshared)) for side in (a, b))
@@ -99,8 +99,7 @@ def compare_merges(a: Profile, b: Profile, result: Comparison) -> None:
 
 
 def _without(merges: Iterable[Pair], dropped: Iterable[Pair]) -> list[Pair]:
-    unwanted = set(dropped)
-    return [pair for pair in merges if pair not in unwanted]
+    return list(filterfalse(set(dropped).__contains__, merges))
 
 
 def _differ_only_within_tokens(a: Iterable[Pair], b: Iterable[Pair]) -> bool:

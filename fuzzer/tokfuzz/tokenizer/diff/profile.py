@@ -51,7 +51,8 @@ class Profile:
 
     @cached_property
     def merges(self) -> list[Pair]:
-        merges = [(left, right) for left, right in doc.merges_of(self.document)]
+        listed = self.model.get("merges") or ()
+        merges: list[Any] = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in listed]
         # Of two equal merges, tokenizers gives the pair the priority of the later one.
         return list(dict.fromkeys(reversed(merges)))[::-1]
 

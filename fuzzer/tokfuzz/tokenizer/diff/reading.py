@@ -6,10 +6,10 @@ from typing import Any
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.diff import originals
-from tokfuzz.tokenizer.diff.configs import TOKEN_LISTS
 from tokfuzz.tokenizer.diff.from_gguf import gguf_profile
 from tokfuzz.tokenizer.diff.from_sentencepiece import sentencepiece_profile
 from tokfuzz.tokenizer.diff.profile import Profile
+from tokfuzz.tokenizer.diff.templates import mean_the_same
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.configs import read_object
@@ -27,17 +27,24 @@ def profile_of(tokenizer: Tokenizer) -> Profile:
     config = _optional(tokenizer, "tokenizer_config.json")
     token_map = _optional(tokenizer, "special_tokens_map.json") or {}
     if config is not None or token_map:
-        config = {key: token_map[key] for key in TOKEN_LISTS if key in token_map} | (config or {})
+        config = token_map | (config or {})
         if "added_tokens_decoder" not in config and (added := _optional(tokenizer, "added_tokens.json")):
             config["added_tokens_decoder"] = {str(number): {"content": t} for t, number in added.items()}
     templates, unread = _templates(tokenizer, config or {})
+    named = _named_tokens(config or {}) | (tokenizer.named_tokens or {})
+    # Releases of transformers differ in which file wins, so a second opinion counts too.
+    others = {role: text for role, text in _named_tokens(token_map).items() if text != named.get(role)}
     return replace(
         profile,
         config=config,
-        named_tokens=_named_tokens(token_map | (config or {})) | (tokenizer.named_tokens or {}),
+        named_tokens=named | {f"{role} in special_tokens_map.json": text for role, text in others.items()},
         templates=profile.templates | templates,
         unread=profile.unread + unread,
     )
+
+
+def _address(tokenizer: Tokenizer) -> str:
+    return "@".join(filter(None, [tokenizer.ref.source, tokenizer.ref.revision]))
 
 
 def _optional(tokenizer: Tokenizer, name: str) -> dict[str, Any] | None:
@@ -64,7 +71,7 @@ def _templates(tokenizer: Tokenizer, config: dict[str, Any]) -> tuple[dict[str, 
         try:
             templates = originals.additional_templates(tokenizer)
         except TokfuzzError as error:
-            unread = (f"any further chat templates of {tokenizer.ref.name}: {error}.",)
+            unread = (f"any further chat templates of {_address(tokenizer)}: {error}.",)
     else:
         match config.get("chat_template") or for_processor:
             case list(entries):
@@ -75,8 +82,13 @@ def _templates(tokenizer: Tokenizer, config: dict[str, Any]) -> tuple[dict[str, 
                 templates = {name: str(template) for name, template in by_name.items()}
     if tokenizer.chat_template is not None:
         templates["default"] = tokenizer.chat_template
-    if isinstance(for_processor, str) and for_processor != templates.get("default"):
-        templates["in chat_template.json"] = for_processor
+    # Processors and older releases of transformers read these copies, even if another file comes first.
+    for file, copy in (
+        ("chat_template.json", for_processor),
+        ("tokenizer_config.json", config.get("chat_template")),
+    ):
+        if isinstance(copy, str) and copy and not mean_the_same(copy, templates.get("default", "")):
+            templates[f"in {file}"] = copy
     return templates, unread
 
 
@@ -87,7 +99,7 @@ def _json_profile(tokenizer: Tokenizer) -> Profile:
         try:
             document["padding"] = read_object(originals.original_file(tokenizer, JSON_FILE)).get("padding")
         except TokfuzzError as error:
-            unread = (f"the padding block of {tokenizer.ref.name}: {error}.",)
+            unread = (f"the padding block of {_address(tokenizer)}: {error}.",)
     scores = None
     if isinstance(rows := document["model"]["vocab"], list):
         if not all(type(score) in (int, float) for _, score in rows):

@@ -41,6 +41,10 @@ def compare_templates(a: Profile, b: Profile, result: Comparison) -> None:
         result.differences.append(Difference("chat_template", summary, tuple(first(items)), len(items), edit))
 
 
+def mean_the_same(a: str, b: str) -> bool:
+    return a == b or [word for word, _ in _words(a)] == [word for word, _ in _words(b)]
+
+
 def _words(template: str) -> list[tuple[_Word, int]]:
     """Each token with its line. The whitespace that transformers' settings strip is already gone."""
     words: list[tuple[_Word, int]] = []
