@@ -45,12 +45,11 @@ def _differences(a: Profile, b: Profile) -> Iterator[Difference]:
         if texts := [text for text in shared if value_of(a, text) != value_of(b, text)]:
             summary = f"{flag} differs on {number_of(texts, 'added token')}"
             yield _difference(a, b, summary, texts, value_of, _taking(texts, flag))
-    held = [
-        (x, [text for text in shared if text in x.vocab and text not in y.vocab]) for x, y in ((a, b), (b, a))
-    ]
-    if texts := [text for side, own in held if own for text in filter(_reach_test(side), own)]:
-        summary = f"the model of one side alone can make {number_of(texts, 'added token')} from plain text"
-        yield _difference(a, b, summary, texts, _membership, _taking_membership(texts))
+    for name, side, other in (("A", a, b), ("B", b, a)):
+        held = [text for text in shared if text in side.vocab and text not in other.vocab]
+        if texts := held and list(filter(_reach_test(side), held)):
+            summary = f"only {name}'s model can make {number_of(texts, 'added token')} from plain text"
+            yield _difference(a, b, summary, texts, _membership, _taking_membership(texts))
 
 
 def _describe_ids(side: Profile) -> dict[str, str]:
