@@ -79,6 +79,10 @@ def _own_pattern(document):
     steps.insert(1, {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False})
 
 
+def _without_digits(document):
+    del document["pre_tokenizer"]["pretokenizers"][0]
+
+
 def _rename_token(document):
     vocab = document["model"]["vocab"]
     vocab["zebrafish"] = vocab.pop("zebra")
@@ -102,7 +106,7 @@ SINGLE_EDITS = {
     "single word": ("bert", setting("added_tokens", 1, "single_word", to=True), "added_tokens", "[UNK]"),
     "normalized": ("bert", setting("added_tokens", 2, "normalized", to=True), "added_tokens", "normalized"),
     "NFC": ("smollm2", setting("normalizer", to={"type": "NFC"}), "normalizer", "only B has NFC"),
-    "digits": ("smollm2", setting(*_STEP, 0, "individual_digits", to=False), "pre_tokenizer", "individual"),
+    "digits": ("smollm2", _without_digits, "pre_tokenizer", "only A has Digits"),
     "prefix space": ("smollm2", setting(*_STEP, 1, "add_prefix_space", to=True), "pre_tokenizer", "Prefix"),
     "pattern": ("smollm2", _own_pattern, "pre_tokenizer", r"\p{L}{1,4}"),
     "unknown token": ("smollm2", setting("model", "unk_token", to="<|endoftext|>"), "model", "unk_token"),
