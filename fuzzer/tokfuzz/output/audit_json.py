@@ -8,19 +8,13 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from tokfuzz.model.audit import AuditedBackend, AuditReport, Change, ChangeGroup
-from tokfuzz.model.finding import Finding
 from tokfuzz.output.documents import finding_document
-from tokfuzz.output.finding_text import heading
+from tokfuzz.output.textless import without_text
 from tokfuzz.store.audits import RecordLog
-
-_TEXTLESS_FIELDS = (
-    "id", "backend", "kind", "status", "reference", "check", "tokenizer", "versions", "hits", "rate",
-    "confirmed_cold", "private", "found_by",
-)  # fmt: skip
-"""The fields of a finding that cannot hold text or ids. A field that is not listed is left out with `--no-text`."""
 
 
 def write_audit_json(out: TextIO, report: AuditReport, log: RecordLog, *, show_text: bool) -> None:
+    findings = list(map(finding_document, report.findings))
     document = {
         "verdict": report.verdict,
         "records": report.records,
@@ -31,7 +25,7 @@ def write_audit_json(out: TextIO, report: AuditReport, log: RecordLog, *, show_t
         "notes": report.notes,
         "skipped": ({**s.name._asdict(), "backend": s.backend, "reason": s.reason} for s in log.skipped()),
         "backends": (_backend(backend, log) for backend in report.backends),
-        "findings": [_finding(finding, show_text) for finding in report.findings],
+        "findings": findings if show_text else without_text(findings),
     }
     out.writelines(_pieces(document))
     out.write("\n")
@@ -62,13 +56,6 @@ def _change(change: Change) -> dict[str, Any]:
         "expected_tokens": change.expected_tokens,
         "actual_tokens": change.actual_tokens,
     }
-
-
-def _finding(finding: Finding, show_text: bool) -> dict[str, Any]:
-    document = finding_document(finding)
-    if show_text:
-        return document
-    return {name: document[name] for name in _TEXTLESS_FIELDS} | {"title": heading(finding, show_text=False)}
 
 
 def _pieces(value: Any) -> Iterator[str]:

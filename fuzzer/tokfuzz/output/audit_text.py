@@ -74,7 +74,9 @@ def group_rows(backend: AuditedBackend, group: ChangeGroup, finding: Finding | N
         ("records", _first(group.first, group.records)),
     ]
     if group.unconfirmed:
-        rows.append(("caution", f"{group.unconfirmed:,} of these changed once, and agreed when replayed."))
+        rows.append(
+            ("caution", f"{group.unconfirmed:,} of these changed once, but not when they were replayed.")
+        )
     if group.policy:
         rows.append(("policy", "`tokfuzz run` excuses this, but the prompts change all the same."))
     if finding and finding.status == "pinned":

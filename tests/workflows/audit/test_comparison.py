@@ -66,7 +66,7 @@ def test_each_kind_of_record(tmp_path, builtin):
     }  # fmt: skip
     assert sorted(result.skipped) == [4, 6, 7]
     assert result.changed[5].actual_tokens == 1
-    assert "the prompts that the reference rendered" in str(result.notes)
+    assert "its own chat template was not compared" in str(result.notes)
 
 
 def test_without_a_template_the_texts_of_a_conversation_are_compared(tmp_path, builtin):

@@ -42,7 +42,7 @@ class CallChooser:
         results: Sequence[Case | str]
         if registry.default_reference(bench.tokenizer, bench.candidates[spec].backend, "chat"):
             notes.add(
-                "its own chat template was not compared: it encoded the prompts that the reference rendered"
+                "its own chat template was not compared: it encoded the prompts that the model's template gives"
             )
             results = self._rendered(conversations)
         else:

@@ -23,6 +23,8 @@ from tokfuzz.workflows.audit.calls import CallChooser
 
 NEIGHBOURS = 16
 """How many records run again before a unit's first one, and how many calls before a change that needs them."""
+_HISTORY_CHUNK = 64
+"""Changes share their earlier calls in chunks of this size, since a copy for each would take quadratic memory."""
 _BOTH_REFUSE = "the reference and the backend both raise an error on it"
 _KILLED = "the backend's process was killed during the call, and a replay agreed"
 _REFERENCE_VARIES = "the reference gave two different answers for it"
@@ -124,6 +126,7 @@ def _judge(bench: Bench, answers: _Answers, cases: Sequence[Case], lead_in: int,
     spec, calls, expected, actual, _ = answers
     starts = list(accumulate(map(len, cases), initial=0))
     record_of = [index for index, case in enumerate(cases) for _ in case]
+    chunks = [calls[start : start + _HISTORY_CHUNK] for start in range(0, len(calls), _HISTORY_CHUNK)]
     verdicts = dict(_verdicts(bench, answers, starts[lead_in]))
     replays = _replays(bench, answers, [i for i, v in verdicts.items() if v.diverged or v.result == "policy"])
     for i, verdict in verdicts.items():
@@ -137,9 +140,9 @@ def _judge(bench: Bench, answers: _Answers, cases: Sequence[Case], lead_in: int,
             )
         reason = _why_not_compared(spec, verdict, replays.get(i))
         if verdict.diverged:
-            mismatch = Mismatch(
-                spec, differential_check(call.op), (call,), verdict, (*answers.earlier, calls[:i])
-            )
+            whole = i // _HISTORY_CHUNK
+            earlier = (*answers.earlier, *chunks[:whole], calls[whole * _HISTORY_CHUNK : i])
+            mismatch = Mismatch(spec, differential_check(call.op), (call,), verdict, earlier)
             result.mismatches.append((None if reason else index, mismatch))
         if reason:
             result.skipped.setdefault(index, reason)

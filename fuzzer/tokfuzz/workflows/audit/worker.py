@@ -1,8 +1,10 @@
 """A campaign's worker that parses and compares records, where the other generates cases."""
 
+import gc
 import math
 from bisect import bisect_right
-from itertools import accumulate
+from collections import Counter
+from itertools import accumulate, chain
 
 from tokfuzz.campaign import units
 from tokfuzz.campaign.worker.worker import Worker
@@ -12,10 +14,14 @@ from tokfuzz.workflows.audit.calls import CallChooser
 from tokfuzz.workflows.audit.comparison import NEIGHBOURS, compare_records
 from tokfuzz.workflows.audit.units import Audit, Audited
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Records make no cycles. At Python's default, looking for some would take a third of a worker's time."""
+
 
 class AuditWorker(Worker):
     def __init__(self, assignment: units.Assignment) -> None:
         super().__init__(assignment)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._chooser = CallChooser(self._bench)
 
     def _set_up(self) -> units.Ready:
@@ -55,11 +61,14 @@ class AuditWorker(Worker):
             return piece.offset + record.number, RecordName(piece.file, record.number, record.id, record.line)
 
         result = Audited(cases=len(records) - lead_in)
-        for index in [i for i in range(lead_in, len(records)) if records[i].left_out or not records[i].calls]:
-            (position, name), record = named(index), records[index]
-            result.left_out.update((name.file, what) for what in record.left_out)
-            if not record.calls:
-                result.skipped.append((position, Skipped(name, None, record.problem or "it holds no prompt")))
+        for piece, start in zip(unit.pieces, starts, strict=False):
+            left_out = chain.from_iterable(r.left_out for r in records[start : start + len(piece.batch)])
+            result.left_out.update({(piece.file, what): count for what, count in Counter(left_out).items()})
+        for index in [i for i in range(lead_in, len(records)) if not records[i].calls]:
+            position, name = named(index)
+            result.skipped.append(
+                (position, Skipped(name, None, records[index].problem or "it holds no prompt"))
+            )
         readable = result.cases - len(result.skipped)
 
         comparisons = compare_records(self._bench, self._chooser, [r.calls for r in records], lead_in)
