@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tokfuzz.campaign import units
 from tokfuzz.campaign.worker.divergence_filter import DivergenceFilter
 from tokfuzz.campaign.worker.growth_search import slow_backends
+from tokfuzz.campaign.worker.private_history import with_private_history
 from tokfuzz.campaign.worker.searcher import Searcher
 from tokfuzz.campaign.worker.variants import Variants
 from tokfuzz.compare.bench import Bench
@@ -65,7 +66,8 @@ class Worker:
             self._filter.revisit(unit.seconds)
             return self._filter.take(update.full_groups)
         if isinstance(unit, units.Triage):
-            return self._variants.triage(unit, list(self._findings.values()))
+            triaged = self._variants.triage(unit, list(self._findings.values()))
+            return with_private_history(triaged) if self._has_private and unit.divergence.history else triaged
         assert isinstance(unit, units.Replay)
         return self._replay(unit)
 
