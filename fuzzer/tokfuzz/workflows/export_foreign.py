@@ -6,9 +6,9 @@ from copy import deepcopy
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.case import Call, Case, features_of, texts_of
 from tokfuzz.model.outcome import Failure, Outcome
-from tokfuzz.model.results import unpack
+from tokfuzz.model.results import pack, unpack
 from tokfuzz.model.text import has_surrogate
 from tokfuzz.output.suites import llamacpp, smg, vllm
 from tokfuzz.output.suites.suite import Export, Fixture, Suite
@@ -25,6 +25,7 @@ def for_llamacpp(suites: OpenSuites) -> Export:
     export = Export()
     for suite, references in suites:
         needs_markers = _changed_by("encode_ordinary", suite, references)
+        always_matched = [marker.text for marker in suite.tokenizer.markers if not marker.special]
         ids: dict[str, list[int]] = {}
         for fixture in suite.fixtures:
             if obstacle := _obstacle(suite, fixture, _ENCODERS):
@@ -33,6 +34,10 @@ def for_llamacpp(suites: OpenSuites) -> Export:
                 export.leave_out(suite, fixture, "it has several calls, and the format keeps no order")
             elif fixture.name in needs_markers:
                 export.leave_out(suite, fixture, "it needs markers or add_special_tokens")
+            elif any(text in fixture.case[0].text for text in always_matched):
+                export.leave_out(
+                    suite, fixture, "it holds a marker that is not special, which llama.cpp always matches"
+                )
             elif llamacpp.SEPARATOR in fixture.case[0].text:
                 export.leave_out(suite, fixture, "it holds the separator")
             else:
@@ -57,6 +62,8 @@ def for_smg(suites: OpenSuites) -> Export:
                 export.leave_out(suite, fixture, f"the format has no {options[0]}")
             elif has_surrogate(json.dumps(call, ensure_ascii=False)):  # unlike `_obstacle`, this sees keys
                 export.leave_out(suite, fixture, "it holds a lone surrogate")
+            elif any(feature.startswith("content.type=") for feature in features_of(call)):
+                export.leave_out(suite, fixture, "it holds media, which smg expands only after rendering")
             elif (text := _text_of(outcome, references)) is None:
                 export.leave_out(suite, fixture, "its ids do not spell the prompt")
             else:
@@ -64,6 +71,12 @@ def for_smg(suites: OpenSuites) -> Export:
                 prompts[fixture.name] = call, _ids(outcome), text
         if not suite.tokenizer.mutation:
             export.files |= smg.files(suite.key, prompts)
+            if suite.tokenizer.family == "kimi_k3":
+                flat = references.outcomes([Call("encode", text) for _, _, text in prompts.values()])
+                differing = [
+                    name for name, ids in zip(prompts, flat, strict=True) if ids != pack(prompts[name][1])
+                ]
+                export.files |= smg.k3_files(prompts, differing)
     return export
 
 

@@ -49,6 +49,20 @@ def special_token(suite: Suite) -> str:
     return (suite.tokenizer.named_tokens or {}).get("eos_token") or ""
 
 
+def _files_to_download(suite: Suite) -> list[str]:
+    """vLLM's test loads the first of these files as the tokenizer, and does not need the model's Python."""
+    tokenizer = suite.tokenizer
+    own = [
+        name
+        for name in (tokenizer.rank_file, tokenizer.model_file, tokenizer.json_file)
+        if name in tokenizer.ref.hashes
+    ]
+    return [
+        *filter(None, own[:1]),
+        *(name for name in ("tokenizer_config.json", "config.json") if name in tokenizer.ref.hashes),
+    ]
+
+
 def files(
     corpus: dict[str, Any], snapshots: Sequence[tuple[Suite, dict[str, list[int]]]]
 ) -> dict[str, bytes]:
@@ -59,7 +73,7 @@ def files(
         head = {
             "model": ref.name,
             "revision": ref.revision or "",
-            "files": sorted(ref.hashes),
+            "files": _files_to_download(suite),
             "tokenizer_mode": "auto",
             "trust_remote_code": is_kimi(suite.tokenizer),
             "transformers": suite.versions.get("transformers", "unused"),
