@@ -71,6 +71,7 @@ fn chat(
     messages: Vec<Value>,
     tools: Value,
     add_generation_prompt: bool,
+    continue_final_message: bool,
     chat_template_kwargs: HashMap<String, Value>,
 ) -> Result<Vec<u32>> {
     let params = ChatTemplateParams {
@@ -79,12 +80,23 @@ fn chat(
         template_kwargs: (!chat_template_kwargs.is_empty()).then_some(&chat_template_kwargs),
         ..Default::default()
     };
-    encode_prompt(tokenizer, &messages, params)
+    encode_prompt(tokenizer, &messages, continuing(params, continue_final_message).ok_or("cannot continue")?)
+}
+
+#[cfg(since = "1.10.0")]
+fn continuing(params: ChatTemplateParams, continue_final_message: bool) -> Option<ChatTemplateParams> {
+    Some(ChatTemplateParams { continue_final_message, ..params })
+}
+
+/// In this release the gateway, not the crate, continues a final message.
+#[cfg(not(since = "1.10.0"))]
+fn continuing(params: ChatTemplateParams, continue_final_message: bool) -> Option<ChatTemplateParams> {
+    (!continue_final_message).then_some(params)
 }
 
 /// The gateway rewrites these conversations before the crate sees them, so the crate is not to blame for them.
 fn refuse_chat(tokenizer: &Tokenizer, messages: Vec<Value>, continue_final_message: bool) -> Option<&'static str> {
-    if continue_final_message {
+    if continuing(ChatTemplateParams::default(), continue_final_message).is_none() {
         return Some("continue_final_message, which the gateway handles");
     }
     for parts in messages.iter().filter_map(|message| message["content"].as_array()) {

@@ -5,11 +5,10 @@ use std::sync::LazyLock;
 use tokenizers::Tokenizer;
 
 fn load(json_file: String) -> Result<Tokenizer> {
-    Ok(Tokenizer::from_file(json_file)?)
-}
-
-fn conditional_operations(tokenizer: &Tokenizer) -> Result<Vec<(&'static str, bool)>> {
-    Ok(vec![("encode_batch", tokenizer.get_padding().is_none())])
+    let mut tokenizer = Tokenizer::from_file(json_file)?;
+    // vLLM ignores the truncation and padding that a tokenizer.json sets.
+    tokenizer.with_truncation(None)?.with_padding(None);
+    Ok(tokenizer)
 }
 
 fn encode(tokenizer: &Tokenizer, text: String, add_special_tokens: bool) -> Result<Vec<u32>> {
