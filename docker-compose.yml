@@ -18,6 +18,7 @@ x-campaign: &campaign
   stop_grace_period: 60s
   environment:
     - HF_TOKEN
+    - TOKFUZZ_API_KEY
   volumes:
     - ./deploy/tokfuzz.toml:/data/tokfuzz.toml:ro
     - corpus:/data/corpus

@@ -10,6 +10,7 @@ from tokfuzz.backends.libraries.kimi.k3 import segments
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.results import unpack
+from tokfuzz.tokenizer.formats.families import family_of_config
 
 HI = [{"role": "user", "content": "Hi"}]
 OPEN, MEDIA_PAD = 163587, 163605
@@ -81,6 +82,38 @@ def test_arguments_carry_their_json_type():
     assert '<call tool="g" index="2"><json type="object">{oops</json></call>' in prompt
 
 
+def test_arguments_given_as_a_string_keep_their_literals():
+    prompt = flat(
+        [
+            calling(
+                ("f", ' {"a" : 1e2,"b":[1,{"c":2}], "d": "\\u00e9}"}\n'),
+                ("g", "[1]"),
+                ("h", " "),
+                ("i", "{}"),
+            )
+        ]
+    )
+    assert 'type="number">1e2</argument><argument key="b" type="array">[1,{"c":2}]</argument>' in prompt
+    assert '<argument key="d" type="string">é}</argument></call>' in prompt
+    assert '<json type="object">[1]</json>' in prompt and '<json type="object"> </json>' in prompt
+    assert '<call tool="i" index="4"></call>' in prompt
+
+
+def test_k3_1_takes_the_effort_medium(kimi, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "kimi_k31"}')
+    assert family_of_config({"model_type": "kimi_k31"}, {}).name == kimi.family
+    model = adapter.load(kimi.for_host() | {"folder": str(tmp_path)}, {})
+    ids = model.chat(HI, None, True, False, {"thinking_effort": "medium"})
+    assert "`thinking_effort=medium`" in model.decode(ids, False)
+
+
+def test_a_marker_is_split_off_before_the_chunker_counts(host):
+    whole, marker, run = host.run(
+        [Call("encode", t) for t in ("[EOS]" + "a" * 25_000, "[EOS]", "a" * 25_000)]
+    )
+    assert whole == marker + run
+
+
 def test_results_are_put_in_call_order_only_if_every_id_matches():
     def answering(*ids):
         results = [{"role": "tool", "tool_call_id": id_, "name": "own", "content": id_} for id_ in ids]
@@ -95,7 +128,7 @@ def test_results_are_put_in_call_order_only_if_every_id_matches():
     ("messages", "options", "kind"),
     [
         (HI, {"chat_template_kwargs": {"thinking_effort": "medium"}}, "error"),
-        ([calling(("f", "[1]"))], {}, "error"),
+        ([calling(("f", [1]))], {}, "error"),
         (HI, {"continue_final_message": True, "add_generation_prompt": False}, "unsupported"),
         (HI, {"chat_template_kwargs": {"enable_thinking": False}}, "unsupported"),
         ([{"role": "developer", "content": "Hi"}], {}, "unsupported"),

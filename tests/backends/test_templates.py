@@ -63,3 +63,38 @@ def test_both_engines_give_the_ids_of_transformers(tokenizer):
 def test_a_prompt_that_holds_the_time_is_not_compared(tokenizer, spec):
     calls = [make_call("chat", [USER], chat_template_kwargs={"clock": clock}) for clock in ("%H:%M", "%S")]
     assert answers(spec, tokenizer, calls) == ["unsupported"] * 2
+
+
+def with_config(builtin, folder, **config):
+    (folder / "tokenizer.json").write_bytes((builtin.folder / builtin.json_file).read_bytes())
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", **builtin.named_tokens, **config}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return load_tokenizer(str(folder))
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("in_files", [False, True])
+def test_tools_pick_their_template_and_every_named_token_is_a_variable(builtin, tmp_path, in_files):
+    templates = {"default": "plain {{ image_token }}", "tool_use": "tools {{ turn }} {{ tools | length }}"}
+    config = {"image_token": "<|bos|>", "extra_special_tokens": {"turn": "<|turn|>"}}
+    if in_files:
+        (tmp_path / "chat_template.jinja").write_text(templates["default"])
+        (tmp_path / "additional_chat_templates").mkdir()
+        (tmp_path / "additional_chat_templates" / "tool_use.jinja").write_text(templates["tool_use"])
+    else:
+        config["chat_template"] = [{"name": name, "template": text} for name, text in templates.items()]
+    tokenizer = with_config(builtin, tmp_path, **config)
+    calls = [make_call("chat", [USER], tools=tools) for tools in (None, [], [{"name": "f"}])]
+    prompts = ("plain <|bos|>", "tools <|turn|> 0", "tools <|turn|> 1")
+    expected = answers("tokenizers", tokenizer, [make_call("encode", prompt) for prompt in prompts])
+    for spec in ("jinja2", "minijinja", "transformers==5.27.1"):
+        assert answers(spec, tokenizer, calls) == expected, spec
+
+
+def test_a_marker_is_not_compared_where_the_model_sanitizes_it(builtin, tmp_path):
+    tokenizer = with_config(
+        builtin, tmp_path, chat_template="{{ messages[0].content }}", sanitize_control_tokens=True
+    )
+    calls = [make_call("chat", [{"role": "user", "content": text}]) for text in ("a", "a<|eos|>")]
+    plain, marked = answers("jinja2", tokenizer, calls)
+    assert isinstance(plain, bytes) and marked == "unsupported"

@@ -9,8 +9,9 @@ import native_coverage
 import pytest
 
 from tokfuzz.backends.backend import Backend
+from tokfuzz.backends.catalogue import libraries_in
 from tokfuzz.backends.host.dispatch import load_handlers
-from tokfuzz.backends.instrumented import LIBRARIES, build_instrumented
+from tokfuzz.backends.instrumented import build_instrumented
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.engines.atheris import AtherisEngine
 from tokfuzz.engines.engine import Context, CoverageTarget
@@ -115,6 +116,6 @@ def test_the_custom_mutator_runs_under_a_preloaded_libfuzzer(builtin, planted):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", [name for name, one in libraries_in("pypi").items() if one.coverage])
 def test_a_real_library_shows_its_edges(builtin, library):
     assert search(resolve_backend(library), builtin, lambda probe: probe.edges > 500 and probe.kept)

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 import real_vocabularies
 import sentencepiece
+from tiktoken_ext import openai_public
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.formats.document import document_of, merges_of, vocab_of
-from tokfuzz.tokenizer.formats.families import FAMILIES, LLAMA3_PATTERN, QWEN_PATTERN
+from tokfuzz.tokenizer.formats.families import FAMILIES, LLAMA3_PATTERN, QWEN_PATTERN, family_named
 from tokfuzz.tokenizer.formats.patterns import pattern_in_modules
 from tokfuzz.tokenizer.load import load_tokenizer, reload_tokenizer
 from tokfuzz.tokenizer.snapshot import open_snapshot
@@ -222,3 +223,43 @@ def test_unreachable_hub_falls_back_on_its_cache_or_says_so(gpt2):
         )
     assert result.stdout.split() == [gpt2.ref.digest] * 2
     assert "the Hub cannot be reached" in result.stderr.splitlines()[-1]
+
+
+def test_a_template_for_tools_is_read_afresh_and_leaves_the_digest_alone(builtin, tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes((builtin.folder / builtin.json_file).read_bytes())
+    (tmp_path / "chat_template.jinja").write_text("plain")
+    before = load_tokenizer(str(tmp_path))
+    (tmp_path / "additional_chat_templates").mkdir()
+    for text in ("first", "second"):
+        (tmp_path / "additional_chat_templates" / "tool_use.jinja").write_text(text)
+        tokenizer = load_tokenizer(str(tmp_path))
+        assert tokenizer.ref.digest == before.ref.digest
+        assert reload_tokenizer(tokenizer.ref).tool_use_template == text
+
+
+def test_a_subfolder_of_a_hub_model_can_be_named(builtin, tmp_path):
+    """The Hub client's cache is laid out by hand here, and the client is offline."""
+    commit, repository = "a" * 40, tmp_path / "models--some--model"
+    folder = repository / "snapshots" / commit / "text" / "tokenizer"
+    folder.mkdir(parents=True)
+    (folder / "tokenizer.json").write_bytes((builtin.folder / builtin.json_file).read_bytes())
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    script = (
+        "from tokfuzz.tokenizer.load import load_tokenizer\n"
+        "found = load_tokenizer('some/model/text/tokenizer')\n"
+        "print(found.ref.source, found.ref.revision, found.size)"
+    )
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["some/model/text/tokenizer", commit, str(builtin.size)], done.stderr
+
+
+def test_the_markers_of_o200k_harmony_are_those_of_tiktoken(monkeypatch):
+    monkeypatch.setattr(
+        openai_public, "load_tiktoken_bpe", lambda *_, **__: {}
+    )  # Only the markers are needed.
+    theirs = openai_public.o200k_harmony()
+    ours = family_named("o200k_harmony").slots(199_998)
+    assert all(theirs["special_tokens"][text] == number for number, text in ours.items())
+    assert set(ours) == set(theirs["special_tokens"].values())

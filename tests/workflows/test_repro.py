@@ -137,10 +137,9 @@ def test_a_chat_finding_between_template_engines(tmp_path, builtin, repro):
     model = tmp_path / "model"
     model.mkdir()
     (model / "tokenizer.json").write_bytes((builtin.folder / builtin.json_file).read_bytes())
-    (model / "tokenizer_config.json").write_text(
-        json.dumps({"chat_template": "{{ messages[0].content | trim }}"})
-    )
-    chat = Call("chat", [{"role": "user", "content": "a\x1c"}])
+    templates = {"default": "a", "tool_use": "{{ messages[0].content | trim }}"}
+    (model / "tokenizer_config.json").write_text(json.dumps({"chat_template": templates}))
+    chat = Call("chat", [{"role": "user", "content": "a\x1c"}], {"tools": []})
     files = repro(store_case(tmp_path, load_tokenizer(str(model)), "minijinja", chat))
     assert "# Recorded from jinja2" in files["repro.py"]
 

@@ -65,6 +65,8 @@ class Tokenizer:
     model_file: str | None = None
     """A SentencePiece model or a Tekken file."""
     chat_template: str | None = None
+    tool_use_template: str | None = None
+    """The template that takes the place of `chat_template` in a request that has tools."""
     named_tokens: dict[str, str] | None = None
     """`bos_token`, `eos_token` and the like, as a chat template sees them."""
     lossless: bool = False

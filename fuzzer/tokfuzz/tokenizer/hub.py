@@ -7,15 +7,21 @@ from tokfuzz.cache import Progress
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.sources import VOCABULARY_FILES, is_tokenizer_file
 
-HUB_ID = re.compile(r"(?P<name>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
+_WORD = r"\w[\w.-]*"
+HUB_ID = re.compile(
+    rf"(?P<name>(?P<repository>{_WORD}(?:/{_WORD})?)(?:/(?P<subfolder>{_WORD}(?:/{_WORD})*))?)"
+    r"(?:@(?P<revision>\w[\w./-]*))?",
+    re.ASCII,
+)
 _TIMEOUT_S = 8
 
 
-def download(name: str, revision: str | None, progress: Progress) -> Path:
-    """Fetch the files if needed, and return their folder in the Hub's cache. The folder's name is the commit."""
+def download(name: str, subfolder: str, revision: str | None, progress: Progress) -> Path:
+    """Fetch the files if needed, and return the repository's folder in the Hub's cache, whose name is the commit."""
     from huggingface_hub import HfApi
 
-    cached = _in_cache(name, revision)
+    prefix = subfolder and f"{subfolder}/"
+    cached = _in_cache(name, prefix, revision)
     try:
         info = HfApi().model_info(name, revision=revision, timeout=_TIMEOUT_S)
     # The client's errors have no common base: it has changed its HTTP library between releases.
@@ -24,13 +30,25 @@ def download(name: str, revision: str | None, progress: Progress) -> Path:
             raise TokfuzzError(_explain(name, revision, error)) from error
         progress(f"The Hub did not answer for {name}; using the cached files")
         return cached
-    wanted = [file.rfilename for file in info.siblings or () if is_tokenizer_file(file.rfilename)]
-    if not any(file in VOCABULARY_FILES or file.endswith(".tiktoken") for file in wanted):
-        raise TokfuzzError(f"the Hub model {name} has no tokenizer files that tokfuzz can read")
+    paths = [file.rfilename for file in info.siblings or ()]
+    wanted = [
+        path for path in paths if path.startswith(prefix) and is_tokenizer_file(path.removeprefix(prefix))
+    ]
+    if not any(map(_is_vocabulary, wanted)):
+        others = sorted(
+            {f"{name}/{Path(path).parent}".removesuffix("/.") for path in paths if _is_vocabulary(path)}
+        )
+        place = f"{name}/{subfolder}".rstrip("/")
+        hint = f"; try {' or '.join(others[:4])}" if others else ""
+        raise TokfuzzError(f"the Hub model {place} has no tokenizer files that tokfuzz can read{hint}")
     if cached and cached.name == info.sha and all((cached / file).exists() for file in wanted):
         return cached
     progress(f"Downloading the tokenizer files of {name}")
     return _fetch(name, revision, wanted)
+
+
+def _is_vocabulary(path: str) -> bool:
+    return Path(path).name in VOCABULARY_FILES or path.endswith(".tiktoken")
 
 
 def _fetch(name: str, revision: str | None, files: list[str]) -> Path:
@@ -52,19 +70,19 @@ def _fetch(name: str, revision: str | None, files: list[str]) -> Path:
     finally:
         if not bars_were_off:
             enable_progress_bars()
-    return Path(paths[0]).parent
+    return Path(paths[0].removesuffix(files[0]))
 
 
-def _in_cache(name: str, revision: str | None) -> Path | None:
+def _in_cache(name: str, prefix: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     for file in (*VOCABULARY_FILES, "tokenizer_config.json"):
         try:
-            path = try_to_load_from_cache(name, file, revision=revision)
+            path = try_to_load_from_cache(name, prefix + file, revision=revision)
         except ValueError:
             return None
         if isinstance(path, str):
-            return Path(path).parent
+            return Path(path.removesuffix(prefix + file))
     return None
 
 

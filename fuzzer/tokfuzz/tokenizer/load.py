@@ -12,6 +12,7 @@ from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.tokenizer import snapshot
 from tokfuzz.tokenizer.builtin import builtin_folder
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.configs import TOOL_USE_FILE
 from tokfuzz.tokenizer.hub import HUB_ID, download
 from tokfuzz.tokenizer.sources import VOCABULARY_FILES, find_files, hashes_of
 
@@ -33,8 +34,9 @@ def load_tokenizer(
         if not hub_id or source.endswith(_FILE_SUFFIXES):
             raise TokfuzzError(f"the tokenizer {source!r} does not exist: no such file or folder")
         name = hub_id["name"]
-        folder = download(name, hub_id["revision"], progress)
-        return _snapshot(folder, _ref_without_digest(name, name, folder.name, pattern), progress)
+        root = download(hub_id["repository"], hub_id["subfolder"] or "", hub_id["revision"], progress)
+        ref = _ref_without_digest(name, name, root.name, pattern)
+        return _snapshot(root / (hub_id["subfolder"] or ""), ref, progress)
     except OSError as error:
         raise TokfuzzError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
 
@@ -54,8 +56,8 @@ def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenize
 
 
 def _from_cache(ref: TokenizerRef, version: int) -> Tokenizer | None:
-    folder = cache_root() / "tokenizers" / _key(ref.digest, version)
-    is_cached = ref.digest.isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
+    folder = cache_root() / "tokenizers" / _key(ref, version)
+    is_cached = folder.name.replace("-", "").isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
     return replace(snapshot.open_snapshot(folder), ref=ref) if is_cached else None
 
 
@@ -89,14 +91,16 @@ def _load_path(path: Path, pattern: str | None, progress: Progress) -> Tokenizer
     return replace(tokenizer, origin=path if unchanged else None)
 
 
-def _key(digest: str, version: int = snapshot.BUILD_VERSION) -> str:
-    return f"{digest[:24]}-v{version}"
+def _key(ref: TokenizerRef, version: int = snapshot.BUILD_VERSION) -> str:
+    return f"{ref.digest[:24]}{ref.hashes.get(TOOL_USE_FILE, '')[:8]}-v{version}"
 
 
 def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:
     files = find_files(path)
     hashes = hashes_of(files)
-    digest = hashlib.sha256(json.dumps([hashes, ref.pattern]).encode()).hexdigest()
+    # Stored findings and pins know a tokenizer by a digest without the template for tools, so it stays out.
+    identifying = {name: value for name, value in hashes.items() if name != TOOL_USE_FILE}
+    digest = hashlib.sha256(json.dumps([identifying, ref.pattern]).encode()).hexdigest()
     ref = replace(ref, digest=digest, hashes=hashes)
 
     def build(folder: Path) -> None:
@@ -107,5 +111,5 @@ def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    tokenizer = snapshot.open_snapshot(cached("tokenizers", _key(digest), build))
+    tokenizer = snapshot.open_snapshot(cached("tokenizers", _key(ref), build))
     return replace(tokenizer, ref=replace(ref, format=tokenizer.format))

@@ -17,7 +17,7 @@ from tokfuzz.user_files import read_json, read_text
 MANIFEST_FILE = "tokfuzz-snapshot.json"
 SNAPSHOT_VERSION = 2
 """The version of the manifest's format."""
-BUILD_VERSION = 3
+BUILD_VERSION = 4
 """Part of every cache key. Raise it when the same files would give another snapshot."""
 
 
@@ -25,6 +25,7 @@ def build_snapshot(folder: Path, files: Files, ref: TokenizerRef) -> None:
     """Copy the user's files into `folder`, and read them as the first format that applies."""
     configs = read_configs(files)
     for name, path in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         if name.endswith(".py") or any(format_.binary and name in format_.names for format_ in FORMATS):
             (folder / name).write_bytes(contents_of(name, path))
         else:
@@ -36,7 +37,8 @@ def build_snapshot(folder: Path, files: Files, ref: TokenizerRef) -> None:
         "json",
         size=0,
         family=family.name if family else None,
-        chat_template=configs.chat_template,
+        chat_template=configs.templates.get("default"),
+        tool_use_template=configs.templates.get("tool_use"),
         named_tokens=configs.named_tokens,
     )
     for format_ in FORMATS:

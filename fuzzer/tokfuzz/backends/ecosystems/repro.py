@@ -14,7 +14,7 @@ from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.files import Tokenizer
 
 TOKENIZER_VARIABLES = frozenset(
-    {"ranks", "pattern", "specials", "chat_template", "named_tokens"}
+    {"ranks", "pattern", "specials", "chat_template", "tool_use_template", "named_tokens"}
     | {"folder", "rank_file", "json_file", "model_file"}
 )
 """The variables that describe the tokenizer in `repro.py`. The script defines those that a program uses."""

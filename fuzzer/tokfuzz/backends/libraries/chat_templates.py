@@ -1,7 +1,7 @@
 """Does what `apply_chat_template` does around a template engine, so that only the engines can differ."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,11 +9,14 @@ import tokenizers
 
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations
 from tokfuzz.backends.libraries.tokenizers.adapter import remove_blocks
+from tokfuzz.model.payloads import texts_in
 
 # How far apart two backends may read the clock. The odd value makes seconds and their fractions differ too.
 _CLOCK_SLACK = timedelta(seconds=100.001)
 # This marks the end of the text to be continued. Its last space shows whether the template trims that text.
 _CUT = "TOKFUZZ_CONTINUES_HERE "
+# When transformers sanitizes a request, it wraps markers in these two characters, and deletes any that it finds.
+_SANITIZER_SIGNS = ("\U000f0000", "\U000f0001")
 
 
 def strftime_now(format: str) -> str:
@@ -92,12 +95,30 @@ def prompt_of(render: Callable[[dict[str, Any]], str], context: Any, continue_fi
     return _continued(render, context) if continue_final_message else render(context)
 
 
+def by_tools(
+    render: Callable[[dict[str, Any]], str], render_with_tools: Callable[[dict[str, Any]], str]
+) -> Callable[[dict[str, Any]], str]:
+    """As transformers does, takes the model's `tool_use` template whenever tools are given, even an empty list."""
+    return lambda context: (render if context["tools"] is None else render_with_tools)(context)
+
+
+def refuse_markers_if(sanitizes: bool, markers: Iterable[str], request: Any) -> None:
+    """With `sanitize_control_tokens`, transformers encodes a marker in a request as text. That is not modelled."""
+    if sanitizes and any(marker in text for text in texts_in(request) for marker in markers):
+        raise NotImplementedError(
+            "a marker in a conversation, which sanitize_control_tokens makes plain text"
+        )
+
+
 def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Operations:
     """`chat` renders a conversation, and encodes the whole prompt with no special tokens added."""
     tokenizer = tokenizers.Tokenizer.from_file(files.json_file)
     if files.may_have_blocks:
         remove_blocks(tokenizer)
     tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+    sanitizes = bool(files.config.get("sanitize_control_tokens"))
+    markers = [*files.specials, *_SANITIZER_SIGNS]
 
     def encode(text: str) -> Any:
         if files.options.get("code_points"):
@@ -111,6 +132,7 @@ def chat_operations(files: Files, render: Callable[[dict[str, Any]], str]) -> Op
         continue_final_message: bool,
         chat_template_kwargs: dict[str, Any],
     ) -> Any:
+        refuse_markers_if(sanitizes, markers, [messages, tools, chat_template_kwargs])
         context = context_of(
             messages, tools, add_generation_prompt, files.named_tokens | chat_template_kwargs
         )

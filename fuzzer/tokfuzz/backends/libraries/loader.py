@@ -47,6 +47,7 @@ class Files:
         self.format: str = description["format"]
         self.pattern: str = description["pattern"]
         self.named_tokens: dict[str, str] = description.get("named_tokens") or {}
+        self.tool_use_template: str | None = description.get("tool_use_template")
         self.markers = sorted((one["id"], one["text"], one["special"]) for one in description["markers"])
         self.specials: dict[str, int] = {one["text"]: one["id"] for one in description["markers"]}
         """The id of every marker, whether or not it is flagged special. The name is tiktoken's."""
@@ -86,6 +87,11 @@ class Files:
     def config(self) -> Any:
         path = Path(self.folder, "tokenizer_config.json")
         return json.loads(path.read_bytes()) if path.exists() else {}
+
+    @property
+    def model_type(self) -> Any:
+        path = Path(self.folder, "config.json")
+        return json.loads(path.read_bytes()).get("model_type") if path.exists() else None
 
     @cached_property
     def markers_to_allow(self) -> Callable[[str], set[str]]:

@@ -36,7 +36,8 @@ def embedded_example(evidence: Evidence) -> Example | None:
 def hub_source(tokenizer: Tokenizer) -> str | None:
     ref = tokenizer.ref
     source = f"{ref.source}@{ref.revision}"
-    return source if ref.revision and HUB_ID.fullmatch(source) else None
+    hub_id = HUB_ID.fullmatch(source)
+    return source if ref.revision and hub_id and not hub_id["subfolder"] else None
 
 
 def needs_conversion(tokenizer: Tokenizer) -> bool:
@@ -46,6 +47,7 @@ def needs_conversion(tokenizer: Tokenizer) -> bool:
 
 def _chat_lines(tokenizer: Tokenizer, used: Collection[str]) -> list[str]:
     values = {"chat_template": tokenizer.chat_template, "named_tokens": tokenizer.named_tokens or {}}
+    values["tool_use_template"] = tokenizer.tool_use_template
     return [f"{name} = {value!a}" for name, value in values.items() if name in used]
 
 

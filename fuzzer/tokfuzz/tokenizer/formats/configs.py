@@ -10,6 +10,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import MAX_ID, Marker, make_marker
 from tokfuzz.user_files import read_json, read_text
 
+TOOL_USE_FILE = "additional_chat_templates/tool_use.jinja"
 CONFIG_FILES = (
     "tokenizer_config.json",
     "config.json",
@@ -17,8 +18,8 @@ CONFIG_FILES = (
     "added_tokens.json",
     "chat_template.jinja",
     "chat_template.json",
+    TOOL_USE_FILE,
 )
-_ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Configs:
     """The contents of `config.json`."""
     markers: tuple[Marker, ...]
     named_tokens: dict[str, str]
-    chat_template: str | None
+    templates: dict[str, str]
+    """The chat templates by name. A model that has only one calls it `default`."""
 
 
 def read_object(path: Path | None) -> dict[str, Any]:
@@ -41,15 +43,10 @@ def read_object(path: Path | None) -> dict[str, Any]:
 
 def read_configs(files: Mapping[str, Path]) -> Configs:
     settings = read_object(files.get("tokenizer_config.json"))
-    named = {}
-    for source in (read_object(files.get("special_tokens_map.json")), settings):
-        for role in _ROLES:
-            value = source.get(role)
-            if isinstance(text := value.get("content") if isinstance(value, dict) else value, str):
-                named[role] = text
+    named = _named_tokens(read_object(files.get("special_tokens_map.json"))) | _named_tokens(settings)
     markers = _markers(files, settings, set(named.values()))
     return Configs(
-        settings, read_object(files.get("config.json")), markers, named, _template(files, settings)
+        settings, read_object(files.get("config.json")), markers, named, _templates(files, settings)
     )
 
 
@@ -68,16 +65,27 @@ def _markers(files: Mapping[str, Path], settings: dict[str, Any], named: set[str
         ) from error
 
 
-def _template(files: Mapping[str, Path], settings: dict[str, Any]) -> str | None:
-    if path := files.get("chat_template.jinja"):
-        # Normalize line ends as transformers does, which opens this file in text mode.
-        return re.sub(r"\r\n?", "\n", read_text(path))
+def _named_tokens(config: dict[str, Any]) -> dict[str, str]:
+    """A template gets every key that ends in `_token`, and `extra_special_tokens` if that is a mapping."""
+    named = {key: value for key, value in config.items() if key.endswith("_token")}
+    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+        named |= config[key] if isinstance(config.get(key), dict) else {}
+    texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in named.items()}
+    return {key: text for key, text in texts.items() if isinstance(text, str)}
+
+
+def _templates(files: Mapping[str, Path], settings: dict[str, Any]) -> dict[str, str]:
+    """Templates in files of their own replace all those in the config, as in transformers."""
+    paths = {"default": files.get("chat_template.jinja"), "tool_use": files.get(TOOL_USE_FILE)}
+    if any(paths.values()):
+        # Normalize line ends as transformers does, which opens these files in text mode.
+        return {name: re.sub(r"\r\n?", "\n", read_text(path)) for name, path in paths.items() if path}
     source = settings if settings.get("chat_template") else read_object(files.get("chat_template.json"))
-    template = source.get("chat_template")
-    if isinstance(template, list):
-        by_name = {str(t.get("name")): t.get("template") for t in template if isinstance(t, dict)}
-        template = by_name.get("default")
-    return template if isinstance(template, str) else None
+    found = source.get("chat_template")
+    if isinstance(found, list):
+        found = {str(entry.get("name")): entry.get("template") for entry in found if isinstance(entry, dict)}
+    by_name = found if isinstance(found, dict) else {"default": found}
+    return {name: template for name, template in by_name.items() if isinstance(template, str)}
 
 
 def with_usual_roles(configs: Configs, markers: Iterable[Marker]) -> dict[str, str]:

@@ -81,6 +81,14 @@ def _qwen(first: int) -> dict[int, str]:
     return dict(enumerate(_tags("endoftext im_start im_end") + [f"<|extra_{i}|>" for i in range(205)], first))
 
 
+def _harmony(_: int) -> dict[int, str]:
+    """tiktoken gives id 200018 two names. The first of them is kept here."""
+    names = _tags("startoftext endoftext reserved_200000 reserved_200001 return constrain reserved_200004")
+    names += _tags("channel start end message reserved_200009 reserved_200010 reserved_200011 call")
+    reserved = {i: f"<|reserved_{i}|>" for i in range(200_013, 201_088)}
+    return dict(enumerate(names, 199_998)) | reserved | {200_018: "<|endofprompt|>"}
+
+
 def _openai(name: str, pattern: str, rank_count: int, **ids: int) -> Family:
     slots = {number: f"<|{tag}|>" for tag, number in ids.items()}
     return Family(name, pattern, rank_count, lambda _: slots, _END_OF_TEXT)
@@ -89,6 +97,7 @@ def _openai(name: str, pattern: str, rank_count: int, **ids: int) -> Family:
 _KIMI_NAMES = {"bos_token": "[BOS]", "eos_token": "[EOS]"}
 _LLAMA_NAMES = {"bos_token": "<|begin_of_text|>", "eos_token": "<|end_of_text|>"}
 _END_OF_TEXT = {"eos_token": "<|endoftext|>"}
+_HARMONY_NAMES = {"bos_token": "<|startoftext|>", "eos_token": "<|return|>"}
 _CL100K_FIM = {"fim_prefix": 100_258, "fim_middle": 100_259, "fim_suffix": 100_260}
 FAMILIES = {
     family.name: family
@@ -105,6 +114,7 @@ FAMILIES = {
             "cl100k_base", CL100K_PATTERN, 100_256, endoftext=100_257, **_CL100K_FIM, endofprompt=100_276
         ),
         _openai("o200k_base", O200K_PATTERN, 199_998, endoftext=199_999, endofprompt=200_018),
+        Family("o200k_harmony", O200K_PATTERN, 199_998, _harmony, _HARMONY_NAMES),
     )
 }
 _NAME_BY_SHA256 = {
@@ -144,7 +154,9 @@ def family_of_config(model: dict[str, Any], settings: dict[str, Any]) -> Family 
     """The family that `config.json` or `tokenizer_config.json` declares."""
     if family := FAMILIES.get(str(model.get("model_type"))):
         return family
-    if "KimiK3" in str(model.get("architectures")):
+    if model.get("model_type") == "gpt_oss":
+        return FAMILIES["o200k_harmony"]
+    if model.get("model_type") == "kimi_k31" or "KimiK3" in str(model.get("architectures")):
         return FAMILIES["kimi_k3"]
     code = f"{settings.get('auto_map')} {model.get('auto_map')}"
     if "tokenization_kimi." in code or "tokenization_moonshot." in code:

@@ -139,6 +139,9 @@ def write_document(folder: Path, document: Document, tokenizer: Tokenizer) -> Pa
     }
     if tokenizer.chat_template is not None:
         config["chat_template"] = tokenizer.chat_template
+        if tokenizer.tool_use_template is not None:
+            by_name = {"default": tokenizer.chat_template, "tool_use": tokenizer.tool_use_template}
+            config["chat_template"] = [{"name": name, "template": text} for name, text in by_name.items()]
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "tokenizer_config.json", config, indent=2)
     write_json(folder / JSON_FILE, document)

@@ -57,6 +57,7 @@ class _Parts:
                 self.texts.append("".join(texts_of(call)))
             elif call.operation.uses_template:
                 self.texts += [json.dumps(call.payload, ensure_ascii=False), tokenizer.chat_template or ""]
+                self.texts.append(tokenizer.tool_use_template or "")
 
     def markers(self, occurs: Callable[[bytes], bool]) -> tuple[str, ...]:
         return tuple(
@@ -74,6 +75,7 @@ class _Parts:
             size=0,
             family=original.family,
             chat_template=original.chat_template if self.chat else None,
+            tool_use_template=original.tool_use_template if self.chat else None,
             named_tokens={role: t for role, t in (original.named_tokens or {}).items() if t in markers},
             mutation=original.mutation,
         )

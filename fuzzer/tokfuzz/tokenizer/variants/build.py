@@ -171,6 +171,7 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
             size=0,
             json_file=JSON_FILE,
             chat_template=tokenizer.chat_template,
+            tool_use_template=tokenizer.tool_use_template,
             named_tokens=tokenizer.named_tokens,
             mutation=mutation,
             focus=tuple(focus),

@@ -12,7 +12,7 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from tokfuzz.backends.libraries.chat_templates import FUNCTIONS, chat_operations, tojson
+from tokfuzz.backends.libraries.chat_templates import FUNCTIONS, by_tools, chat_operations, tojson
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 
 _MOST_BITS = 1 << 20
@@ -77,4 +77,7 @@ def compile_template(source: str) -> Any:
 @adapter("jinja2")
 def load(files: Files) -> Operations:
     template = compile_template(files.chat_template)
-    return chat_operations(files, template.render)
+    render = template.render
+    if files.tool_use_template is not None:
+        render = by_tools(render, compile_template(files.tool_use_template).render)
+    return chat_operations(files, render)

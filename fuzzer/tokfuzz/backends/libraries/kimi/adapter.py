@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from tokfuzz.backends.libraries.kimi import k3
+from tokfuzz.backends.libraries.loader import Files
 from tokfuzz.backends.libraries.segments import encode_each_segment
 from tokfuzz.backends.libraries.tiktoken import adapter as tiktoken
 
@@ -33,15 +34,26 @@ class Kimi:
         self._tiktoken = tiktoken.load(tokenizer, {})
         self.decode = self._tiktoken.decode
         self.chat = self._k3_chat if tokenizer["family"] == "kimi_k3" else None
+        files = Files(tokenizer, {})
+        self._efforts = k3.EFFORTS_OF_K3_1 if files.model_type == "kimi_k31" else k3.EFFORTS
+        named = sorted(
+            (one["text"] for one in tokenizer["markers"] if not one["reserved"]), key=len, reverse=True
+        )
+        self._split_at_markers = re.compile(f"({'|'.join(map(re.escape, named)) or '(?!)'})").split
 
     def encode(self, text: str) -> list[int]:
+        """As servers call it, with a keyword. transformers then splits off the named markers before the chunker."""
+        pieces = self._split_at_markers(text) if len(text) > LONGEST_RUN else [text]
+        return [token for piece in pieces for token in self._encode_with_markers(piece)]
+
+    def _encode_with_markers(self, text: str) -> list[int]:
         return [token for chunk in chunks(text) for token in self._tiktoken.encode(chunk)]
 
     def encode_ordinary(self, text: str) -> list[int]:
         return [token for chunk in chunks(text) for token in self._tiktoken.encode_ordinary(chunk)]
 
     def encode_segments(self, segments: list[Any]) -> list[int]:
-        return encode_each_segment(segments, self.encode, self.encode_ordinary)
+        return encode_each_segment(segments, self._encode_with_markers, self.encode_ordinary)
 
     def _k3_chat(
         self,
@@ -57,9 +69,8 @@ class Kimi:
             raise NotImplementedError(f"another template argument ({min(unknown)})")
         if not messages:
             raise NotImplementedError("an empty conversation")
-        return self.encode_segments(
-            k3.segments(messages, tools, add_generation_prompt=add_generation_prompt, **chat_template_kwargs)
-        )
+        options = {"add_generation_prompt": add_generation_prompt, **chat_template_kwargs}
+        return self.encode_segments(k3.segments(messages, tools, efforts=self._efforts, **options))
 
 
 def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Kimi:

@@ -5,6 +5,7 @@ answer raises NotImplementedError.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -15,13 +16,15 @@ Message = dict[str, Any]
 DEFAULT_EFFORT = "max"
 MAX_IMAGE_PADS = 1 << 20
 _PADS_PER_SEGMENT = 1000
-_EFFORTS = ("low", "high", "max")
+EFFORTS = ("low", "high", "max")
+EFFORTS_OF_K3_1 = ("low", "medium", "high", "max")
 _EFFORT_DIRECTIVE = (
     "`thinking_effort` guides on how much to think in your thinking channel (not including the response "
     "channel), supported values include `low`, `medium`, `high`, and `max`.\n"
     "Now the system is invoked with `thinking_effort={}`."
 )
 _TOOL_DECLARATION = "# Tools\nHere are the available tools, described in JSONSchema.\n\n```json\n{}\n```"
+_BEFORE_A_VALUE = re.compile(r"[ \t\r\n]*[{:,]?[ \t\r\n]*")
 _JSON_TYPES = {
     str: "string",
     bool: "boolean",
@@ -40,6 +43,7 @@ def segments(
     add_generation_prompt: bool = True,
     thinking: bool = True,
     thinking_effort: str | None = DEFAULT_EFFORT,
+    efforts: tuple[str, ...] = EFFORTS,
 ) -> list[Segment]:
     """The prompt's segments. `thinking_effort=None` leaves out the system message about the effort."""
     prompt: list[Segment] = []
@@ -47,8 +51,8 @@ def segments(
         declared = json.dumps(tools, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
         prompt += _message([_text(_TOOL_DECLARATION.format(declared))], role="system", type="tool-declare")
     if thinking and thinking_effort is not None:
-        if thinking_effort not in _EFFORTS:
-            raise ValueError(f"thinking_effort must be low, high or max, not {thinking_effort!r}")
+        if thinking_effort not in efforts:
+            raise ValueError(f"thinking_effort must be one of {', '.join(efforts)}, not {thinking_effort!r}")
         directive = _text(_EFFORT_DIRECTIVE.format(thinking_effort))
         prompt += _message([directive], role="system", type="thinking-effort")
     prompt += _conversation(messages, thinking)
@@ -146,19 +150,33 @@ def _function(call: Any) -> Any:
 
 
 def _arguments(arguments: Any) -> Iterator[Segment]:
-    if arguments is None or (isinstance(arguments, str) and not arguments.strip()):
+    if arguments is None or arguments == "":
         return
     if isinstance(arguments, str):
         try:
-            arguments = json.loads(arguments)
-        except json.JSONDecodeError:
+            values = _values_as_written(arguments)
+        except ValueError:
             yield from _element("json", [_text(arguments)], type="object")
             return
-    if not isinstance(arguments, dict):
+    elif isinstance(arguments, dict):
+        values = {key: (value, json.dumps(value, ensure_ascii=False)) for key, value in arguments.items()}
+    else:
         raise ValueError("a tool call's arguments must be a JSON object")
-    for key, value in arguments.items():
-        written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    for key, (value, literal) in values.items():
+        written = value if isinstance(value, str) else literal
         yield from _element("argument", [_text(written)], key=key, type=_JSON_TYPES[type(value)])
+
+
+def _values_as_written(source: str) -> dict[str, tuple[Any, str]]:
+    """Each value of a JSON object, with its literal: the model keeps `1e2` and `[1,2]` as the caller wrote them."""
+    if not isinstance(json.loads(source), dict):
+        raise ValueError("not a JSON object")
+    items: list[tuple[Any, str]] = []
+    end = 0
+    while (gap := _BEFORE_A_VALUE.match(source, end)) and source[gap.end()] != "}":
+        value, end = json.JSONDecoder().raw_decode(source, gap.end())
+        items.append((value, source[gap.end() : end]))
+    return {key: value for (key, _), value in zip(items[::2], items[1::2], strict=True)}
 
 
 def _in_call_order(results: list[Message], calls: list[Any]) -> list[Message]:
