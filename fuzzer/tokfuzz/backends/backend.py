@@ -39,10 +39,6 @@ class Backend:
     """What `library` would be without the option `name=`."""
 
     @property
-    def remote(self) -> bool:
-        return self.slow_calls
-
-    @property
     def implementation(self) -> str:
         """What really runs, without release or options: `fastokens`, `crate:riptoken`, `smg`, `./mine.py`."""
         return self.renamed_from or self.library

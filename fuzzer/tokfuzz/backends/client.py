@@ -51,6 +51,8 @@ class Host:
         self.operations: frozenset[str] = frozenset()
         self.forks = False
         """Whether the host forks its instances. Otherwise each cold instance must load the backend again."""
+        self.restart_seconds = 0.0
+        """How long the backend took to load, if it must load again after every death."""
         self.seconds_per_byte = SECONDS_PER_BYTE
         self.busy_seconds = 0.0
         """The time spent on calls so far."""
@@ -74,6 +76,7 @@ class Host:
         hello = self._started().hello()
         self.version, self.forks = hello["version"], hello["forks"]
         self.operations = frozenset(hello["operations"])
+        self.restart_seconds = 0.0 if self.forks else hello["load_seconds"]
         return self
 
     @property

@@ -48,6 +48,7 @@ class Experiment:
         self._avoided = None if seen.verdict.kind in (*DEADLY, "slow") else known.avoidance()
         self._message = message_of(seen.call, seen.verdict)
         self._effect: str | None = None
+        self._last_fatal: Observation | None = None
         is_slow = seen.verdict.kind == "slow"
         self._slow_seconds = growth.cpu_seconds(judge.host, seen.call) if is_slow else None
 
@@ -66,6 +67,11 @@ class Experiment:
         return (
             self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.slow_calls
         )
+
+    @property
+    def restart_seconds(self) -> float:
+        """What each variation that shows the bug costs in loading the backend again."""
+        return self.judge.host.restart_seconds if self.cold or self.verdict.kind in DEADLY else 0.0
 
     @property
     def expired(self) -> bool:
@@ -87,7 +93,12 @@ class Experiment:
 
     def observe(self, case: Case) -> Observation | None:
         """The case without its known triggers, if that still shows this bug."""
-        return self._observe(case)[0]
+        if self._last_fatal and self._last_fatal.case == case and not self.cold:
+            return self._last_fatal
+        rest = self._observe(case)[0]
+        if rest and rest.case == case and rest.verdict.kind == "crash" and self.restart_seconds:
+            self._last_fatal = rest
+        return rest
 
     def shows_only_this_bug(self, case: Case) -> bool:
         """Whether the case shows this bug and holds no known trigger, so that shrinking may go on from it."""

@@ -24,6 +24,9 @@ _FILLERS = ("a", " ", "a ", ".", "a.")
 _DENSE_FILLERS = ("a1", "a.")
 """In most vocabularies, one of these takes a token for each character."""
 _FEW_CHARACTERS = 12
+_MOST_STRETCHES = 256
+_STEPS = 32
+"""A length is sought from below in so many steps at a time, and then again between the last two of them."""
 _SIMPLEST = {
     "letter": "bcstA",
     "digit": "10",
@@ -126,6 +129,26 @@ def shrink_text(text: str, test: TextTest) -> str:
         text = _densify(text, test) if byte_length(text) > _FEW_BYTES else _trade_unusual(text, test)
         if text == before:
             break
+    return text
+
+
+def smallest_stretch(text: str, test: TextTest) -> str:
+    """A short stretch of the text that passes, for a test that costs a restart whenever it passes.
+
+    Deleting halves would pass about every other time. Here the shortest stretches go first, so most tests fail.
+    """
+    size = 1
+    while size < len(text):
+        starts = [*range(0, len(text) - size, max(1, size // 2)), len(text) - size]
+        stretches = dict.fromkeys(text[start : start + size] for start in starts)
+        hit = next(filter(test, stretches), None) if len(stretches) <= _MOST_STRETCHES else None
+        text, size = (text, 2 * size) if hit is None else (hit, 1)
+    too_short = len(text) // 2
+    while len(text) > too_short + 1:
+        step = -(-(len(text) - too_short) // _STEPS)
+        while too_short + step < len(text) and not test(text[: too_short + step]):
+            too_short += step
+        text = text[: too_short + step]
     return text
 
 

@@ -14,7 +14,7 @@ from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
-from tokfuzz.triage.passes import delete, lower, shrink_text
+from tokfuzz.triage.passes import delete, lower, shrink_text, smallest_stretch
 
 _ROUNDS = 3
 _LARGE = 1 << 15
@@ -56,9 +56,11 @@ class Shrinker:
         self._key = sort_key(case, plain_id, tokens)
         self._answers: dict[int, bool] = {}
 
-    def run(self) -> bool:
+    def run(self, *, hits_are_costly: bool = False) -> bool:
         """Returns False if the deadline cut it short."""
         with suppress(_OutOfTime):
+            if hits_are_costly and len(self.best) == 1 and self.best[0].holds(TEXT):
+                smallest_stretch(self.best[0].text, partial(self._try, (0, _PAYLOAD)))
             for _ in range(_ROUNDS):
                 before = self.best
                 self._shrink_calls()

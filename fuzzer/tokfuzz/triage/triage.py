@@ -28,6 +28,8 @@ GENERALIZE_SECONDS = 4.0
 MAX_ATTEMPTS = 4
 """After this many turns at shrinking, a case is reported as small as it has become."""
 _WARM_CALLS = 80
+_RESTARTS_IN_A_TURN, _RESTARTS_IN_GENERALIZING = 6, 2
+"""The time for so many restarts is added to each budget, since a server's restart may take longer than all of it."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class _Triage:
         self.bench, self.divergence, self.findings, self.calls_so_far = bench, divergence, findings, calls
         own = (finding for finding in findings if finding.backend == divergence.backend)
         self.known = KnownFindings(own, bench.tokens, divergence.mutation)
-        self.deadline = time.monotonic() + seconds
+        self.deadline = self.given_until = time.monotonic() + seconds
         self.judge = Judge(bench, divergence.backend, divergence.check)
         self.strays: list[Divergence] = []
         self.twin: Finding | None = None
@@ -147,6 +149,8 @@ class _Triage:
         # also shows in a fresh host.
         experiment = Experiment(judge, self.known, rest, tries=found.tries)
         experiment.flushes = found.cold
+        restart_seconds = judge.host.restart_seconds if found.cold else experiment.restart_seconds
+        self.deadline = self.given_until + _RESTARTS_IN_A_TURN * restart_seconds
         case, finished = found.case, False
         if not found.cold:
             case, finished = self._shrink(case, experiment, self.deadline)
@@ -179,7 +183,7 @@ class _Triage:
             experiment.shows_only_this_bug,
         )
         shrinker = Shrinker(case, test, deadline, markers, experiment.plain_id, self.bench.tokens)
-        finished = shrinker.run()
+        finished = shrinker.run(hits_are_costly=experiment.restart_seconds > 0)
         if experiment.verdict.kind == "timeout":
             steps = list(reversed(shrinker.trail))
             return confirm.first_that_hangs(experiment.judge, steps, experiment.cold) or case, finished
@@ -192,6 +196,7 @@ class _Triage:
             return None
         experiment.hold_to_effect(case[-1], found.verdict)
         experiment.deadline = time.monotonic() + GENERALIZE_SECONDS
+        experiment.deadline += _RESTARTS_IN_GENERALIZING * experiment.restart_seconds
         general = generalize(case, experiment)
         if rate < 1 and judge.check != "itself":
             general.triggers.append({"type": "chance"})

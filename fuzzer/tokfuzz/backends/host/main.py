@@ -62,6 +62,7 @@ def _serve(channel: socket.socket, progress_file: int, adapter: Any) -> None:
 
 def main(control_file: int, lifeline: int) -> None:
     control = processes.connect_to_parent(control_file, lifeline)
+    began = time.monotonic()
     try:
         adapter = load_adapter(*processes.receive(control))
         handlers = handlers_for(adapter)
@@ -73,7 +74,7 @@ def main(control_file: int, lifeline: int) -> None:
     gc.freeze()
     version = str(getattr(adapter, "version", ""))
     hello = {"version": version, "operations": sorted(handlers), "forks": forks}
-    hello["url"] = str(getattr(adapter, "url", ""))
+    hello |= {"load_seconds": time.monotonic() - began, "url": str(getattr(adapter, "url", ""))}
     processes.send(control, hello | {"sends_ahead": getattr(adapter, "sends_ahead", False) is True})
     with suppress(EOFError, ConnectionError):
         while True:

@@ -103,6 +103,8 @@ def _how_to_run(evidence: Evidence, script: Script) -> list[str]:
         notes.append(
             f"It drives {code(next(iter(script.beside)))}, which also runs alone, as its first lines say."
         )
+    if "serve.sh" in script.beside:
+        notes.append("`serve.sh` starts the server that showed the bug.")
     parts = [block(command, "sh"), " ".join(notes)]
     for name, text in {**script.beside, "repro.py": script.source}.items():
         language = _LANGUAGES.get(name.rpartition(".")[2], "text")

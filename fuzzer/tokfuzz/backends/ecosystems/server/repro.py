@@ -19,6 +19,7 @@ model={model}
 
 post() {{
     curl -sS --noproxy '*' "${{url%/}}$1" -H 'Content-Type: application/json' --data-binary @- \\
+        --max-time {seconds} \\
         ${{TOKFUZZ_API_KEY:+-H "Authorization: Bearer $TOKFUZZ_API_KEY"}} -w '\\n%{{http_code}}\\n'
 }}
 
@@ -26,10 +27,14 @@ post() {{
 """
 _DRIVER = """\
 command = ["sh", Path(__file__).with_name("repro.sh"), {arguments}]
-reply, status = subprocess.check_output(command).decode(errors="replace").rstrip().rsplit("\\n", 1)
-if status not in ("200", "400", "422", "500"):
-    raise ConnectionError(f"the server answered with HTTP {{status}}")
-actual = {answer} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
+done = subprocess.run(command, stdout=subprocess.PIPE)
+reply, _, status = done.stdout.decode(errors="replace").rstrip().rpartition("\\n")
+if done.returncode in (28, 52, 56):  # curl's exit status for no reply in time, an empty one, or a reset
+    actual = Failed("gave no answer" if done.returncode == 28 else "crashed, or dropped the connection")
+elif status not in ("200", "400", "422", "500"):
+    raise ConnectionError(f"curl's exit status is {{done.returncode}}, and the HTTP status {{status}}")
+else:
+    actual = {answer} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
 _SEND_CHUNK = """\
 # Sends one chunk of a stream, with the state from the reply before. The stream ends at the first failure.
 chunk() {{
@@ -56,7 +61,7 @@ def curl_command(repro: ReproRequest) -> ReproProgram:
     commands = " > /dev/null\n".join(map(_pipeline, requests))
     if stream := next((request.stream for request in requests if request.stream), None):
         commands = _SEND_CHUNK.format(state=stream.state) + commands
-    script = _SCRIPT.format(title=comment(repro.title), model=model, commands=commands)
+    script = _SCRIPT.format(title=comment(repro.title), model=model, commands=commands, seconds=repro.seconds)
     arguments = {name.upper(): str(options[name]) for name in ("url", "model") if name in options}
     last = requests[-1].then[1] if requests[-1].then else requests[-1]
     named = ", ".join(f"arguments.{name.lower()}" for name in arguments)
