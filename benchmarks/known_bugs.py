@@ -10,13 +10,11 @@ import signal
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import gguf_files
 import real_vocabularies
-from smg_server import smg_server
 
 from tokfuzz.cache import cached
 from tokfuzz.compare.bench import Bench
@@ -151,7 +149,7 @@ def _mark_after_letter(seen: Seen) -> bool:
 _GGUF = "o200k-as-gpt-4o.gguf"
 """Stands for the file of that name, which `_running` writes."""
 _LLAMA_CPP = Setup(f"{_GGUF},release=9222", "o200k", TIKTOKEN)
-_SMG = Setup("smg==1.9.0", "kimi", "kimi")
+_SMG = Setup("smg:1.9.0", "kimi", "kimi")
 _LONG_PIECE = Bug(
     "long-piece", Setup("riptoken==0.2.4", "kimi", TIKTOKEN), None, _encode(" " * 500), _reordered
 )
@@ -170,9 +168,9 @@ BUGS = (
         _encode("\r"), lambda seen: seen.kind == "error" and "\r" in seen.text),
     Bug("truncation", Setup(TOKENIZERS, "gpt2-truncating", TRANSFORMERS), None,
         _encode(" a" * (MAX_LENGTH + 1)), _cut),
-    Bug("skip-special", _SMG, "smg==1.13.0",
+    Bug("skip-special", _SMG, "smg:1.13.0",
         (make_call("decode", [64, 163585, 163587, 65], skip_special_tokens=True),), _kept_marker),
-    Bug("no-chunker", _SMG, "smg==1.13.0", _encode(" " * 25001), _long(["ids"], 25001)),
+    Bug("no-chunker", _SMG, "smg:1.13.0", _encode(" " * 25001), _long(["ids"], 25001)),
     Bug("contraction-case", Setup("fastokens==0.3.2", "gpt2-typed"), "fastokens==0.3.3",
         _encode("'Sh"), _upper_contraction),
     Bug("mark-order", Setup("fastokens==0.3.3", "qwen-json"), "fastokens==0.3.4",
@@ -302,29 +300,15 @@ def scoring(bugs: Sequence[Bug]) -> Iterator[Scorer]:
     """Start what the bugs of one set-up need."""
     setup = bugs[0].setup
     source = source_of(setup.tokenizer)
-    with ExitStack() as stack:
-        releases = dict.fromkeys([setup.backend, *(bug.fixed for bug in bugs if bug.fixed)])
-        specs = {release: stack.enter_context(_running(release, source)) for release in releases}
-        strict = any(bug.policy for bug in bugs)
-        lineup = make_lineup(load_tokenizer(source), list(specs.values()), setup.reference, strict=strict)
-        bench = stack.enter_context(Bench(lineup))
+    fixed = {bug.name: bug.fixed for bug in bugs if bug.fixed}
+    strict = any(bug.policy for bug in bugs)
+    lineup = make_lineup(
+        load_tokenizer(source), [setup.backend, *fixed.values()], setup.reference, strict=strict
+    )
+    with Bench(lineup) as bench:
         if bench.problems:
             raise TokfuzzError("; ".join(f"{spec}: {why}" for spec, why in bench.problems.items()))
-        fixed = {bug.name: specs[bug.fixed] for bug in bugs if bug.fixed}
-        yield Scorer(bugs, source, specs[setup.backend], fixed, bench)
-
-
-@contextmanager
-def _running(release: str, source: str) -> Iterator[str]:
-    """The spec of a release, with its server up if it is one."""
-    if release.startswith(_GGUF):
-        yield release.replace(_GGUF, str(gguf_files.cached_gguf("o200k", "gpt-4o")))
-        return
-    if not release.startswith("smg=="):
-        yield release
-        return
-    with smg_server(release.removeprefix("smg=="), source) as url:
-        yield f"smg:{url}"
+        yield Scorer(bugs, source, setup.backend, fixed, bench)
 
 
 def _problem_with(bug: Bug, scorer: Scorer) -> str | None:

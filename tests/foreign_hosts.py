@@ -1,10 +1,17 @@
 """Starts a backend from its spec, for the tests of crates, npm packages, servers and commands."""
 
+import socket
+
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.model.case import make_call
 
 TEXTS = ["", "Hello, world!", "it's 12345\r\n", "中文 🙂 é\u2028x", 'a\0"\\']
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return holder.getsockname()[1]
 
 
 def host(spec, tokenizer):

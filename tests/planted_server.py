@@ -1,4 +1,4 @@
-"""A server with planted bugs. It takes smg's arguments and has its route for tokenizing, but is none of smg's code.
+"""A server with planted bugs. It has the arguments and one route of vllm-rs, and none of its code.
 
 `--bug NAME` chooses the bug, and `--starts FILE` gets a line for each start.
 """
@@ -9,17 +9,16 @@ import os
 import socket
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import tokenizers
 
 parser = argparse.ArgumentParser()
-for flag in ("--host", "--port", "--tokenizer-path", "--bug", "--starts"):
-    parser.add_argument(flag)
+for argument in ("command", "folder", "--host", "--port", "--bug", "--starts"):
+    parser.add_argument(argument)
 given, _ = parser.parse_known_args()
-folder = Path(given.tokenizer_path)
+folder = Path(given.folder)
 tokenizer = tokenizers.Tokenizer.from_file(str(next(folder.rglob("tokenizer.json"))))
 cache = {}
 
@@ -34,6 +33,8 @@ def encode(text):
         abort("a vertical tab")
     if given.bug == "hangs" and "\x0b" in text:
         threading.Event().wait()
+    if given.bug == "is-quadratic":
+        sum(range(len(text) ** 2 // 16))
     if given.bug == "caches":
         text = cache.setdefault(text[:64], text)
     return tokenizer.encode(text, add_special_tokens=False).ids
@@ -45,15 +46,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"]))).get("prompt")
-        if self.path != "/v1/tokenize":
+        if self.path != "/v1/completions/render":
             return self.reply(404, {})
-        if given.bug == "aborts-on-lists" and isinstance(prompt, list):
+        texts = prompt if isinstance(prompt, list) else [prompt]
+        if given.bug == "aborts-on-lists" and len(texts) > 1:
             abort("a list")
-        if given.bug == "drops" and "\x0b" in prompt:
+        if given.bug == "drops" and "\x0b" in "".join(texts):
             print("a handler gave up", file=sys.stderr, flush=True)
             self.close_connection = True
             return None
-        return self.reply(200, {"tokens": encode(prompt) if isinstance(prompt, str) else list(map(encode, prompt))})
+        return self.reply(200, [{"token_ids": encode(text)} for text in texts])
 
     def do_GET(self):
         self.reply(404, {})
@@ -71,7 +73,7 @@ class Handler(BaseHTTPRequestHandler):
 
 if given.starts:
     with Path(given.starts).open("a") as starts:
-        print(os.getpid(), time.time(), file=starts)
+        print(os.getpid(), file=starts)
 if given.bug == "refuses-to-start":
     sys.exit("no such vocabulary")
 if given.bug == "loses-its-first-port" and len(Path(given.starts).read_text().splitlines()) == 1:

@@ -82,3 +82,25 @@ def test_text_that_is_cut_inside_a_character_becomes_a_run_at_once():
     text = next(filter(is_cut_inside, (text + "x" * more for more in range(16))))
     assert len(to_parts(shrink_text(text, is_cut_inside))) <= 2
     assert any(set(candidate) == {"。"} for candidate in tried[:40])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fatal", "minimal", "most_deaths"),
+    [
+        ("Some ordinary words, " * 50 + "\x0b and more", lambda text: "\x0b" in text, "\x0b", 1),
+        ("Some words, and \t\x0b and more", lambda text: "\t\x0b" in text, "\t\x0b", 1),
+        ("a" * 100_000, lambda text: "a" * 23_456 in text, "a" * 23_456, 4),
+    ],
+    ids=["character", "pair", "length"],
+)
+def test_shrinking_spends_few_restarts(text, is_fatal, minimal, most_deaths):
+    deaths = []
+
+    def test(case):
+        deaths.append(is_fatal(case[0].text))
+        return deaths[-1]
+
+    shrinker = Shrinker((Call("encode", text),), test, float("inf"), [], 7)
+    assert shrinker.run(hits_are_costly=True)
+    assert shrinker.best == (Call("encode", minimal),)
+    assert sum(deaths) <= most_deaths

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import tokenizers
-from smg_server import smg_server
 
 from running import planted, tokfuzz
 from stored_case import store_case
+from tokfuzz.backends.process import served
+from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Explanation, Mutation
 from tokfuzz.tokenizer.load import load_tokenizer
@@ -145,13 +146,13 @@ def test_a_chat_finding_between_template_engines(tmp_path, builtin, repro):
 
 
 @pytest.mark.heavy
-def test_a_server_finding_gets_a_curl_command(tmp_path, kimi, data_dir, repro, monkeypatch):
+def test_a_server_finding_gets_a_curl_command(tmp_path, kimi, repro, monkeypatch):
     monkeypatch.setenv("TOKFUZZ_API_KEY", "made-up-key")
     call = Call("encode", HOSTILE + " " * 25001)
-    with smg_server("1.9.0", data_dir / "kimi-k3") as url:
+    with served(resolve_backend("smg:1.9.0"), kimi) as url:
         files = repro(store_case(tmp_path, kimi, f"smg:{url}", call), "-b", f"smg:{url}")
     assert not any(secret in text for text in files.values() for secret in (url, "made-up-key"))
-    with smg_server("1.13.0", data_dir / "kimi-k3") as url:
+    with served(resolve_backend("smg:1.13.0"), kimi) as url:
         assert status_of(tmp_path / "out" / "repro.py", url) == 0
 
 

@@ -27,12 +27,14 @@ class ServerRelease:
     arguments: list[str]
     """They must put every listener on 127.0.0.1. `{port}` and `{second_port}` stand for free ports, `{folder}` for
     the tokenizer's folder, and `{gguf}` for a GGUF file that has the tokenizer and a tiny model."""
+    arguments_since: dict[str, list[str]] = field(default_factory=dict)
+    """Further arguments, by the first release that takes them."""
     environment: dict[str, str] = field(default_factory=dict)
     """Variables that turn off telemetry, and any log that could bury the server's last words."""
     gives_up: str | None = None
     """A pattern for what the server logs if it cannot load the tokenizer, and keeps running all the same."""
     oldest: str | None = None
-    """The first release that starts with these arguments."""
+    """The first release that is known to work with these arguments and the adapter."""
 
 
 @dataclass(frozen=True)

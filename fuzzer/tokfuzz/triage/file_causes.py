@@ -73,7 +73,7 @@ def _causes(
     deadline = time.monotonic() + EXPERIMENT_SECONDS
     # Undoing a difference in the candidate's own library also covers settings that only that library reads.
     experiments = [_Experiment(a, b, expected, actual, registry.as_reference, "Making", "actual")]
-    if not b.is_translated and not candidate.remote:
+    if not b.is_translated and not candidate.fixed_tokenizer:
         experiments.insert(0, _Experiment(b, a, actual, expected, lambda _: candidate, "Undoing", "expected"))
     for experiment in experiments:
         if sentences := _cite(experiment, differences, call, deadline):

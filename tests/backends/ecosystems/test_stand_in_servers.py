@@ -9,9 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from smg_server import free_port
 
-from foreign_hosts import ask, host
+from foreign_hosts import ask, free_port, host
 from tokfuzz.backends.catalogue import libraries_in
 from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.errors import LoadError

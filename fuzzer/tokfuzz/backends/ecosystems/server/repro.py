@@ -8,6 +8,8 @@ from tokfuzz.backends.ecosystems.literals import comment
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.ecosystems.server.adapter import load_api
 from tokfuzz.backends.ecosystems.server.api import Request
+from tokfuzz.model.case import Call
+from tokfuzz.model.verdict import DEADLY
 
 _SCRIPT = """\
 #!/bin/sh
@@ -20,21 +22,33 @@ model={model}
 post() {{
     curl -sS --noproxy '*' "${{url%/}}$1" -H 'Content-Type: application/json' --data-binary @- \\
         --max-time {seconds} \\
-        ${{TOKFUZZ_API_KEY:+-H "Authorization: Bearer $TOKFUZZ_API_KEY"}} -w '\\n%{{http_code}}\\n'
+        ${{TOKFUZZ_API_KEY:+-H "Authorization: Bearer $TOKFUZZ_API_KEY"}} -w '\\n{written}\\n'
 }}
 
 {commands}
 """
-_DRIVER = """\
+_RUN = """\
 command = ["sh", Path(__file__).with_name("repro.sh"), {arguments}]
+"""
+_READ_ANSWER = """\
+reply, status = subprocess.check_output(command).decode(errors="replace").rstrip().rsplit("\\n", 1)
+if status not in ("200", "400", "422", "500"):
+    raise ConnectionError(f"the server answered with HTTP {{status}}")
+actual = {answer} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
+_READ_DEATH = """\
 done = subprocess.run(command, stdout=subprocess.PIPE)
 reply, _, status = done.stdout.decode(errors="replace").rstrip().rpartition("\\n")
-if done.returncode in (28, 52, 56):  # curl's exit status for no reply in time, an empty one, or a reset
+if done.returncode in (28, 52, 56):  # curl's exit status for no reply in time, an empty one, and a reset
     actual = Failed("gave no answer" if done.returncode == 28 else "crashed, or dropped the connection")
 elif status not in ("200", "400", "422", "500"):
     raise ConnectionError(f"curl's exit status is {{done.returncode}}, and the HTTP status {{status}}")
 else:
     actual = {answer} if status == "200" else Failed(f"raised HTTP {{status}}: {{reply}}")"""
+_READ_TIMES = """\
+timed = [line.split() for line in subprocess.check_output(command, text=True).splitlines()]
+if any(status != "200" for status, _ in timed):
+    raise ConnectionError(f"the server answered with the HTTP statuses and times {{timed}}")
+actual = [min(float(seconds) for _, seconds in half) for half in (timed[:-1], timed[-1:])]"""
 _SEND_CHUNK = """\
 # Sends one chunk of a stream, with the state from the reply before. The stream ends at the first failure.
 chunk() {{
@@ -52,21 +66,33 @@ def curl_command(repro: ReproRequest) -> ReproProgram:
     options, requests = repro.backend.options, []
     api = load_api(repro.example.tokenizer.for_host(), options)
     api.recall(repro.version)
-    for call in repro.example.case:
+    is_timed = repro.check == "growth"
+    for call in _short_and_whole(repro.example.case[-1]) if is_timed else repro.example.case:
         with suppress(NotImplementedError):  # the host sent nothing for an unsupported call either
             requests.append(api.request_for(call))
     model = r'${2:+"\"model\": \"$2\", "}'
     if api.default_model is not None:
         model = rf'"\"model\": \"${{2-{api.default_model}}}\", "'
     commands = " > /dev/null\n".join(map(_pipeline, requests))
+    if is_timed:
+        commands = "\n".join(f"{_pipeline(request)} | tail -n 1" for request in requests)
     if stream := next((request.stream for request in requests if request.stream), None):
         commands = _SEND_CHUNK.format(state=stream.state) + commands
-    script = _SCRIPT.format(title=comment(repro.title), model=model, commands=commands, seconds=repro.seconds)
+    written = "%{http_code} %{time_total}" if is_timed else "%{http_code}"
+    script = _SCRIPT.format(
+        title=comment(repro.title), model=model, commands=commands, seconds=repro.seconds, written=written
+    )
     arguments = {name.upper(): str(options[name]) for name in ("url", "model") if name in options}
     last = requests[-1].then[1] if requests[-1].then else requests[-1]
     named = ", ".join(f"arguments.{name.lower()}" for name in arguments)
-    driver = _DRIVER.format(arguments=named, answer=_answer(last))
+    reading = _READ_DEATH if repro.example.verdict.kind in DEADLY else _READ_ANSWER
+    driver = (_RUN + (_READ_TIMES if is_timed else reading)).format(arguments=named, answer=_answer(last))
     return ReproProgram({"repro.sh": script}, driver, arguments)
+
+
+def _short_and_whole(call: Call) -> list[Call]:
+    """A sixteenth of the input three times, each a little shorter so that no cache can help, and then all of it."""
+    return [*(call.with_payload(call.payload[: len(call.payload) // 16 - cut]) for cut in range(3)), call]
 
 
 def _answer(request: Request) -> str:

@@ -45,12 +45,12 @@ class OwnedServers(Ecosystem):
         numbers = {
             key: number_option(name, key, text) for key, text in wanted.options.items() if key != "args"
         }
-        arguments = [*release.arguments, *_extra_arguments(name, wanted.options.get("args", ""))]
+        extra = _extra_arguments(name, wanted.options.get("args", ""))
         version, program = _program(target, wanted.progress)
         settings = {
             "api": self.libraries[name].module,
             "version": version,
-            "command": [str(program), *arguments],
+            "command": [str(program), *_arguments(release, version), *extra],
             "environment": release.environment,
             "gives_up": release.gives_up,
         }
@@ -115,6 +115,15 @@ def _program(target: Target, progress: Progress) -> tuple[str, Path]:
     if _too_old(target, version):
         raise TokfuzzError(f"{name}:{version} is too old; tokfuzz can start {release.oldest} and later")
     return version, source.install(version, progress)
+
+
+def _arguments(release: ServerRelease, version: str) -> list[str]:
+    """The user's own build, which has no version, gets those of the newest release."""
+    arguments = list(release.arguments)
+    for first, further in release.arguments_since.items():
+        if not version or Version(version).release >= Version(first).release:
+            arguments += further
+    return arguments
 
 
 def _extra_arguments(name: str, text: str) -> list[str]:

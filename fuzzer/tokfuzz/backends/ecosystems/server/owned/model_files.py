@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from tokfuzz.backends.ecosystems.server.owned.program import fill_in
-from tokfuzz.cache import cached
-from tokfuzz.tokenizer.formats.gguf_stub import write_stub
 
 
 def with_model_files(command: Sequence[str], tokenizer: dict[str, Any]) -> list[str]:
@@ -18,6 +16,10 @@ def with_model_files(command: Sequence[str], tokenizer: dict[str, Any]) -> list[
         return fill_in(command, {"folder": tokenizer["folder"]})
     if not is_gguf:
         raise NotImplementedError(f"it reads only GGUF, and {name} is none; add files=MODEL.gguf to its spec")
+    # Imported late, since they would slow every restart of the other servers.
+    from tokfuzz.cache import cached
+    from tokfuzz.tokenizer.formats.gguf_stub import write_stub
+
     metadata = Path(tokenizer["model_file"])
     stub = cached(
         "gguf-stubs", metadata.parent.name, lambda folder: write_stub(metadata, folder / "model.gguf")
