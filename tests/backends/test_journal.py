@@ -13,3 +13,10 @@ def test_the_oldest_calls_are_forgotten_first():
     for batch in batches:
         served.note(batch)
     assert (served.batches(), served.is_complete) == (tuple(batches[1:]), False)
+
+
+def test_a_conversation_weighs_as_much_as_its_text():
+    served, chat = journal.Journal(), Call("chat", [{"role": "user", "content": "a" * 1_000_000}])
+    for _ in range(100):
+        served.note([chat])
+    assert len(served.batches()) < 20

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from operator import itemgetter
 
-from tokfuzz.model.case import Call
+from tokfuzz.model.case import Call, call_size
 from tokfuzz.model.operations import OPERATIONS
 
 MAX_CALLS = 150_000
@@ -12,6 +12,7 @@ _CHARACTERS_PER_CALL = 100
 """Towards MAX_CALLS, a long text counts as several calls, which bounds the journal's memory."""
 _LEAST_WEIGHT = 50
 """A batch counts as at least this many calls, which bounds the number of batches."""
+_CHATS = frozenset(name for name, operation in OPERATIONS.items() if operation.uses_template)
 
 Batches = tuple[Sequence[Call], ...]
 """Batches of calls, oldest first."""
@@ -26,9 +27,12 @@ class Journal:
 
     def note(self, calls: Sequence[Call]) -> None:
         """Remembers a batch, without internal calls such as `cpu_time`, which a stored case cannot hold."""
-        if not OPERATIONS.keys() >= set(map(itemgetter(0), calls)):
+        ops = set(map(itemgetter(0), calls))
+        if not OPERATIONS.keys() >= ops:
             calls = [call for call in calls if call.op in OPERATIONS]
         characters = sum(map(len, map(itemgetter(1), calls)))
+        if not ops.isdisjoint(_CHATS):  # The length of a conversation is only its number of messages.
+            characters += sum(call_size(call) for call in calls if call.op in _CHATS)
         weight = max(len(calls), characters // _CHARACTERS_PER_CALL, _LEAST_WEIGHT)
         self._batches.append((calls, weight))
         self._total += weight
