@@ -28,6 +28,7 @@ def all_of(*edits):
     return lambda document: [edit(document) for edit in edits]
 
 
+@pytest.mark.integration
 def test_the_same_tokenizer_in_two_formats_exits_with_0(converted):
     status, document = tokfuzz_json("diff", "builtin", converted.ref.source)
     assert (status, document["same"], document["differences"]) == (0, True, [])

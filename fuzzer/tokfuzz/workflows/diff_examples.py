@@ -8,7 +8,7 @@ from functools import cached_property
 from tokfuzz.backends import registry
 from tokfuzz.backends.backend import Backend
 from tokfuzz.compare.references import References, differ, is_answer, running_copy
-from tokfuzz.model.case import Call, Case
+from tokfuzz.model.case import Call, Case, texts_of
 from tokfuzz.model.outcome import Failure
 from tokfuzz.output.diff_view import Example, Shown
 from tokfuzz.tokenizer.describe import describe_together
@@ -137,7 +137,13 @@ class ExampleSearch:
             calls = takes_part(calls)
             return [c for c, x, y in zip(calls, after.run(calls), wanted.run(calls), strict=True) if x == y]
 
-        return [explains, takes_part]
+        def concerned(calls: Sequence[Call]) -> list[Call]:
+            texts = ((call, "".join(texts_of(call))) for call in calls)
+            return [call for call, text in texts if any(piece in text for piece in difference.focus)]
+
+        # A copy with half of a renumbering also changes texts that have nothing to do with the tokens listed.
+        aimed: list[_Filter] = [lambda c: explains(concerned(c)), lambda c: takes_part(concerned(c))]
+        return [*aimed, explains, takes_part]
 
     def _simplest(self, calls: Sequence[Call], keep: _Filter, sides: _Sides) -> Example | None:
         showing = keep(calls)

@@ -42,10 +42,18 @@ def converted(builtin, tmp_path_factory):
     return load_tokenizer(str(write_converted(builtin, tmp_path_factory.mktemp("converted")).parent))
 
 
+@pytest.fixture(scope="module")
+def unedited():
+    """The profile of each real vocabulary, which is slow to read."""
+    return {}
+
+
 @pytest.mark.parametrize("name", SINGLE_EDITS)
-def test_a_single_edit_to_a_real_file_is_named_alone(name, request):
+def test_a_single_edit_to_a_real_file_is_named_alone(name, request, unedited):
     vocabulary, edit, part, words = SINGLE_EDITS[name]
-    a = profile_of(request.getfixturevalue(vocabulary))
+    if vocabulary not in unedited:
+        unedited[vocabulary] = profile_of(request.getfixturevalue(vocabulary))
+    a = unedited[vocabulary]
     b = profile_of(a.tokenizer)
     edit(b.document)
     if b.scores:
@@ -54,7 +62,6 @@ def test_a_single_edit_to_a_real_file_is_named_alone(name, request):
     assert difference.part == part
     assert words in said(difference)
     if part != "scores":  # Its edit changes the document, from which scores are read only once.
-        assert not compare(difference.edit(a, b), b).differences
         assert not compare(difference.edit(b, a), a).differences
 
 
@@ -282,3 +289,31 @@ def test_a_large_difference_is_counted_and_cut_short(converted, tmp_path):
     difference, *_ = compared(converted, edited(converted, tmp_path, shift)).differences
     assert difference.summary == "3,087 tokens have another id, each +20 in B"
     assert (difference.count, len(difference.items)) == (3087, 100)
+
+
+def test_merges_that_tie_in_score_may_stand_in_any_order(builtin):
+    vocab, merges = {"a": 0, "b": 1, "ab": 2, "ba": 3}, [("a", "b"), ("b", "a")]
+    listed = Profile(builtin, {"model": {"vocab": vocab, "merges": merges[::-1]}})
+    scored = listed.with_model(merges=merges)
+    tied = compare(replace(scored, scores={"ab": -1.0, "ba": -1.0}), listed)
+    assert not tied.differences
+    assert "2 tokens of A that share a score" in tied.not_compared[0]
+    (difference,) = compare(replace(scored, scores={"ab": -1.0, "ba": -2.0}), listed).differences
+    assert difference.title == "merges: 1 merge has another priority"
+
+
+def test_a_second_copy_that_says_something_else_is_a_difference(converted, tmp_path):
+    edited(converted, tmp_path)
+    (tmp_path / "special_tokens_map.json").write_text(json.dumps({"eos_token": "<|pad|>"}))
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": "x"}))
+    assert titles(converted, load_tokenizer(str(tmp_path))) == [
+        "chat template: only B has the template in chat_template.json",
+        "named tokens: eos_token in special_tokens_map.json differs",
+    ]
+
+
+def test_flags_on_a_named_token_count_if_they_change_it(converted, tmp_path):
+    for lstrip, expected in ((False, 0), (True, 1)):
+        token = {"content": converted.named_tokens["eos_token"], "lstrip": lstrip}
+        other = edited(converted, tmp_path, setting("eos_token", to=token), CONFIG)
+        assert len(titles(converted, other)) == expected

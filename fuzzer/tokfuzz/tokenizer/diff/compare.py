@@ -19,7 +19,7 @@ def compare(a: Profile, b: Profile) -> Comparison:
     compare_vocabularies(a, b, result)
     # Where both have scores, the merges only follow from those.
     if model_type(a.document) == model_type(b.document) == "BPE" and None in (a.scores, b.scores):
-        compare_merges(a, b, result)
+        compare_merges(_with_ties_as_in(a, b), _with_ties_as_in(b, a), result)
         _note_tied_scores(a, b, result)
     compare_added_tokens(a, b, result)
     compare_model_settings(a, b, result)
@@ -29,6 +29,14 @@ def compare(a: Profile, b: Profile) -> Comparison:
     for name, side, other in (("A", a, b), ("B", b, a)):
         result.not_compared += [f"In {name}, {what}" for what in side.unread if what not in other.unread]
     return result
+
+
+def _with_ties_as_in(side: Profile, other: Profile) -> Profile:
+    """Scores give no order to merges that tie, so those take the other side's."""
+    if (scores := side.scores) is None:
+        return side
+    place = {pair: number for number, pair in enumerate(other.merges)}
+    return side.with_model(merges=sorted(side.merges, key=lambda p: (-scores["".join(p)], place.get(p, 0))))
 
 
 def _note_tied_scores(a: Profile, b: Profile, result: Comparison) -> None:

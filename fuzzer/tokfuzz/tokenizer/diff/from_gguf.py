@@ -144,6 +144,8 @@ def _as_other(draft: Profile, pieces: list[spm.Piece], settings: dict[str, Any])
 
 
 def _word_piece(text: str) -> str:
+    if text.startswith("[") and text.endswith("]"):
+        return text
     return text[1:] if text.startswith("▁") else f"##{text}"
 
 
