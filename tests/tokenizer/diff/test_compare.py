@@ -241,7 +241,7 @@ def test_a_config_saved_with_its_defaults_is_the_same(converted, tmp_path):
         "add_bos_token": False,
         "model_max_length": int(1e30),
         "name_or_path": "/x",
-        "pad_token": None,
+        "mask_token": None,
     }
     defaults |= {"tokenizer_class": "TokenizersBackend", "extra_special_tokens": {}}
     result = compared(converted, edited(converted, tmp_path, lambda config: config.update(defaults), CONFIG))
