@@ -121,3 +121,9 @@ def test_a_subset_keeps_what_its_texts_can_use_and_the_named_tokens(smollm2):
     assert {"Ġhello", "ell", "z", "<|im_start|>"} <= set(tokens) and "Ġworld" not in tokens
     assert "e l" in small[gguf.MERGES].value and "o r" not in small[gguf.MERGES].value
     assert tokens[small[gguf.ROLE_KEYS["eos_token"]].value] == "<|im_end|>"
+
+
+def test_the_pattern_of_the_rank_file_that_it_is_compared_with_is_no_error(fields, tmp_path):
+    assert (
+        load_tokenizer(str(gguf_files.write_fields(tmp_path / "m.gguf", fields)), pattern=".").pattern is None
+    )

@@ -142,4 +142,5 @@ def _read(draft: Tokenizer, files: Files, _: Configs) -> Tokenizer:
     )
 
 
-FORMAT = Format((GGUF_FILE,), _read, binary=True, extract=_without_weights)
+# A GGUF has no use for `--pattern`, but the rank file that it is compared with may need one.
+FORMAT = Format((GGUF_FILE,), _read, takes_pattern=True, binary=True, extract=_without_weights)
