@@ -5,6 +5,7 @@ import sys
 import tarfile
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
 import gguf_files
 import known_bugs
@@ -20,6 +21,7 @@ from tokfuzz.backends.ecosystems.gguf import builds
 from tokfuzz.backends.ecosystems.pypi.environments import python_with
 from tokfuzz.backends.other_pres import try_other_pres
 from tokfuzz.cache import cached, silent
+from tokfuzz.campaign.planning import search_plan
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
@@ -58,7 +60,8 @@ def search(folder, vocabulary, path, is_enough, seconds=120):
 
     source, backends = real_vocabularies.source_of(vocabulary), [f"{path},release={RELEASE}"]
     settings = Settings(tokenizer=source, backends=backends, dir=folder, seed=1, time=seconds, workers=1)
-    run_campaign(settings, listen, stop)
+    with patch.object(search_plan, "load_seeds", list):
+        run_campaign(settings, listen, stop)
     return found
 
 
