@@ -146,6 +146,16 @@ def test_each_fault_of_a_file_shows_in_its_operation(smollm2, tmp_path):
 
 
 @integration
+def test_a_conversation_with_tools_takes_the_template_for_them(builtin, tmp_path):
+    templates = {gguf.TEMPLATE: Field(STRING, "a"), gguf.TOOL_USE_TEMPLATE: Field(STRING, "b")}
+    path = gguf_files.write_fields(tmp_path / "m.gguf", gguf_files.fields_of(builtin, "gpt-2") | templates)
+    with_tools = make_call("chat", CONVERSATION.payload, tools=[{"type": "function"}])
+    with host_on(path) as host:
+        assert host.run([CONVERSATION, with_tools]) == host.run([Call("encode", "a"), Call("encode", "b")])
+    assert load_tokenizer(str(path)).tool_use_template == "b"
+
+
+@integration
 def test_what_llama_cpp_does_on_purpose_is_no_divergence(kimi, llama3, tmp_path):
     tidied = Call("decode", [64, 662])  # "a .", from which llama_detokenize would take the space
     assert results_of(llama3, gguf_files.fields_of(llama3, "llama-bpe"), tmp_path, tidied) == ["agreed"]

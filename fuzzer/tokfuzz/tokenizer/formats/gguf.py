@@ -25,7 +25,7 @@ from tokfuzz.tokenizer.tokens import missing_bytes, write_table
 GGUF_FILE = "tokfuzz-vocabulary.gguf"
 MODEL, PRE = "tokenizer.ggml.model", "tokenizer.ggml.pre"
 TOKENS, TYPES, MERGES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type", "tokenizer.ggml.merges"
-TEMPLATE = "tokenizer.chat_template"
+TEMPLATE, TOOL_USE_TEMPLATE = "tokenizer.chat_template", "tokenizer.chat_template.tool_use"
 NORMAL, UNUSED = 1, 5
 """GGUF numbers the types of tokens as SentencePiece does."""
 ROLE_KEYS = {
@@ -84,7 +84,7 @@ def _checked_fields(path: Path) -> dict[str, Field]:
     for key, (kind, value) in fields.items():
         is_list = isinstance(value, list)
         if (key in _LIST_TYPES and not (is_list and kind == _LIST_TYPES[key])) or (
-            key in (MODEL, PRE, TEMPLATE) and not isinstance(value, str)
+            key in (MODEL, PRE, TEMPLATE, TOOL_USE_TEMPLATE) and not isinstance(value, str)
         ):
             raise TokfuzzError(f"the GGUF file {path} is malformed: {key} has the wrong type")
     count = len(fields[TOKENS].value)
@@ -137,6 +137,7 @@ def _read(draft: Tokenizer, files: Files, _: Configs) -> Tokenizer:
         markers=markers,
         model_file=GGUF_FILE,
         chat_template=metadata.get(TEMPLATE),
+        tool_use_template=metadata.get(TOOL_USE_TEMPLATE),
         named_tokens={role: texts[i] for role, i in roles.items() if type(i) is int and 0 <= i < len(texts)},
         lossless=byte_level and not missing and not normalizes,
     )

@@ -83,7 +83,8 @@ def load(files: Files) -> Operations:
         return detokenize(llama, vocab, ids).decode(errors="replace")
 
     def render(context: dict[str, Any]) -> Any:
-        source = llama.llama_model_chat_template(model, None)
+        for_tools = context["tools"] is not None and llama.llama_model_chat_template(model, b"tool_use")
+        source = for_tools or llama.llama_model_chat_template(model, None)
         if source is None:
             raise ValueError("the GGUF holds no chat template")
         return compiled(source.decode()).render(context)
