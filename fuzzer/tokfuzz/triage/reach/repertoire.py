@@ -6,11 +6,13 @@ A wrong "no" here could let an everyday bug pass, so every limit is generous.
 import re
 import unicodedata
 from functools import cache
+from itertools import filterfalse
 
 import regex
 
 from tokfuzz.model.text import byte_length, to_parts
 from tokfuzz.triage.reach.short_texts import short_texts
+from tokfuzz_strategies.characters import is_recent
 
 LONGEST_BLANK = 2048
 """Characters of whitespace in a row, as between the paragraphs of a scraped page."""
@@ -41,7 +43,7 @@ _BLOCKS = (
     (0x1EA0, 0x1EF9),  # Vietnamese
     (0x2000, 0x203A),  # Spaces, dashes, quotes and direction marks
     (0x2070, 0x208E),  # Superscripts and subscripts
-    (0x20A9, 0x20BF),  # Currencies
+    (0x20A9, 0x20BD),  # Currencies
     (0x2190, 0x22A5),  # Arrows and mathematics
     (0x2500, 0x25FF),  # Box drawing and shapes
     (0xAC00, 0xD7A3),  # Hangul
@@ -69,7 +71,9 @@ def everyday_characters() -> str:
         for charset in _CHARSETS
         for char in b"\n".join(codes + pairs * (charset in _CHARSETS[-4:])).decode(charset, "ignore")
     }
-    found.update(chr(code) for low, high in _BLOCKS for code in range(low, high + 1))
+    # What Unicode has added to these scripts in recent years is for scholars and for small languages.
+    in_blocks = (chr(code) for low, high in _BLOCKS for code in range(low, high + 1))
+    found.update(filterfalse(is_recent, in_blocks))
     found = {char for char in found if unicodedata.category(char) not in ("Cc", "Cn", "Co")}
     # The `regex` package knows newer emoji than Python does.
     found.update(regex.findall(r"\p{Emoji}", "".join(map(chr, [*range(0x3300), *range(0x1F000, 0x1FB00)]))))
