@@ -9,13 +9,14 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import Call
-from tokfuzz.model.finding import AUDIT, EVERYDAY, Divergence, Reach
+from tokfuzz.model.finding import AUDIT, EVERYDAY, Cause, Divergence, Reach
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.reach import classify
 from tokfuzz.triage.reach.repertoire import is_everyday
 from tokfuzz.triage.reach.short_texts import short_texts
 from tokfuzz.triage.reach.upgrade import upgrades
+from tokfuzz.triage.record import bare_finding
 from tokfuzz.triage.triage import triage
 
 PLANTED = (Path(__file__).parents[2] / "planted.py").read_text(encoding="utf-8")
@@ -77,6 +78,22 @@ def test_a_bug_on_input_that_nobody_sends_is_exotic(tmp_path, pattern, text):
 def test_an_everyday_divergence_of_another_cause_is_no_example(tmp_path):
     with bench_with(tmp_path, dropping("\x00|\r(?=\n)")) as bench:
         assert finding_for(bench, "\x00").reach.level == "exotic"
+
+
+def test_a_trigger_that_is_too_narrow_does_not_make_a_finding_exotic(tmp_path):
+    narrow = {
+        "\u1cd0": {"type": "slots", "slots": [{"chars": "\u1cd0"}]},
+        "\u2e3b" * 600: {"type": "run", "bytes": 1800, "chars": "\u2e3b", "groups": []},
+    }
+    with bench_with(tmp_path, dropping("[\u1cd0\u0948]|[\u2000-\uffff]{600}")) as bench:
+        judge, sources = judge_of(bench), []
+        for text, trigger in narrow.items():
+            case = (Call("encode", text),)
+            bare = bare_finding(
+                judge, Divergence(judge.spec, "reference", "ids", case), case, judge.verdict(case)
+            )
+            sources.append(classify.reach_of(replace(bare, cause=Cause(triggers=(trigger,))), judge).source)
+        assert sources == ["Hindi", "Chinese without punctuation"]
 
 
 def test_a_stale_cache_is_shown_on_a_shared_system_prompt(tmp_path):

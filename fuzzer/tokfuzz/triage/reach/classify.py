@@ -16,13 +16,12 @@ from tokfuzz.triage.reach.change import ordinary
 from tokfuzz.triage.reach.examples import Examples
 from tokfuzz.triage.reach.relatives import with_relatives
 from tokfuzz.triage.retest import Retester
-from tokfuzz.triage.symptom import effect, main_text
+from tokfuzz.triage.symptom import effect
 
 REACH_SECONDS = 12.0
 """The experiment usually takes a fraction of a second. A finding that needs longer than this stays unclassed."""
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 16, 1024, 1 << 17
 _TRIES_IF_FLAKY = 8
-_MOST_UNCLEAR = 24
 
 _NO_TIME = "there was no time to try everyday input"
 _NO_ANSWER = "everyday input got no answer"
@@ -36,10 +35,12 @@ def reach_of(finding: Finding, judge: Judge, known: Sequence[Finding] = ()) -> R
     A finding is exotic only if every input was tried and answered. Any doubt leaves it unclassed.
     """
     search = _Search(judge, known)
-    found = search.example_of(finding)
-    if not found and (wider := with_relatives(finding, main_text(finding.case[-1]))):
-        found = search.example_of(wider, only_clear=True)
-    return found or search.without_example(finding)
+    forms = [(form, Examples(form, judge)) for form in (finding, with_relatives(finding)) if form]
+    for stage in (Examples.natural, Examples.placed):
+        for form, examples in forms:
+            if found := search.clear_example(form, stage(examples), is_widened=form is not finding):
+                return found
+    return search.without_clear_example(finding)
 
 
 class _Search:
@@ -49,26 +50,32 @@ class _Search:
         self._limit = judge.bench.lineup.max_size
         self._tried = self._answered = 0
         self._doubt = ""
+        self._unclear: Reach | None = None
+        """The first example that the finding explains, but that is not clear (see `Causes.is_clear`)."""
 
-    def example_of(self, finding: Finding, *, only_clear: bool = False) -> Reach | None:
-        """The first example that is clear (see `Causes.is_clear`), or else the first that the finding explains."""
-        causes, fallback, unclear = Causes(finding, self._judge, self._known), None, 0
-        for example, seen in self._divergences(finding):
-            if only_clear and not causes.is_clear(seen):
+    def clear_example(
+        self, finding: Finding, examples: Iterator[Example], *, is_widened: bool
+    ) -> Reach | None:
+        """A widened trigger also takes out other bugs, so there an example that is not clear says nothing."""
+        causes = Causes(finding, self._judge, self._known)
+        for example, seen in self._divergences(finding, examples):
+            if is_widened and not causes.is_clear(seen):
                 continue
             explains = causes.explains(seen)
-            if explains is None and not only_clear:
+            if explains is None and not is_widened:
                 self._doubt = _HIDDEN
             elif explains:
                 reach = ordinary(seen, example.source, self._judge.bench.tokens)
-                if only_clear or causes.is_clear(seen):
+                if is_widened or causes.is_clear(seen) or _is_costly(finding):
                     return reach
-                fallback, unclear = fallback or reach, unclear + 1
-                if unclear > (0 if _is_costly(finding) else _MOST_UNCLEAR):
-                    break
-        return fallback
+                self._unclear = self._unclear or reach
+                # The class is settled now, and a better example is worth little time.
+                self._deadline = min(self._deadline, time.monotonic() + REACH_SECONDS / 10)
+        return None
 
-    def without_example(self, finding: Finding) -> Reach:
+    def without_clear_example(self, finding: Finding) -> Reach:
+        if self._unclear:
+            return self._unclear
         doubt = self._doubt
         if self._tried and not doubt:
             doubt = _NO_ANSWER if not self._answered else _BY_CHANCE if finding.rate < 1 else ""
@@ -79,8 +86,10 @@ class _Search:
             return Reach("exotic", reason=f"no {inputs} holds its trigger")
         return Reach("exotic", reason=f"no {inputs} sets it off ({self._answered:,} likely ones were tried)")
 
-    def _divergences(self, finding: Finding) -> Iterator[tuple[Example, Observation]]:
-        examples = (example for example in Examples(finding, self._judge) if fits(example.case, self._limit))
+    def _divergences(
+        self, finding: Finding, examples: Iterator[Example]
+    ) -> Iterator[tuple[Example, Observation]]:
+        examples = (example for example in examples if fits(example.case, self._limit))
         for batch in _batches(examples, finding):
             for _ in range(1 if finding.rate == 1 else _TRIES_IF_FLAKY):
                 if self._is_late():

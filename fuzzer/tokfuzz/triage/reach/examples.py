@@ -18,7 +18,7 @@ from tokfuzz.triage.triggers import triggers_of
 from tokfuzz.triage.triggers.state import Chance
 from tokfuzz.triage.triggers.whole_call import Always
 
-_PLACED, _PLACED_IF_COSTLY = 4096, 128
+_PLACED, _PLACED_IF_COSTLY = 1024, 128
 """How many inputs made from the trigger are tried, and how many if each takes a request or a fresh host."""
 _MOST_ITEMS = 1 << 14
 """The most texts in an everyday batch, or messages in a conversation."""
@@ -46,12 +46,17 @@ class Examples:
         has_others = sum(not isinstance(trigger, Chance) for trigger in triggers) > 1
         self._triggers = [t for t in triggers if not (has_others and isinstance(t, Chance))]
 
-    def __iter__(self) -> Iterator[Example]:
-        about = (self._finding, self._triggers, self._tokens)
+    def natural(self) -> Iterator[Example]:
+        """Everyday inputs as they are."""
         yield from self._holding(self._requests())
-        natural = self._holding(self._carrying(natural_texts(*about)))
+        natural = self._holding(self._carrying(natural_texts(self._finding, self._triggers, self._tokens)))
         yield from natural if len(self._finding.case) == 1 else _spread(list(natural), _PLACED_IF_COSTLY)
-        placed = list(self._holding(self._carrying(placed_texts(*about))))
+
+    def placed(self) -> Iterator[Example]:
+        """Everyday inputs that were made around the trigger."""
+        placed = list(
+            self._holding(self._carrying(placed_texts(self._finding, self._triggers, self._tokens)))
+        )
         yield from _spread(placed, _PLACED_IF_COSTLY if self._is_costly else _PLACED)
         yield from self._holding(self._own_case())
 

@@ -73,6 +73,8 @@ _DOCUMENTS: dict[str, Callable[[int], str]] = {
     "a base64 blob": lambda size: base64.b64encode(_random_bytes(size)).decode()[:size],
     "a hexadecimal blob": lambda size: _random_bytes(size // 2).hex(),
 }
+_HUGE = 1 << 19
+_HUGE_DOCUMENTS = ("a long document in many languages", "long Chinese text", "a base64 blob")
 _RUNS: list[tuple[str, str, Callable[[int], str], int]] = [
     ("a Thai sentence", "{}", partial(_unspaced, "Thai", r"[\s\d]"), 4096),
     ("Chinese without punctuation", "{}", partial(_unspaced, "Chinese", "[^一-鿿]"), 16384),
@@ -101,9 +103,9 @@ _RUNS: list[tuple[str, str, Callable[[int], str], int]] = [
 
 
 def documents(size: int) -> Iterator[Labelled]:
-    """A text of each kind, of about `size` bytes."""
-    for name, make in _DOCUMENTS.items():
-        yield make(min(size, LONGEST_DOCUMENT)), name
+    """A text of each kind, of about `size` bytes. A huge text takes seconds, so there a few kinds stand for all."""
+    for name in _DOCUMENTS if size < _HUGE else _HUGE_DOCUMENTS:
+        yield _DOCUMENTS[name](min(size, LONGEST_DOCUMENT)), name
 
 
 def runs(size: int) -> Iterator[Labelled]:

@@ -1,43 +1,64 @@
-"""Widens a finding's triggers to the relatives of their characters, such as from one rare mark to all marks.
+"""Widens a finding's triggers to their relatives: from one rare mark to all marks, or from a run to any long text.
 
-Triage tries only a few members of each class, and so a trigger can miss the very members that people type.
+Triage tries only a few members of each class, and so a trigger can miss the very input that people send.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from tokfuzz.model.characters import coarse_class
 from tokfuzz.model.finding import Finding
 from tokfuzz.triage.reach.repertoire import representatives, sample_characters
+from tokfuzz.triage.symptom import main_text
 from tokfuzz.triage.triggers.slots import character_class
 
 _BLANKS = {"space", "LF", "CR", "whitespace"}
-_TRIGGERS = 2
-"""A finding's later triggers are mostly variations of its first ones, and hardly differ once they are widened."""
+_NEARLY_BLANK = "\ufeff\u200b"
+"""Some regular expression engines take these for whitespace, and Unicode does not."""
+_CONDITIONS = ("ops", "not_ops", "options", "features")
 
 
-def with_relatives(finding: Finding, text: str) -> Finding | None:
-    """The finding with wider triggers, in which each unusual character of its minimal `text` stands for its class.
+def with_relatives(finding: Finding) -> Finding | None:
+    """The finding with wider triggers in place of its own, or None if none can be widened.
 
-    None if that widens nothing.
+    Its later triggers are mostly variations of the first, so only the first of each type is widened.
     """
-    unusual = {char for char in text if not (char.isascii() and (char.isprintable() or char in "\t\r\n"))}
-    if not unusual:
-        return None
+    wider: dict[str, dict[str, Any]] = {}
+    for data in _widened(finding):
+        wider.setdefault(data["type"], data)
+    return replace(finding, cause=replace(finding.cause, triggers=tuple(wider.values()))) if wider else None
+
+
+def _widened(finding: Finding) -> Iterator[dict[str, Any]]:
+    text = main_text(finding.case[-1])
+    unusual = "".join({c for c in text if not (c.isascii() and (c.isprintable() or c in "\t\r\n"))})
+    for data in finding.cause.triggers:
+        conditions = {name: data[name] for name in _CONDITIONS if name in data}
+        if data["type"] == "run" and "plain_id" not in data:
+            yield {"type": "size", "unit": "bytes", "amount": data["bytes"]} | conditions
+        elif data["type"] == "size" and data.get("unit") == "occurrences":
+            yield {"type": "size", "unit": "bytes", "amount": data["amount"]} | conditions
+        elif data["type"] == "ids" and all(slot.get("ids") for slot in data.get("sequence", [{}])):
+            yield data | {
+                "sequence": [slot | {"classes": ["ordinary", "partial"]} for slot in data["sequence"]]
+            }
+        elif data["type"] == "slots":
+            slots = [_with_its_classes(slot, unusual) for slot in data["slots"]]
+            if slots != data["slots"]:
+                yield data | {"slots": slots}
+
+
+def _with_its_classes(slot: dict[str, Any], unusual: str) -> dict[str, Any]:
+    """The slot with everyday characters of the same coarse class as the `unusual` ones that it holds."""
+    if "markers" in slot:
+        return slot
+    # Control, format and unassigned characters have little in common, so they have no relatives.
+    classes = set(map(coarse_class, re.findall(character_class(slot), unusual))) - {"control"}
+    if not classes:
+        return slot
+    classes |= _BLANKS if classes & _BLANKS else set()
     pool = dict.fromkeys(sample_characters() + representatives())
-
-    def wider(slot: dict[str, Any]) -> dict[str, Any]:
-        if "markers" in slot:
-            return slot
-        own = re.findall(character_class(slot), "".join(unusual))
-        # Invisible characters have little in common, so a control character has no relatives.
-        classes = set(map(coarse_class, own)) - {"control"}
-        classes |= _BLANKS if classes & _BLANKS else set()
-        relatives = "".join(char for char in pool if coarse_class(char) in classes)
-        return slot | {"chars": slot.get("chars", "") + relatives} if relatives else slot
-
-    own = finding.cause.triggers
-    triggers = [data | {"slots": list(map(wider, data["slots"]))} for data in own if "slots" in data]
-    new = tuple(data for data in triggers if data not in own)[:_TRIGGERS]
-    return replace(finding, cause=replace(finding.cause, triggers=new)) if new else None
+    relatives = "".join(char for char in pool if coarse_class(char) in classes)
+    return slot | {"chars": slot.get("chars", "") + relatives + _NEARLY_BLANK * (classes >= _BLANKS)}
