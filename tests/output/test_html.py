@@ -11,7 +11,9 @@ from made_up import FINDING, HOSTILE, RAW, REPORT, SPELLED, fill, hostile_findin
 from running import tokfuzz
 from tokfuzz.cli import report as commands
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.case import Call
 from tokfuzz.model.excuses import GONE
+from tokfuzz.model.finding import Reach
 from tokfuzz.model.report import BackendReport
 from tokfuzz.output.html.page import render
 from tokfuzz.store.campaigns import CampaignStatus
@@ -53,6 +55,22 @@ def test_it_shows_the_table_the_finding_and_the_plots():
         assert words in shown.text
     assert [tag for tag, _ in shown.tags].count("svg") == 2
     assert FINDING.tokenizer.source not in shown.source
+
+
+def test_it_shows_who_is_hit_apart_from_the_minimal_case():
+    example = (Call("encode", "a first call"), Call("encode", "a later call"))
+    shown = page([replace(FINDING, reach=Reach("ordinary", "a letter", example))])
+    assert shown.text.count("a later call") == 1
+    assert (
+        shown.text.index("7003") < shown.text.index("set off by a letter") < shown.text.index("a later call")
+    )
+    assert "./mine.py 1.0 goes wrong on everyday input" in shown.text
+
+
+def test_a_campaign_whose_findings_were_fixed_since_gets_no_verdict():
+    shown = page([replace(FINDING, status="fixed")], replace(REPORT, gaps=()))
+    assert "1,234 diverged" in shown.text
+    assert "agrees with the reference" not in shown.text
 
 
 def test_it_is_self_contained_and_its_policy_admits_its_style():

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata, resources
 from itertools import groupby
@@ -21,9 +21,10 @@ from tokfuzz.model.outcome import Failure
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
 from tokfuzz.output import audit_text
-from tokfuzz.output.finding_text import Row, finding_rows, heading, with_version
+from tokfuzz.output.finding_text import Row, finding_rows, heading, reach_rows, with_version
 from tokfuzz.output.html import plot
 from tokfuzz.output.html.alignment import Alignment, align
+from tokfuzz.output.verdicts import verdict_of
 from tokfuzz.output.wording import account_of, counted, duration, excuse_lines, not_compared_of
 from tokfuzz.store.campaigns import CampaignStatus
 
@@ -40,6 +41,7 @@ class _Card:
     alignment: Alignment | None
     other_outcomes: list[Row]
     """The outcomes that cannot be aligned, because they are failures or only counts."""
+    reach: list[Row]
     facts: list[Row]
 
 
@@ -68,6 +70,7 @@ def render(
         "excuse_lines": excuse_lines,
         "not_compared_of": not_compared_of,
         "audit_text": audit_text,
+        "verdicts": _verdicts,
     }
     cards = [_card(finding, rank < _UNFOLDED_FINDINGS, show_text) for rank, finding in enumerate(findings)]
     names = [f.tokenizer.name for f in findings] + [c.report.tokenizer.name for c in campaigns]
@@ -106,11 +109,37 @@ def _date(timestamp: float) -> str:
 
 
 def _group(card: _Card) -> str:
-    return "fixed" if card.finding.status == "fixed" else card.finding.explanation.harm.label
+    finding = card.finding
+    return (
+        "fixed" if finding.status == "fixed" else f"{finding.reach.level}: {finding.explanation.harm.label}"
+    )
+
+
+def _verdicts(status: CampaignStatus, findings: Sequence[Finding]) -> list[str]:
+    """A stored report has no findings, so the folder's open findings on the same releases stand in for them.
+
+    A backend whose findings have since been fixed or merged gets no verdict, which would wrongly say that it agreed.
+    """
+    report, sentences = status.report, []
+    for backend in report.backends if status.state == "finished" else ():
+        own = tuple(
+            f
+            for f in findings
+            if (f.tokenizer.digest, f.backend) == (report.tokenizer.digest, backend.spec)
+            and f.versions.get(f.backend, "") == backend.version
+            and f.status != "fixed"
+        )
+        if not backend.is_reference and (own or not backend.account.explained):
+            sentences.append(verdict_of(replace(report, findings=own), backend))
+    return sentences
 
 
 def _card(finding: Finding, is_open: bool, show_text: bool) -> _Card:
     title, rows = heading(finding, show_text=show_text), finding_rows(finding, show_text=show_text)
+    # The natural example has rows of calls too. It is shown apart, below the minimal case and its tokens.
+    reach = reach_rows(finding, show_text=show_text)
+    start = rows.index(reach[0])
+    del rows[start : start + len(reach)]
     calls = [row for row in rows if row[0] in ("input", "then")]
     drawn = {"input", "then", "harm", *(("expected", "actual") if show_text else ())}
     if not finding.note:
@@ -121,13 +150,13 @@ def _card(finding: Finding, is_open: bool, show_text: bool) -> _Card:
         if last_label not in drawn:
             facts.append((label, text))
     if not show_text:
-        return _Card(finding, title, is_open, calls, None, [], facts)
+        return _Card(finding, title, is_open, calls, None, [], reach, facts)
     others = []
     for side, outcome in (("expected", finding.expected), ("actual", finding.actual)):
         if isinstance(outcome, Failure | int):
             line = outcome_line(outcome, finding.case[-1].op)
             others.append((side, line[:_MAX_MESSAGE] + "…" * (len(line) > _MAX_MESSAGE)))
-    return _Card(finding, title, is_open, calls, align(finding), others, facts)
+    return _Card(finding, title, is_open, calls, align(finding), others, reach, facts)
 
 
 def _matrix(report: Report) -> tuple[list[str], list[BackendReport]]:

@@ -10,6 +10,7 @@ from tokfuzz.campaign import units
 from tokfuzz.campaign.worker.worker import Worker
 from tokfuzz.compare.preflight import compared_with_itself, preflight, require_comparison
 from tokfuzz.model.audit import Change, RecordName, Skipped
+from tokfuzz.model.finding import AUDIT
 from tokfuzz.workflows.audit.calls import CallChooser
 from tokfuzz.workflows.audit.comparison import NEIGHBOURS, compare_records
 from tokfuzz.workflows.audit.units import Audit, Audited
@@ -85,5 +86,5 @@ class AuditWorker(Worker):
                 result.changes.append((position, Change(name, spec, *differs)))
             positions = [0 if index is None else named(index)[0] for index, _ in comparison.mismatches]
             mismatches = [mismatch for _, mismatch in comparison.mismatches]
-            self._filter.add(self._bench, mismatches, "audit", private=True, records=positions)
+            self._filter.add(self._bench, mismatches, AUDIT, private=True, records=positions)
         return result
