@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from tokfuzz.backends.uv import run_script
+from tokfuzz.model.finding import Finding
+from tokfuzz.model.serialize import from_data
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = sorted(path for path in (ROOT / "crashes" / "known").iterdir() if path.is_dir())
@@ -16,8 +18,13 @@ def test_each_is_complete_and_listed():
     page = (ROOT / "docs" / "known-bugs.md").read_text(encoding="utf-8")
     assert {folder.name for folder in FOLDERS} >= IN_CI
     for folder in FOLDERS:
-        assert f"known/{folder.name}/report.md" in page
-        assert json.loads((folder / "fixture.json").read_text(encoding="utf-8"))["version"] == 1
+        fixture = json.loads((folder / "fixture.json").read_text(encoding="utf-8"))
+        assert fixture["version"] == 1
+        reach = from_data(fixture["finding"], Finding).reach
+        assert reach.level == ("ordinary" if reach.example else "exotic")
+        (row,) = (line for line in page.splitlines() if f"known/{folder.name}/report.md" in line)
+        assert f"| {reach.level}" in row
+        assert f"**Who is hit:** {reach.level.title()}" in (folder / "report.md").read_text(encoding="utf-8")
         # A vocabulary would not fit.
         assert (folder / "repro.py").stat().st_size < 20_000
 
