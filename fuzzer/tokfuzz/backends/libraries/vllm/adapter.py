@@ -131,12 +131,19 @@ class Api(ServerApi):
     @cached_property
     def _own_renderer(self) -> str | None:
         """The kind of model, if vLLM does not use its template."""
-        folders = [Path(self.tokenizer[name]) for name in ("folder", "origin") if self.tokenizer[name]]
-        if any(any(f.glob(name)) for f in folders for name in ("tekken.json", "tokenizer.model.v*")):
+        # The Rust frontend's render server, which lacks /tokenize, has no renderer for Mistral.
+        if self._tokenizes and _is_from_mistral(self.tokenizer):
             return "Mistral"
-        config = folders[0] / "config.json"
+        config = Path(self.tokenizer["folder"]) / "config.json"
         model_type = str(json.loads(config.read_bytes()).get("model_type")) if config.exists() else ""
         return model_type if _OWN_RENDERERS.fullmatch(model_type) else None
+
+
+def _is_from_mistral(tokenizer: dict[str, Any]) -> bool:
+    """vLLM goes by the model's files. Of a Hub model tokfuzz has only some files, so it goes by a marker there."""
+    if tokenizer["origin"] is None:
+        return any(marker["text"] == "[INST]" for marker in tokenizer["markers"])
+    return any(any(Path(tokenizer["origin"]).glob(name)) for name in ("tekken.json", "tokenizer.model.v*"))
 
 
 def _with_effort(options: dict[str, Any]) -> dict[str, Any]:
