@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 
 from real_vocabularies import source_of
 
-from tokfuzz.backends.serving import serving
+from tokfuzz.backends.process import served
+from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.campaign.settings import Settings, parse_duration
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.events import Event, Progressed
@@ -48,18 +49,22 @@ def campaign_rate(spec: str, seconds: float) -> float:
             rate = event.cases / event.seconds
 
     with tempfile.TemporaryDirectory(prefix="tokfuzz-server-speed-") as folder:
-        settings = Settings(tokenizer=source_of("kimi"), backends=[spec], time=seconds, seed=1, dir=Path(folder))
+        settings = Settings(
+            tokenizer=source_of("kimi"), backends=[spec], time=seconds, seed=1, dir=Path(folder)
+        )
         run_campaign(settings, listen)
     return rate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", help=f"a running `vllm-rs render`; by default {_RELEASE} is installed and started")
+    parser.add_argument(
+        "--url", help=f"a running `vllm-rs render`; by default {_RELEASE} is installed and started"
+    )
     parser.add_argument("--time", type=parse_duration, default=30.0, help="for each campaign; by default 30s")
     arguments = parser.parse_args()
     tokenizer = load_tokenizer(source_of("kimi"))
-    with nullcontext(arguments.url) if arguments.url else serving(_RELEASE, tokenizer) as url:
+    with nullcontext(arguments.url) if arguments.url else served(resolve_backend(_RELEASE), tokenizer) as url:
         bare = bare_rate(url)
         print(f"one bare connection: {bare:,.0f} requests/s", flush=True)
         for label, options in (("campaign", ""), ("campaign with concurrency=1", ",concurrency=1")):

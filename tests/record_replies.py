@@ -10,11 +10,10 @@ import sys
 
 import pytest
 
-from recorded_server import RECORD_SWITCH, RECORDINGS
+from recorded_server import RECORD_SWITCH
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    RECORDINGS.mkdir(exist_ok=True)
     os.environ[RECORD_SWITCH] = "1"
     sys.exit(pytest.main(sys.argv[1:]))

@@ -105,6 +105,7 @@ def recorded(name, start):
         with live(start) as server:
             yield server
         lines = ",\n".join(json.dumps(server.exchanges[key]) for key in sorted(server.exchanges))
+        RECORDINGS.mkdir(exist_ok=True)
         path.write_text(f'{{"version": {_FORMAT_VERSION}, "exchanges": [\n{lines}\n]}}\n')
         return
     with RecordedServer(json.loads(path.read_bytes())["exchanges"]).running() as server:

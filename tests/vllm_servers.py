@@ -15,6 +15,8 @@ import httpx
 from uv import find_uv_bin
 
 from foreign_hosts import free_port
+from tokfuzz.backends.process import served
+from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import cached
 from tokfuzz.tokenizer.load import load_tokenizer
@@ -57,8 +59,8 @@ def python_frontend(tokenizer):
 
 
 def rust_frontend(tokenizer):
-    (program,) = _installed().glob("lib/*/site-packages/vllm/vllm-rs")
-    return _running([program, "render", tokenizer.folder, "--language-model-only", "--max-model-len", "8192"])
+    spec = f"vllm:{RELEASE},args=--max-model-len 8192 --served-model-name m --tool-call-parser kimi_k3"
+    return served(resolve_backend(spec), tokenizer)
 
 
 def _installed():

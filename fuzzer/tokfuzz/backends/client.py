@@ -195,6 +195,10 @@ class Host:
                     return outcomes
             self.send(calls, budget)
 
+    def is_slow_in_bulk(self, op: str) -> bool:
+        """Whether each call of that operation costs a request of its own, even in `run_cases`."""
+        return self.backend.slow_calls and op not in self._started().hello()["listed"]
+
     def answered(self) -> bool:
         if self._kept_answer is not None:
             return True

@@ -4,15 +4,17 @@ By design, a server gives a template that loops over content a list of parts, an
 whichever form the request had. Its prompt must then be exactly the reference's prompt for that form.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from tokfuzz.model.case import Call
-from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.model.payloads import Message
+from tokfuzz.model.results import unpack
 
 CONTENT_FORM = "content as a string or as parts"
+_JOINS: tuple[Callable[[list[str]], str], ...] = ("\n".join, lambda texts: "\n".join(filter(None, texts)))
+"""Servers join parts with newlines. Some leave out the empty ones."""
 
 
 def expected_of_servers(
@@ -23,12 +25,12 @@ def expected_of_servers(
     doubted = [i for i, each in enumerate(compared) if _is_doubted(*each)]
     forms = [form for i in doubted for form in _forms(compared[i][0])]
     outcomes = iter(ask_oracle(forms) if forms else ())
-    for i, joined, parts, reordered in zip(doubted, outcomes, outcomes, outcomes, strict=False):
+    for i, parts, reordered, *joined in zip(doubted, *[outcomes] * (2 + len(_JOINS)), strict=False):
         _, expected, actual = compared[i]
         # A template that prints a list of parts, and does not read it, shows the order of their keys.
         reads_parts = isinstance(parts, bytes) and parts == reordered
-        choices = [o for o in (expected, parts if reads_parts else joined) if isinstance(o, bytes)]
-        nearest[i] = max(choices, key=lambda ids: _likeness(ids, actual), default=expected)
+        choices = [o for o in (expected, *([parts] if reads_parts else joined)) if isinstance(o, bytes)]
+        nearest[i] = min(choices, key=lambda ids: _distance(ids, actual), default=expected)
     return nearest
 
 
@@ -39,35 +41,33 @@ def _is_doubted(call: Call, expected: Outcome, actual: Outcome) -> bool:
     return all(part["type"] == "text" for part in parts)
 
 
-def _likeness(ids: bytes, actual: Outcome) -> tuple[bool, int]:
-    if isinstance(actual, bytes):
-        return ids == actual, common_prefix(ids, actual)
-    return len(ids) // 4 == actual, 0
+def _distance(ids: bytes, actual: Outcome) -> int:
+    """How many tokens one has and the other lacks. It is 0 only for an equal outcome."""
+    if not isinstance(actual, bytes):
+        return int(len(ids) // 4 != actual)
+    ours, theirs = Counter(unpack(ids)), Counter(unpack(actual))
+    return (ids != actual) + (ours - theirs).total() + (theirs - ours).total()
 
 
 def _forms(call: Call) -> list[Call]:
-    """The conversation with its content joined, in parts, and in parts whose keys are in another order."""
+    """The conversation with its content in parts, in parts whose keys are in another order, and joined in each way."""
 
-    def rewritten(part: Callable[[str], dict[str, Any]] | None) -> Call:
-        # A tool's result is joined in either form.
+    def rewritten(content: Callable[[list[str]], object], of_tools: Callable[[list[str]], str]) -> Call:
         return call.with_payload(
             [
-                m | {"content": list(map(part, _texts(m))) if part and m["role"] != "tool" else _joined(m)}
+                m | {"content": (of_tools if m["role"] == "tool" else content)(_texts(m))}
                 for m in call.messages
             ]
         )
 
+    # A tool's result is joined in either form.
     return [
-        rewritten(None),
-        rewritten(lambda text: {"type": "text", "text": text}),
-        rewritten(lambda text: {"text": text, "type": "text"}),
+        rewritten(lambda texts: [{"type": "text", "text": text} for text in texts], _JOINS[0]),
+        rewritten(lambda texts: [{"text": text, "type": "text"} for text in texts], _JOINS[0]),
+        *(rewritten(join, join) for join in _JOINS),
     ]
 
 
 def _texts(message: Message) -> list[str]:
     content = message.get("content")
     return [content] if isinstance(content, str) else [part["text"] for part in content or ()]
-
-
-def _joined(message: Message) -> str:
-    return "\n".join(_texts(message))

@@ -49,6 +49,7 @@ class Experiment:
         self._message = message_of(seen.call, seen.verdict)
         self._effect: str | None = None
         self._last_fatal: Observation | None = None
+        self._takes_requests = judge.host.is_slow_in_bulk(seen.call.op)
         is_slow = seen.verdict.kind == "slow"
         self._slow_seconds = growth.cpu_seconds(judge.host, seen.call) if is_slow else None
 
@@ -64,9 +65,7 @@ class Experiment:
         """Whether each variation that shows the bug costs a new process, a wait or a network request."""
         is_caught = self._message.startswith("PanicException")  # The process survives a caught Rust panic.
         ends_the_process = self.verdict.kind in DEADLY and not is_caught
-        return (
-            self.cold or ends_the_process or self.verdict.kind == "slow" or self.judge.host.backend.slow_calls
-        )
+        return self.cold or ends_the_process or self.verdict.kind == "slow" or self._takes_requests
 
     @property
     def restart_seconds(self) -> float:

@@ -171,13 +171,13 @@ def test_strings_are_wrapped_for_a_template_that_loops(parts):
 
 
 def test_without_the_render_routes_tokenize_gets_the_reasoning(parts, tmp_path, monkeypatch):
-    call = make_call("chat", TOOL_ROUND, tools=TOOLS)
+    call = make_call("chat", TOOL_ROUND)
     rendered = parts.host.run([call])[0]
     monkeypatch.setattr(parts.server, "hidden", ("render",))
     with host(f"vllm:{parts.server.url}", parts.tokenizer) as running:
         assert running.version == "0.35.0 (/tokenize)"
         assert "decode_stream" not in running.operations
-        assert ask(running, "chat", TOOL_ROUND, tools=TOOLS) == rendered
+        assert ask(running, "chat", TOOL_ROUND) == rendered
         assert by_curl(parts, running, call, tmp_path) == unpack(rendered)
 
 

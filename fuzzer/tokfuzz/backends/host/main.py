@@ -75,7 +75,10 @@ def main(control_file: int, lifeline: int) -> None:
     version = str(getattr(adapter, "version", ""))
     hello = {"version": version, "operations": sorted(handlers), "forks": forks}
     hello |= {"load_seconds": time.monotonic() - began, "url": str(getattr(adapter, "url", ""))}
-    processes.send(control, hello | {"sends_ahead": getattr(adapter, "sends_ahead", False) is True})
+    sends_ahead = getattr(adapter, "sends_ahead", False) is True
+    processes.send(
+        control, hello | {"sends_ahead": sends_ahead, "listed": adapter.listed if sends_ahead else []}
+    )
     with suppress(EOFError, ConnectionError):
         while True:
             # The parent sends a process id to learn how that fork ended, or None to open a new channel.

@@ -22,6 +22,14 @@ def load_api(tokenizer: dict[str, Any], options: dict[str, Any]) -> ServerApi:
     return api(tokenizer)
 
 
+def _listed_operations(api: ServerApi) -> list[str]:
+    listed = []
+    for op, operation in OPERATIONS.items():
+        with suppress(NotImplementedError):
+            listed += [op] if api.request_for(Call(op, operation.payload_type.trivial)).in_list else []
+    return listed
+
+
 class ServerAdapter:
     thread_safe = False
     is_server = True
@@ -44,6 +52,8 @@ class ServerAdapter:
                 setattr(self, op, self._sender(describe))
         if not tokenizer["chat_template"] and tokenizer["family"] != "kimi_k3":
             self.chat = None
+        self.listed = _listed_operations(api) if self.sends_ahead and "rate" not in options else []
+        """The operations whose calls cost little in bulk, because they share requests."""
 
     def cpu_time_ns(self) -> int:
         raise NotImplementedError("a server's CPU time")

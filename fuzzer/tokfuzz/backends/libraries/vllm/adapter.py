@@ -114,8 +114,11 @@ class Api(ServerApi):
         # /tokenize reads only `reasoning`. The render routes take either name.
         body["messages"] = [_renamed(m, "reasoning_content", "reasoning") for m in body["messages"]]
         body |= (_with_effort(options) if is_k3 else options) | {"add_special_tokens": False}
-        if not self._renders:
+        # The render route refuses tools unless the server has a parser for the model's tool calls.
+        if self._tokenizes and (tools or not self._renders):
             return Request("/tokenize", body, may_refuse=True)
+        if tools and not is_k3:
+            body["tool_choice"] = "none"  # This needs no parser. It would change the prompt of Kimi K3 alone.
         return Request(_RENDER_CHAT, body | {"max_tokens": 1}, "token_ids", may_refuse=True)
 
     def _for_chat_body(self, message: dict[str, Any]) -> dict[str, Any]:
