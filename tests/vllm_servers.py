@@ -59,7 +59,9 @@ def python_frontend(tokenizer):
 
 
 def rust_frontend(tokenizer):
-    spec = f"vllm:{RELEASE},args=--max-model-len 8192 --served-model-name m --tool-call-parser kimi_k3"
+    """For Kimi K3. The server takes tools only if it has that model's parsers."""
+    flags = "--max-model-len 8192 --served-model-name m --tool-call-parser kimi_k3 --reasoning-parser kimi_k3"
+    spec = f"vllm:{RELEASE},args={flags}"
     return served(resolve_backend(spec), tokenizer)
 
 
