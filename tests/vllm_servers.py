@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from importlib.metadata import distributions
+from pathlib import Path
 
 import httpx
 from uv import find_uv_bin
@@ -19,7 +20,6 @@ from tokfuzz.backends.process import served
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import cached
-from tokfuzz.tokenizer.load import load_tokenizer
 
 RELEASE = "0.35.0"
 _ENVIRONMENT = {
@@ -47,15 +47,17 @@ PARTS_TEMPLATE = (
 """Loops over content without asking whether it is a string, as templates for images do."""
 
 
-def with_parts_template(tokenizer, folder):
-    shutil.copytree(tokenizer.folder, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("tokfuzz-*"))
-    config = folder / "tokenizer_config.json"
-    config.write_text(json.dumps(json.loads(config.read_bytes()) | {"chat_template": PARTS_TEMPLATE}))
-    return load_tokenizer(str(folder))
-
-
+@contextmanager
 def python_frontend(tokenizer):
-    return _running([_installed() / "bin/vllm", "launch", "render", tokenizer.folder])
+    """It gets a copy of the model's files that holds the tokenizer's `chat_template`, which a test may replace."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(tokenizer.folder, folder, dirs_exist_ok=True)
+        config = Path(folder, "tokenizer_config.json")
+        config.write_text(
+            json.dumps(json.loads(config.read_bytes()) | {"chat_template": tokenizer.chat_template})
+        )
+        with _running([_installed() / "bin/vllm", "launch", "render", folder]) as url:
+            yield url
 
 
 def rust_frontend(tokenizer):

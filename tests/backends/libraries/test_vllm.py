@@ -20,7 +20,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import make_call
 from tokfuzz.model.results import unpack
-from vllm_servers import python_frontend, rust_frontend, with_parts_template
+from vllm_servers import PARTS_TEMPLATE, python_frontend, rust_frontend
 
 HI = [{"role": "user", "content": "Hi"}]
 TOOLS = [
@@ -62,8 +62,8 @@ def python(request, smollm2):
 
 
 @recorded_and_live(pytest.mark.heavy)
-def parts(request, smollm2, tmp_path_factory):
-    tokenizer = with_parts_template(smollm2, tmp_path_factory.mktemp("parts"))
+def parts(request, smollm2):
+    tokenizer = replace(smollm2, chat_template=PARTS_TEMPLATE)
     yield from compared(request, "vllm-python-parts", python_frontend, tokenizer)
 
 
