@@ -62,7 +62,7 @@ def python_frontend(tokenizer):
 
 def rust_frontend(tokenizer):
     """For Kimi K3. The server takes tools only if it has that model's parsers."""
-    flags = "--max-model-len 8192 --served-model-name m --tool-call-parser kimi_k3 --reasoning-parser kimi_k3"
+    flags = "--max-model-len 1024 --served-model-name m --tool-call-parser kimi_k3 --reasoning-parser kimi_k3"
     spec = f"vllm:{RELEASE},args={flags}"
     return served(resolve_backend(spec), tokenizer)
 
@@ -101,7 +101,7 @@ def _running(command):
             while not _is_up(url):
                 log.seek(0)
                 assert server.poll() is None and time.monotonic() < deadline, log.read()[-2000:]
-                time.sleep(0.2)
+                time.sleep(1)
             yield url
         finally:
             server.kill()
@@ -110,6 +110,6 @@ def _running(command):
 
 def _is_up(url):
     try:
-        return httpx.get(f"{url}/v1/models", trust_env=False).is_success
+        return httpx.get(f"{url}/v1/models", trust_env=False, verify=False).is_success
     except httpx.HTTPError:
         return False

@@ -103,7 +103,7 @@ def test_prompts_share_a_request_and_the_long_piece_bug_shows(rust):
 
 
 def test_what_the_server_refuses_by_design_is_unsupported_and_spares_its_list(rust):
-    calls = encodes("a", "", "b", "\x01" * 9000, "\ud800", "c")
+    calls = encodes("a", "", "b", "\x01" * 1100, "\ud800", "c")
     assert results(rust, *calls) == [
         "agreed",
         "unsupported",
