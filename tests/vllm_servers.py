@@ -16,7 +16,6 @@ import httpx
 from uv import find_uv_bin
 
 from foreign_hosts import free_port
-from tokfuzz.backends.process import served
 from tokfuzz.backends.registry import resolve_backend
 from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import cached
@@ -62,9 +61,9 @@ def python_frontend(tokenizer):
 
 def rust_frontend(tokenizer):
     """For Kimi K3. The server takes tools only if it has that model's parsers."""
-    flags = "--max-model-len 1024 --served-model-name m --tool-call-parser kimi_k3 --reasoning-parser kimi_k3"
-    spec = f"vllm:{RELEASE},args={flags}"
-    return served(resolve_backend(spec), tokenizer)
+    program = resolve_backend(f"vllm:{RELEASE}").options["command"][0]
+    flags = "--language-model-only --max-model-len 1024 --tool-call-parser kimi_k3 --reasoning-parser kimi_k3"
+    return _running([program, "render", tokenizer.folder, *flags.split()])
 
 
 def _installed():

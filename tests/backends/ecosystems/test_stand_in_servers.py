@@ -6,15 +6,16 @@ import threading
 import time
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 
 from foreign_hosts import ask, host
 from tokfuzz.backends.catalogue import libraries_in
+from tokfuzz.backends.ecosystems.repro import Example, ReproRequest
 from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.model.case import make_call
 from tokfuzz.model.results import pack
+from tokfuzz.model.verdict import Verdict
 
 HI = [{"role": "user", "content": "Hi"}]
 
@@ -92,10 +93,8 @@ def test_a_curl_repro_sends_what_the_host_sent(kind, stand_in, builtin):
         running.run(case)
     by_host = [request[:2] for request in stand_in.seen]
     stand_in.seen.clear()
-    example = SimpleNamespace(tokenizer=tokenizer, case=case)
-    asked = SimpleNamespace(
-        backend=running.backend, version=running.version, example=example, title="a title"
-    )
+    example = Example(tokenizer, case, Verdict("diverged", "ids"), frozenset())
+    asked = ReproRequest(running.backend, running.version, "a title", "reference", example, False, 60)
     repro = curl_command(asked)
     subprocess.run(["sh", "-c", repro.files["repro.sh"], "sh", *repro.arguments.values()], check=True)
     assert len(by_host) >= 2

@@ -11,6 +11,7 @@ import pytest
 
 from foreign_hosts import ask, host
 from recorded_server import live, recorded
+from tokfuzz.backends.ecosystems.repro import Example, ReproRequest
 from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.backends.libraries.vllm.adapter import Api
 from tokfuzz.compare.bench import Bench
@@ -20,6 +21,7 @@ from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import make_call
 from tokfuzz.model.results import unpack
+from tokfuzz.model.verdict import Verdict
 from vllm_servers import PARTS_TEMPLATE, python_frontend, rust_frontend
 
 HI = [{"role": "user", "content": "Hi"}]
@@ -78,10 +80,8 @@ def encodes(*texts):
 
 def by_curl(vllm, running, call, tmp_path):
     """What the repro's script and driver make of the call."""
-    example = SimpleNamespace(tokenizer=vllm.tokenizer, case=(call,))
-    asked = SimpleNamespace(
-        backend=running.backend, version=running.version, example=example, title="a title"
-    )
+    example = Example(vllm.tokenizer, (call,), Verdict("diverged", "ids"), frozenset())
+    asked = ReproRequest(running.backend, running.version, "a title", "reference", example, False, 60)
     repro = curl_command(asked)
     (tmp_path / "repro.sh").write_text(repro.files["repro.sh"])
     names = {"json": json, "subprocess": subprocess, "Path": Path, "__file__": str(tmp_path / "repro.py")}
