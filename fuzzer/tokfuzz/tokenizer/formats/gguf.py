@@ -1,6 +1,7 @@
 """Reads the tokenizer in a GGUF file. Its snapshot holds the file's metadata as a GGUF without weights."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -100,12 +101,19 @@ def check_file(path: Path) -> None:
     if not path.is_file():
         raise TokfuzzError(f"there is no GGUF file at {path.absolute()}")
     try:
-        _checked_fields(first_part(path))
+        _without_weights(first_part(path))
     except OSError as error:
         raise TokfuzzError(f"cannot read {path}: {error.strerror or error}") from error
 
 
 def _without_weights(path: Path) -> bytes:
+    status = path.stat()
+    return _extracted(path, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=1)
+def _extracted(path: Path, _state: tuple[int, ...]) -> bytes:
+    """A file is checked, hashed and copied in turn, so the latest result is kept while the file stays as it is."""
     # With the `split` keys, llama.cpp would look for the other parts.
     return header_bytes(
         {k: field for k, field in _checked_fields(path).items() if not k.startswith("split.")}
