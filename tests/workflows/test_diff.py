@@ -17,6 +17,16 @@ from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.workflows.diff import diff_tokenizers, load_pair
 
 LOWERCASE = setting("normalizer", to={"type": "Lowercase"})
+PLANTED_DROPS_TILDES = """
+import tokenizers
+
+class load:
+    def __init__(self, folder):
+        self._inner = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
+
+    def encode(self, text):
+        return self._inner.encode(text.replace("~", ""), add_special_tokens=False).ids
+"""
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +134,19 @@ def test_run_cites_the_difference_that_explains_each_finding(converted, tmp_path
         assert cited[0].startswith(("added tokens: only B has 1", "tokens: 2 tokens have another id"))
         if finding.case[-1].op == "encode":
             assert cited[0].startswith("added") == ("<tool_call>" in finding.case[-1].text)
-        assert cited[-1] == "Undoing this one difference gives the expected result."
+        assert cited[-1].startswith("Undoing this one difference gives the expected result.")
         assert cited[0] in (tmp_path / "out" / "crashes" / finding.id / "finding.txt").read_text()
         assert json.loads(json.dumps(finding_document(finding)))["explanation"]["files"] == list(cited)
     assert len(found) >= 2
+
+
+@pytest.mark.integration
+def test_run_does_not_blame_the_files_for_a_bug_of_the_library(converted, tmp_path):
+    backend = tmp_path / "planted_bug.py"
+    backend.write_text(PLANTED_DROPS_TILDES)
+    files = edited(converted, tmp_path / "files", setting("model", "fuse_unk", to=True)).ref.source
+    finding, *_ = findings_of(tmp_path / "out", f"{backend},files={files}", tokenizer=converted.ref.source)
+    assert "~" in finding.case[-1].text
+    assert finding.explanation.files == (
+        "The files differ, but the reference gives the expected result on both.",
+    )

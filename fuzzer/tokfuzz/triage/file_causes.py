@@ -27,6 +27,8 @@ from tokfuzz.tokenizer.files import Tokenizer
 EXPERIMENT_SECONDS = 10.0
 """After this time, no further copy is loaded for one finding."""
 _MAX_CITED = 3
+_LONGEST_ITEM = 120
+_SIDES = "A is the reference's files, and B the candidate's."
 _comparisons: dict[tuple[Path, Path], tuple[Profile, Profile, list[Difference]]] = {}
 
 
@@ -102,11 +104,17 @@ def _cite(
             continue
         outcome = outcome_on(difference.edit(start, goal))
         if _same(outcome, after):
-            return [*_lines(difference), f"{verb} this one difference gives the {after_name} result."]
+            return [
+                *_lines(difference),
+                f"{verb} this one difference gives the {after_name} result. {_SIDES}",
+            ]
         if differ(outcome, before):
             involved.append(difference)
     lines = [line for difference in involved[:_MAX_CITED] for line in _lines(difference)]
-    return lines and [*lines, f"{verb} any one of these changes the result, but none explains all of it."]
+    return lines and [
+        *lines,
+        f"{verb} any one of these changes the result, but none explains all of it. {_SIDES}",
+    ]
 
 
 def _likeliest_first(differences: Sequence[Difference], call: Call) -> list[Difference]:
@@ -128,6 +136,6 @@ def _same(outcome: Outcome, wanted: Outcome) -> bool:
 
 
 def _lines(difference: Difference) -> list[str]:
-    """A stands for the reference's files, and B for the candidate's."""
-    lines = [f"{difference.title} (A: the reference's files, B: the candidate's)"]
-    return lines + [item.line for item in difference.items if difference.count <= 2]
+    """The items are shown only if they are few and short."""
+    items = [item.line for item in difference.items if difference.count <= 2]
+    return [difference.title, *(line for line in items if len(line) <= _LONGEST_ITEM)]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edited_files import CONFIG, SINGLE_EDITS, edited, in_template, setting
+from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.convert import write_converted
 from tokfuzz.tokenizer.diff.compare import compare
 from tokfuzz.tokenizer.diff.other_files import compare_other_files
@@ -317,3 +319,18 @@ def test_flags_on_a_named_token_count_if_they_change_it(converted, tmp_path):
         token = {"content": converted.named_tokens["eos_token"], "lstrip": lstrip}
         other = edited(converted, tmp_path, setting("eos_token", to=token), CONFIG)
         assert len(titles(converted, other)) == expected
+
+
+@pytest.mark.parametrize("junk", [7, "x", [[]], {"type": ["x"]}, {"type": "Split", "pattern": {"Regex": 7}}])
+def test_a_malformed_part_is_a_difference_or_a_clear_error(converted, junk, tmp_path):
+    in_document = [
+        (name,) for name in ("normalizer", "pre_tokenizer", "post_processor", "truncation", "padding")
+    ]
+    in_document += [("model", name) for name in ("type", "unk_token", "continuing_subword_prefix", "dropout")]
+    in_config = [
+        (name,) for name in ("chat_template", "eos_token", "tokenizer_class", "extra_special_tokens")
+    ]
+    for file, paths in (("tokenizer.json", in_document), (CONFIG, in_config)):
+        for path in paths:
+            with suppress(TokfuzzError):
+                assert titles(converted, edited(converted, tmp_path, setting(*path, to=junk), file)), path

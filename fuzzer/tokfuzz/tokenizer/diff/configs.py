@@ -170,12 +170,19 @@ def _tokens_beyond_document(side: Profile) -> dict[str, Any]:
             bool(token[f]) != bool(own.get(f)) for f in flags if f in token
         ):
             beyond[number] = token
-    listed = [t for key in _TOKEN_LISTS if isinstance(config.get(key), list) for t in config[key]]
+    listed = [token for key in _TOKEN_LISTS for token in _listed_tokens(config.get(key))]
     texts = {str(token.get("content") if isinstance(token, dict) else token) for token in listed}
     plain = sorted(text for text in texts if not side.added.get(text, {}).get("special"))
     return {
         key: value for key, value in (("added_tokens_decoder", beyond), (_TOKEN_LISTS[0], plain)) if value
     }
+
+
+def _listed_tokens(value: Any) -> list[Any]:
+    """An object gives its tokens roles, which are compared as named tokens. Anything malformed counts as a token."""
+    if isinstance(value, dict):
+        return [token for token in value.values() if not isinstance(token, str | dict)]
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _flags_of_named_tokens(side: Profile) -> dict[str, Any]:
