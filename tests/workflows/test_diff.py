@@ -97,6 +97,17 @@ def test_a_changed_template_is_shown_by_a_conversation(converted, tmp_path):
 
 
 @pytest.mark.integration
+def test_a_template_for_tools_is_shown_by_a_conversation_with_tools(converted, tmp_path):
+    named = [{"name": "default", "template": converted.chat_template}, {"name": "tool_use", "template": "x"}]
+    edited(converted, tmp_path, LOWERCASE)
+    config = json.loads((tmp_path / CONFIG).read_bytes()) | {"chat_template": named}
+    (tmp_path / CONFIG).write_text(json.dumps(config))
+    _, (difference, example, _) = diff_tokenizers(converted, load_tokenizer(str(tmp_path))).differences
+    assert difference.summary == "only B has the template tool_use"
+    assert example.call.option("tools") is not None
+
+
+@pytest.mark.integration
 def test_kimis_rank_file_and_its_conversion_are_the_same(kimi, tmp_path):
     write_converted(kimi, tmp_path)
     status, document = tokfuzz_json("diff", kimi.ref.source, tmp_path)

@@ -47,7 +47,7 @@ class _Experiment(NamedTuple):
 def with_file_causes(finding: Finding, judge: Judge) -> Finding:
     own = judge.bench.lineup.own_files
     a, b = (own.get(spec, judge.bench.tokenizer) for spec in (finding.reference, finding.backend))
-    if finding.check != "reference" or finding.expected is None or a.ref.digest == b.ref.digest:
+    if finding.check != "reference" or finding.expected is None or a.folder == b.folder:
         return finding
     try:
         sentences = _causes(a, b, finding.case[-1], finding.expected, finding.actual, judge.host.backend)

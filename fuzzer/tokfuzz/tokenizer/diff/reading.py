@@ -82,6 +82,8 @@ def _templates(tokenizer: Tokenizer, config: dict[str, Any]) -> tuple[dict[str, 
                 templates = {name: str(template) for name, template in by_name.items()}
     if tokenizer.chat_template is not None:
         templates["default"] = tokenizer.chat_template
+    if tokenizer.tool_use_template is not None:
+        templates["tool_use"] = tokenizer.tool_use_template
     # Processors and older releases of transformers read these copies, even if another file comes first.
     for file, copy in (
         ("chat_template.json", for_processor),

@@ -12,6 +12,8 @@ from tokfuzz.model.text import printable, quote, shortened
 from tokfuzz.tokenizer.diff.difference import Comparison, Difference, Edit, Item, first, name_of, number_of
 from tokfuzz.tokenizer.diff.profile import Profile
 
+RENDERED_TEMPLATES = ("default", "tool_use")
+"""The references use no template of another name."""
 _CONTEXT_WORDS = 3
 _LONGEST_EXCERPT = 240
 _MAX_ALIGNED_WORDS = 3000
@@ -36,8 +38,7 @@ def compare_templates(a: Profile, b: Profile, result: Comparison) -> None:
             summary = f"{called} differs in {number_of(items, 'place')}"
         else:
             continue
-        # The references render only the default template.
-        edit = _taking(name) if name == "default" else None
+        edit = _taking(name) if name in RENDERED_TEMPLATES else None
         result.differences.append(Difference("chat_template", summary, tuple(first(items)), len(items), edit))
 
 
