@@ -40,7 +40,9 @@ class LongText:
         self._unit, self._count = parts[self._index]
         self._size = byte_length(self._unit) * self._count
         self._is_slow = experiment.verdict.kind == "slow"
-        self._thorough = not experiment.is_costly and self._size <= 1 << 16
+        # These probes go one at a time, so each costs a request even where a server takes lists.
+        is_costly = experiment.is_costly or experiment.judge.host.backend.slow_calls
+        self._thorough = not is_costly and self._size <= 1 << 16
         self._strays: list[str] = []
 
     def generalize(self) -> Generalization:
@@ -222,7 +224,7 @@ class LongText:
         if not agreeing([count - 1]):
             return ""
         sentence = f"With {quote(unit)} * N, it agrees at N = {count - 1:,} and differs from {count:,}"
-        can_scan = not experiment.is_costly and self._size <= _SCAN_BYTES
+        can_scan = self._thorough and self._size <= _SCAN_BYTES
         if can_scan and (exceptions := agreeing(range(count + 1, count + min(count, 200)))):
             more = ", ..." if len(exceptions) > 4 else ""
             sentence += f" (but not at {', '.join(f'{n:,}' for n in exceptions[:4])}{more})"
