@@ -61,16 +61,19 @@ class Experiment:
         return unpack(ids)[-1] if isinstance(ids, bytes) and ids else 0
 
     @property
+    def _ends_the_process(self) -> bool:
+        is_caught = self._message.startswith("PanicException")  # The process survives a caught Rust panic.
+        return self.verdict.kind in DEADLY and not is_caught
+
+    @property
     def is_costly(self) -> bool:
         """Whether each variation that shows the bug costs a new process, a wait or a network request."""
-        is_caught = self._message.startswith("PanicException")  # The process survives a caught Rust panic.
-        ends_the_process = self.verdict.kind in DEADLY and not is_caught
-        return self.cold or ends_the_process or self.verdict.kind == "slow" or self._takes_requests
+        return self.cold or self._ends_the_process or self.verdict.kind == "slow" or self._takes_requests
 
     @property
     def restart_seconds(self) -> float:
         """What each variation that shows the bug costs in loading the backend again."""
-        return self.judge.host.restart_seconds if self.cold or self.verdict.kind in DEADLY else 0.0
+        return self.judge.host.restart_seconds if self.cold or self._ends_the_process else 0.0
 
     @property
     def expired(self) -> bool:

@@ -137,6 +137,8 @@ def smallest_stretch(text: str, test: TextTest) -> str:
 
     Deleting halves would pass about every other time. Here the shortest stretches go first, so most tests fail.
     """
+    if len(text) > _HUGE:
+        return text
     size = 1
     while size < len(text):
         starts = [*range(0, len(text) - size, max(1, size // 2)), len(text) - size]

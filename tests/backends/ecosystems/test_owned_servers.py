@@ -58,7 +58,7 @@ def test_an_abort_becomes_a_minimal_finding_and_the_campaign_goes_on(tmp_path):
     with LiveCampaign(
         tmp_path / "project", "-b", spec, "--time", "5m", "--workers", 1, "--seed", 1
     ) as campaign:
-        campaign.until_event("found")
+        campaign.until(lambda: campaign.events("found"), "a finding", 400)
         campaign.until_more_cases()
         campaign.until_more_cases()
         campaign.process.terminate()

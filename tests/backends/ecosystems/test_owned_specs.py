@@ -59,3 +59,12 @@ def test_a_server_that_others_could_reach_is_stopped(monkeypatch):
     with pytest.raises(ConnectionError, match=r"listened on 0\.0\.0\.0"):
         program.start(pytest.fail)
     assert program.death(0) == "SIGKILL"
+
+
+@pytest.mark.usefixtures("capfd")
+def test_a_server_that_stays_up_without_its_tokenizer_is_not_waited_for():
+    program = ServerProgram(
+        ["sh", "-c", "echo 'ERROR no tokenizer: bad file' >&2; sleep 60"], {}, "no tokenizer"
+    )
+    with pytest.raises(ConnectionError, match="cannot load the tokenizer: no tokenizer: bad file"):
+        program.start(pytest.fail)
