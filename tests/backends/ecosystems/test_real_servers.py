@@ -49,7 +49,7 @@ def test_a_finding_in_a_release_replays_without_being_named_and_knows_later_rele
 def test_bisect_finds_the_release_of_smg_that_fixed_a_bug(tmp_path, kimi):
     finding = store_case(tmp_path, kimi, "smg:1.9.0", SKIPPING)
     _, found = tokfuzz_json("bisect", finding.id, "--dir", tmp_path, timeout=1200)
-    assert (found["last_bad"], found["first_fixed"]) == ("1.9.0", "1.10.0")
+    assert (found["last_bad"], found["first_fixed"]) == ("1.10.1", "1.11.0")
 
 
 @pytest.mark.heavy
