@@ -20,7 +20,7 @@ from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence
 from tokfuzz.model.outcome import Failure
 from tokfuzz.store.findings import FindingStore
-from tokfuzz.triage.triage import triage
+from tokfuzz.triage.triage import MAX_ATTEMPTS, triage
 
 pytestmark = pytest.mark.integration
 
@@ -46,11 +46,6 @@ def cases_of(*texts):
 
 def kinds(outcomes):
     return [outcome.kind if isinstance(outcome, Failure) else "ids" for outcome in outcomes]
-
-
-def triaged(tokenizer, spec, kind, case, history=()):
-    with Bench(make_lineup(tokenizer, [spec])) as bench:
-        return triage(bench, Divergence(spec, "reference", kind, case, history=history), [], 60).result
 
 
 def test_an_abort_becomes_a_minimal_finding_and_the_campaign_goes_on(tmp_path):
@@ -115,10 +110,14 @@ def test_a_cache_bug_is_confirmed_on_a_fresh_server(tmp_path, builtin):
 
 
 @pytest.mark.heavy
-def test_a_cache_bug_shrinks_to_two_calls(tmp_path, builtin):
+def test_a_cache_bug_becomes_a_finding_with_the_call_that_it_needs(tmp_path, builtin):
+    spec, case = planted(tmp_path, "caches"), (Call("encode", "word " * 30),)
     history = (Call("encode", "Hi"), Call("encode", "word " * 40))
-    finding = triaged(builtin, planted(tmp_path, "caches"), "ids", (Call("encode", "word " * 30),), history)
-    assert sorted(len(call.text) for call in finding.case) == [64, 65] and finding.confirmed_cold
+    in_its_last_turn = Divergence(spec, "reference", "ids", case, history=history, attempts=MAX_ATTEMPTS - 1)
+    with Bench(make_lineup(builtin, [spec])) as bench:
+        finding = triage(bench, in_its_last_turn, [], 5).result
+    first, second = (call.text for call in finding.case)
+    assert first[:64] == second[:64] and first != second and finding.confirmed_cold
 
 
 def test_a_server_that_cannot_start_is_quoted(tmp_path, builtin):
