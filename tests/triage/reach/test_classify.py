@@ -54,8 +54,9 @@ def finding_for(bench, *calls, **origin):
         ("qz", "qz", "its trigger in prose"),
         pytest.param(r"\S{3000}", "\x00" * 9000, "", marks=pytest.mark.integration),
         pytest.param(r"(?s)(?<=\A.{20000}).+", "\x00" * 30000, "long", marks=pytest.mark.integration),
+        ("\x12", "\x12", "PDF"),
     ],
-    ids=["CRLF", "indent", "marks", "emoji", "NBSP", "rule", "pair", "blob", "document"],
+    ids=["CRLF", "indent", "marks", "emoji", "NBSP", "rule", "pair", "blob", "document", "glyph code"],
 )
 def test_an_everyday_bug_gets_an_everyday_example(tmp_path, pattern, text, source):
     with bench_with(tmp_path, dropping(pattern)) as bench:
