@@ -38,6 +38,7 @@ class ServerAdapter:
         self._api = api = load_api(tokenizer, options)
         self._server = Server({"model": api.default_model} | options, api.probe.path, api.probe.body)
         self._unserved_paths: set[str] = set()
+        self._takes_new_name = False
         self._sent_ahead: deque[tuple[Request, Any]] = deque()
         api.connect(self._server)
         self._server.probe = (api.probe.path, api.probe.body)
@@ -100,6 +101,8 @@ class ServerAdapter:
         return self._ask(request) if answer is _NOT_SENT else answer
 
     def _ask(self, request: Request) -> Any:
+        if request.renamed and self._takes_new_name:
+            request = request.with_new_name()
         if request.optional and request.path in self._unserved_paths:
             raise NotServed(f"{request.path} is not served")
         try:
@@ -110,6 +113,10 @@ class ServerAdapter:
             self._unserved_paths.add(request.path)
             raise
         except Refused as error:
+            if request.renamed and request.renamed[1] in str(error):
+                self._takes_new_name = True
+                self._server.probe = (self._api.probe.path, self._api.probe.with_new_name().body)
+                return self._ask(request)
             if request.may_refuse or (request.declines and re.search(request.declines, str(error))):
                 raise NotImplementedError(f"the server refused the request ({error})") from None
             raise

@@ -38,6 +38,12 @@ class Request(NamedTuple):
     in_list: tuple[str, str] | None = None
     """The body's field that may hold a list of prompts, and each one's answer, with `*` for its index."""
     stream: Stream | None = None
+    renamed: tuple[str, str] | None = None
+    """A field of the body, and the name that it gets once the server has asked for that name in a refusal."""
+
+    def with_new_name(self) -> "Request":
+        old, new = self.renamed or ("", "")
+        return self._replace(body={new if k == old else k: v for k, v in self.body.items()}, renamed=None)
 
 
 class ServerApi:

@@ -111,10 +111,14 @@ def _pipeline(request: Request) -> str:
     # printf is built into the shell, so the length of its arguments has no limit.
     start = """printf '{%s%s' "$model\""""
     command = f"{start} {shlex.quote(json.dumps(request.body)[1:])} | post {request.path}"
+    if request.renamed is not None:
+        again = f"*{request.renamed[1]}*) {_pipeline(request.with_new_name())} ;;"
+        return f"""reply=$({command})\ncase $reply in\n    {again}\n    *) printf '%s\\n' "$reply" ;;\nesac"""
     if request.then is None:
         return command
     name, second = request.then
     fields = shlex.quote(json.dumps(second.body)[1:-1] + ", ")
-    # sed drops the status line and the opening brace of the first reply, and renames its answer.
-    rest = f"""sed -e '$d' -e 's/^{{//' -e 's/"{request.answer}"/"{name}"/'"""
+    # sed drops the status line, and keeps of the first reply only its answer, a string, under the new name.
+    answer = request.answer.rpartition(".")[2]
+    rest = rf"""LC_ALL=C sed -E -e '$d' -e 's/.*"{answer}": ?("([^"\\]|\\.)*").*/"{name}": \1}}/'"""
     return f"{command} \\\n    | {{ {start} {fields}; {rest}; }} | post {second.path}"
