@@ -95,6 +95,8 @@ class Library:
     # Only for [server]:
     generates: bool = False
     """True if every call generates a token. That may cost money, so the user must cap the number of requests."""
+    counts_only: bool = False
+    """True if the server tells only how many tokens a prompt has."""
     release: ServerRelease | None = None
 
     @property

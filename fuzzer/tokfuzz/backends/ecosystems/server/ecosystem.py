@@ -62,7 +62,7 @@ class Servers(Ecosystem):
             slow_calls=True,
             fixed_tokenizer=True,
             max_size=_MAX_SIZE,
-            counts_only=library.generates,
+            counts_only=library.counts_only,
         )
 
     def listings(self) -> list[Listing]:
