@@ -1,49 +1,59 @@
 """The requests of an OpenAI-compatible server. Each generates one token, and reveals only the prompt's length."""
 
-import json
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
 from tokfuzz.backends.ecosystems.server.chat_request import generation_prompt_body
 from tokfuzz.backends.ecosystems.server.http import Server
+from tokfuzz.backends.ecosystems.server.model_facts import adds_no_tokens, name_the_only_model
 
-
-def _token_count(path: str, body: dict[str, Any]) -> Request:
-    return Request(path, body | {"max_tokens": 1}, "usage.prompt_tokens", int, may_refuse=True)
+_WITHOUT_V1 = "(routes without /v1)"
+"""Shown in place of a version, from which a repro learns where the routes are."""
 
 
 class Api(ServerApi):
-    probe = _token_count("/v1/chat/completions", {"messages": [{"role": "user", "content": "a"}]})
     counts_only = True
+
+    def __init__(self, tokenizer: dict[str, Any]) -> None:
+        super().__init__(tokenizer)
+        self.recall("")
 
     def connect(self, server: Server) -> None:
         """Lists the models instead of sending the probe, which may cost money."""
         listed = server.get("/v1/models").get("data")
-        if not server.model:
-            if not isinstance(listed, list) or len(listed) != 1:
-                raise ConnectionError(f"{server.url} does not list exactly one model; name it with model=")
-            server.model = listed[0]["id"]
+        if listed is None and (listed := server.get("/models").get("data")) is not None:
+            self.recall(_WITHOUT_V1)
+        name_the_only_model(server, listed)
+
+    def recall(self, version: str) -> None:
+        self.version, self._prefix = version, "" if version == _WITHOUT_V1 else "/v1"
+        self.probe = self._chat_count({"messages": [{"role": "user", "content": "a"}]})
 
     def encode(self, text: str, add_special_tokens: bool = False) -> Request:
         if not (add_special_tokens or self._adds_no_tokens):
             raise NotImplementedError("a completion's prompt always gets the special tokens")
-        return _token_count("/v1/completions", {"prompt": text})._replace(optional=True)
+        return self._count("/completions", {"prompt": text})._replace(optional=True)
 
     def chat(self, messages: list[Any], **options: Any) -> Request:
         body = generation_prompt_body(messages, **options)
         if body.pop("chat_template_kwargs"):
             raise NotImplementedError("chat_template_kwargs, which the server may ignore")
-        return _token_count("/v1/chat/completions", body)
+        for message in messages:
+            if "name" in message or "reasoning_content" in message:
+                raise NotImplementedError("a name or reasoning, which the server may drop")
+            if "tool_calls" in message and message["content"]:
+                raise NotImplementedError("content beside tool calls, which the server may drop")
+        return self._chat_count(body)
+
+    def _count(self, route: str, body: dict[str, Any]) -> Request:
+        body = body | {"max_tokens": 1}
+        return Request(self._prefix + route, body, "usage.prompt_tokens", int, may_refuse=True)
+
+    def _chat_count(self, body: dict[str, Any]) -> Request:
+        # The old name goes first: a server that does not know the new one would generate without a limit.
+        return self._count("/chat/completions", body)._replace(renamed=("max_tokens", "max_completion_tokens"))
 
     @cached_property
     def _adds_no_tokens(self) -> bool:
-        """Whether the model is known to put no BOS or EOS around a plain prompt."""
-        if self.tokenizer["format"] != "json":
-            return (self.tokenizer["family"] or "").startswith("kimi")
-        processor = json.loads(Path(self.tokenizer["json_file"]).read_bytes()).get("post_processor")
-        config = Path(self.tokenizer["folder"]) / "tokenizer_config.json"
-        settings = json.loads(config.read_bytes()) if config.exists() else {}
-        adds_by_config = settings.get("add_bos_token") or settings.get("add_eos_token")
-        return (not processor or processor["type"] == "ByteLevel") and not adds_by_config
+        return adds_no_tokens(self.tokenizer)
