@@ -54,7 +54,7 @@ class ComparedServer:
 def by_curl(running, tokenizer, call, folder):
     """What the repro's script and driver make of the call."""
     example = SimpleNamespace(tokenizer=tokenizer, case=(call,))
-    asked = SimpleNamespace(backend=running.backend, version=running.version, example=example, title="a title")
+    asked = SimpleNamespace(backend=running.backend, version=running.version, example=example, title="a title", check="")
     repro = curl_command(asked)
     (folder / "repro.sh").write_text(repro.files["repro.sh"])
     names = {"json": json, "subprocess": subprocess, "Path": Path, "__file__": str(folder / "repro.py")}

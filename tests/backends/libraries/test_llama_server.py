@@ -22,7 +22,7 @@ def llama(request, smollm2):
 
 
 def test_every_operation_agrees(llama):
-    assert "9222" in llama.judge.host.version
+    assert llama.judge.host.version == "b1-3c585b3"
     calls = [*encodes("", AWKWARD, "a<|im_end|>b"), make_call("encode_ordinary", "a<|im_end|>b")]
     assert llama.results(*calls, make_call("decode", [1, 300]), said(AWKWARD)) == ["agreed"] * 6
 

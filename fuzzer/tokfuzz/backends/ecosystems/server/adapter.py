@@ -10,7 +10,7 @@ from typing import Any
 
 from tokfuzz.backends.ecosystems.server.ahead import Answers, outcomes_of_a_death, send_together
 from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
-from tokfuzz.backends.ecosystems.server.http import NotServed, Refused, Server
+from tokfuzz.backends.ecosystems.server.http import NotServed, Refused, Server, ServerError
 from tokfuzz.model.case import Call
 from tokfuzz.model.operations import OPERATIONS
 
@@ -112,12 +112,13 @@ class ServerAdapter:
         except NotServed:
             self._unserved_paths.add(request.path)
             raise
-        except Refused as error:
-            if request.renamed and request.renamed[1] in str(error):
+        except ServerError as error:
+            refused = isinstance(error, Refused)
+            if refused and request.renamed and request.renamed[1] in str(error):
                 self._takes_new_name = True
                 self._server.probe = (self._api.probe.path, self._api.probe.with_new_name().body)
                 return self._ask(request)
-            if request.may_refuse or (request.declines and re.search(request.declines, str(error))):
+            if (refused and request.may_refuse) or (request.declines and re.search(request.declines, str(error))):
                 raise NotImplementedError(f"the server refused the request ({error})") from None
             raise
         if request.then is None:

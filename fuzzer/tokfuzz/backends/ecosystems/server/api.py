@@ -34,7 +34,7 @@ class Request(NamedTuple):
     then: "tuple[str, Request] | None" = None
     """A second request that gives the result, and the field of its body that takes the first answer."""
     declines: str | None = None
-    """A pattern for the refusals that the server makes by design. They mean "unsupported"."""
+    """A pattern for the refusals that the server makes by design, even with status 500. They mean "unsupported"."""
     in_list: tuple[str, str] | None = None
     """The body's field that may hold a list of prompts, and each one's answer, with `*` for its index."""
     stream: Stream | None = None

@@ -17,7 +17,8 @@ from tokfuzz.backends.ecosystems.server.model_facts import adds_no_tokens, name_
 _NO_RESPONSE = {"stream": False, "truncate": False, "options": {"num_predict": 1, "stop": [""]}}
 # Raw mode gives no `context`, so a template passes the prompt through. The empty context keeps out the model's
 # stored messages.
-_TOKENIZE = Request("/api/generate", {"template": "{{ .Prompt }}", "context": [], **_NO_RESPONSE}, "context")
+_AS_IT_IS = {"template": "{{ .Prompt }}", "context": []}
+_TOKENIZE = Request("/api/generate", _AS_IT_IS | _NO_RESPONSE, "context", declines="no input provided")
 
 
 def _rendered(path: str, body: dict[str, Any]) -> Request:
