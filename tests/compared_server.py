@@ -10,11 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from recorded_server import RecordedServer, live, recorded
+from tokfuzz.backends.ecosystems.repro import Example, ReproRequest
 from tokfuzz.backends.ecosystems.server.repro import curl_command
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import make_call
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.files import Tokenizer
 
 HI = [{"role": "user", "content": "Hi"}]
@@ -53,8 +55,8 @@ class ComparedServer:
 
 def by_curl(running, tokenizer, call, folder):
     """What the repro's script and driver make of the call."""
-    example = SimpleNamespace(tokenizer=tokenizer, case=(call,))
-    asked = SimpleNamespace(backend=running.backend, version=running.version, example=example, title="a title", check="")
+    example = Example(tokenizer, (call,), Verdict("diverged", "ids"), frozenset())
+    asked = ReproRequest(running.backend, running.version, "a title", "reference", example, False, 60)
     repro = curl_command(asked)
     (folder / "repro.sh").write_text(repro.files["repro.sh"])
     names = {"json": json, "subprocess": subprocess, "Path": Path, "__file__": str(folder / "repro.py")}

@@ -74,7 +74,9 @@ def _installed(name, *steps):
     def install(folder):
         installs = (["pip", "install", "--python", folder, *step.split()] for step in steps)
         for arguments in (["venv", "--python", sys.executable, folder], *installs):
-            subprocess.run([find_uv_bin(), "-q", *arguments], check=True, env=os.environ | installer_environment())
+            subprocess.run(
+                [find_uv_bin(), "-q", *arguments], check=True, env=os.environ | installer_environment()
+            )
 
     return cached("servers", name, install)
 

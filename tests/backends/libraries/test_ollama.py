@@ -37,7 +37,11 @@ def test_a_prompt_without_ids_or_beyond_the_context_is_unsupported(ollama):
 
 
 def test_what_ollama_rewrites_or_cannot_take_is_not_sent(ollama):
-    calls = [make_call("chat", HI * 2), make_call("chat", [HI[0] | {"name": "a"}]), make_call("decode", [49152])]
+    calls = [
+        make_call("chat", HI * 2),
+        make_call("chat", [HI[0] | {"name": "a"}]),
+        make_call("decode", [49152]),
+    ]
     assert ollama.results(*calls) == ["unsupported"] * 3
     assert not ollama.server.seen
 
@@ -54,7 +58,9 @@ def test_curl_alone_gives_the_same_answers(ollama, tmp_path):
     assert ollama.by_curl(make_call("decode", [1, 300]), tmp_path) == "<|im_start|>om"
 
 
-@pytest.mark.parametrize(("option", "message"), [("", "name it with model="), (",model=x", "serves no model 'x'")])
+@pytest.mark.parametrize(
+    ("option", "message"), [("", "name it with model="), (",model=x", "serves no model 'x'")]
+)
 def test_a_missing_or_wrong_model_is_named(ollama, option, message):
     with pytest.raises(LoadError, match=message):
         host(f"ollama:{ollama.server.url},max_requests=1{option}", ollama.tokenizer).ready()

@@ -27,7 +27,9 @@ def count(openai, call):
 
 def test_counts_agree_and_each_call_asks_for_one_token_of_the_only_model(openai):
     assert openai.results(*encodes(AWKWARD, "a<|im_end|>b"), said(AWKWARD)) == ["agreed"] * 3
-    assert {(body["model"], body["max_tokens"]) for _, body in openai.server.seen} == {(other_servers.SMOLLM2, 1)}
+    assert {(body["model"], body["max_tokens"]) for _, body in openai.server.seen} == {
+        (other_servers.SMOLLM2, 1)
+    }
 
 
 def test_a_prompt_without_ids_is_unsupported(openai):
@@ -49,7 +51,9 @@ def test_routes_are_found_below_any_base_url(openai, base, routes, monkeypatch, 
 
     def moved(method, path, content):
         route = path.removeprefix(routes)
-        return answer(method, f"/v1{route}", content) if route in ("/models", "/chat/completions") else (404, "")
+        return (
+            answer(method, f"/v1{route}", content) if route in ("/models", "/chat/completions") else (404, "")
+        )
 
     monkeypatch.setattr(openai.server, "answer", moved)
     with host(f"openai:{openai.server.url}{base},{OPTIONS}", openai.tokenizer) as running:

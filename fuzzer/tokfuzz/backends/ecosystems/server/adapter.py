@@ -118,7 +118,9 @@ class ServerAdapter:
                 self._takes_new_name = True
                 self._server.probe = (self._api.probe.path, self._api.probe.with_new_name().body)
                 return self._ask(request)
-            if (refused and request.may_refuse) or (request.declines and re.search(request.declines, str(error))):
+            if (refused and request.may_refuse) or (
+                request.declines and re.search(request.declines, str(error))
+            ):
                 raise NotImplementedError(f"the server refused the request ({error})") from None
             raise
         if request.then is None:

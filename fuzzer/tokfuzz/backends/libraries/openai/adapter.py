@@ -6,7 +6,8 @@ from typing import Any
 from tokfuzz.backends.ecosystems.server.api import Request, ServerApi
 from tokfuzz.backends.ecosystems.server.chat_request import generation_prompt_body
 from tokfuzz.backends.ecosystems.server.http import Server
-from tokfuzz.backends.ecosystems.server.model_facts import adds_no_tokens, name_the_only_model
+from tokfuzz.backends.ecosystems.server.model_facts import adds_no_tokens, name_the_only_model, settings_in
+from tokfuzz.tokenizer.tokens import TABLE_FILE
 
 _WITHOUT_V1 = "(routes without /v1)"
 """Shown in place of a version, from which a repro learns where the routes are."""
@@ -33,6 +34,8 @@ class Api(ServerApi):
     def encode(self, text: str, add_special_tokens: bool = False) -> Request:
         if not (add_special_tokens or self._adds_no_tokens):
             raise NotImplementedError("a completion's prompt always gets the special tokens")
+        if self._missing_bytes.issuperset(text.encode(errors="surrogatepass")):
+            raise NotImplementedError("a prompt without ids, from which no model can generate")
         return self._count("/completions", {"prompt": text})._replace(optional=True)
 
     def chat(self, messages: list[Any], **options: Any) -> Request:
@@ -52,8 +55,15 @@ class Api(ServerApi):
 
     def _chat_count(self, body: dict[str, Any]) -> Request:
         # The old name goes first: a server that does not know the new one would generate without a limit.
-        return self._count("/chat/completions", body)._replace(renamed=("max_tokens", "max_completion_tokens"))
+        return self._count("/chat/completions", body)._replace(
+            renamed=("max_tokens", "max_completion_tokens")
+        )
 
     @cached_property
     def _adds_no_tokens(self) -> bool:
         return adds_no_tokens(self.tokenizer)
+
+    @cached_property
+    def _missing_bytes(self) -> frozenset[int]:
+        """The bytes for which the vocabulary has no token."""
+        return frozenset(settings_in(self.tokenizer, TABLE_FILE).get("missing", ()))

@@ -10,7 +10,7 @@ from tokfuzz.backends.ecosystems.server.http import Server
 from tokfuzz.backends.ecosystems.server.model_facts import is_from_mistral, settings_in
 
 _OWN_RENDERERS = re.compile(r"DeepseekV4|ErgoForCausalLM|Inkling|Ernie5_5|^deepseekv(32|4|41)$")
-"""The architectures and tool-call parsers for which SGLang builds prompts with its own code, and not with the template."""
+"""The architectures and tool-call parsers for which SGLang builds prompts with code of its own."""
 
 
 class Api(ServerApi):
@@ -38,7 +38,9 @@ class Api(ServerApi):
 
     def chat(self, messages: list[Any], **options: Any) -> Request:
         if self._own_renderer:
-            raise NotImplementedError(f"SGLang renders {self._own_renderer} chats without the model's template")
+            raise NotImplementedError(
+                f"SGLang renders {self._own_renderer} chats without the model's template"
+            )
         if any(message["role"] == "user" and "name" in message for message in messages):
             raise NotImplementedError("a user's name, which the server drops")
         return Request("/tokenize", generation_prompt_body(messages, **options), may_refuse=True)
