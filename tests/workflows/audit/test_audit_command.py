@@ -77,6 +77,14 @@ def test_it_passes_only_if_every_record_was_compared(tmp_path, last_line, status
     assert "0 of 3 prompts change" in done.stderr
 
 
+@pytest.mark.integration
+def test_the_notes_say_how_a_file_was_read_and_what_was_not_compared(tmp_path):
+    (tmp_path / "prompts.txt").write_text("one\ntwo\n")
+    _, document = audit(tmp_path, "Faithful", "prompts.txt", "--reference", "tokenizers")
+    assert "prompts.txt is read as one prompt" in document["notes"][0]
+    assert "add_special_tokens is not compared" in document["notes"][1]
+
+
 def test_a_report_never_overwrites_the_prompts(tmp_path):
     log = write_log(tmp_path / "log.jsonl", prompts(1))
     assert tokfuzz("audit", "builtin", log, "--junit", "log.jsonl", cwd=tmp_path).returncode == 2

@@ -111,10 +111,28 @@ def test_a_list_reads_alike_wherever_the_buffer_ends(saved, monkeypatch):
         ("p.txt", '{"prompt": "a"} gives an error', None, ['{"prompt": "a"} gives an error']),
         ("p.md", "[1] text, images\nand more", None, ["[1] text, images\nand more"]),
         ("p.json", '{"prompts": ["a", "b"]}', None, ["a", "b"]),
+        (
+            "p.csv",
+            "prompt\na\nb\nText, please\nyes, sure\n",
+            "prompt",
+            ["a", "b", "Text, please", "yes, sure"],
+        ),
+        ("p.csv", "1,2\n2,b\n", "2", ["2", "b"]),
+        ("p.json", '[{"role": "cook", "ask": "a"}, {"role": "vet", "ask": "b"}]', "ask", ["a", "b"]),
     ],
 )
 def test_less_usual_files(saved, name, content, field, expected):
     assert texts(saved(name, content, field)) == expected
+
+
+def test_rows_that_are_taken_for_titles_are_mentioned(saved):
+    assert "line 4 is read as the header" in saved("p.csv", SAVED["title.csv"]).note
+    assert saved("p.csv", SAVED["hint.csv"]).note is None
+
+
+def test_a_key_that_reads_like_a_prompt_is_no_id(saved):
+    file = saved("p.json", json.dumps({SECRET: {"text": "a"}, "chats/7": {"text": "b"}}))
+    assert [record.id for record in file.records()] == [None, "chats/7"]
 
 
 def test_a_conversation_in_parquet_has_no_fields_of_its_neighbours(saved):
@@ -176,8 +194,21 @@ def test_damage_that_ends_the_reading_is_a_last_record(saved, name, content):
         ("p.parquet", parquet(ROWS)[:-9], None, "damaged"),
         ("p.xlsx", b"PK\x03\x04", None, "save the sheet as CSV"),
         ("p.csv", "prompt\n\n", None, "holds no prompts"),
+        ("p.csv", "message\n" + f"{SECRET}\n" * 5 + "Question\nb\n", None, "Choose one of message with"),
+        ("p.csv", f"id,message\n1,{SECRET}\n\n2,text\n3,b\n", None, "Choose one of id, message with"),
+        (
+            "p.csv",
+            f'who,message\nKim,{SECRET}\n"a\nb",text\nLee,b\n',
+            None,
+            "Choose one of who, message with",
+        ),
+        ("p.json", f'[{{"role": "cook", "ask": "{SECRET}"}}]', None, "Choose one of role, ask with"),
+        ("p.jsonl", f'{{"messages": [{{"role": "user", "parts": ["{SECRET}"]}}]}}', None, "has no content"),
+        ("p.csv", f"n,conversation\n1,\"[{{'role': '{SECRET}'}}]\"\n", None, "not valid JSON"),
+        ("p.jsonl", f'{{"op": "encode", "text": "a", "{SECRET}": 1}}', None, "is not a field of encode"),
+        ("p.csv", "prompt\na\nb\nText, please\nyes, sure\n", None, "line 1 or line 4 may be the header"),
     ],
-    ids=range(15),
+    ids=range(23),
 )
 def test_a_file_without_a_readable_record_is_refused_without_quoting_it(saved, name, content, field, message):
     with pytest.raises(TokfuzzError) as error:

@@ -110,6 +110,8 @@ def test_shapes(tmp_path, shape):
         ({"x": {"Query Text": "a"}}, "x.query_text", A),
         ({"x.y": "a", "x": {"y": "b"}}, "x.y", A),
         ({"turns": ["a", "b"]}, "turns.-1", B),
+        ({"chat": json.dumps([USER])}, "chat", chat(USER)),
+        ({"prompt": json.dumps([USER])}, "prompt", Call("encode", json.dumps([USER]))),
         ({"chosen": [USER], "rejected": [SYSTEM], "system": "Be brief"}, "chosen", chat(SYSTEM, USER)),
         ({"old": {"prompt": "a"}, "new": {"prompt": "b"}}, "new", B),
     ],

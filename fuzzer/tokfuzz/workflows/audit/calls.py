@@ -1,4 +1,4 @@
-"""Decides which calls stand for a record on a candidate: those that were read, or the nearest that it offers."""
+"""Chooses the calls that a candidate gets for a record. Without `chat`, for example, it encodes the rendered prompt."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -18,14 +18,14 @@ class CallChooser:
         self._adds_other_markers = cache(self._test_added_markers)
 
     def habits(self, spec: str) -> tuple[bool, bool]:
-        """Candidates with equal habits are sent the same calls."""
+        """What decides a candidate's calls. Candidates with the same value can share the reference's answers."""
         return self._lacks_chat(spec), self._adds_other_markers(spec)
 
     def cases_for(
         self, spec: str, cases: Sequence[Case], notes: set[str]
     ) -> tuple[list[Case], dict[int, str]]:
-        """A case for each of `cases`, and by index the reasons for those that are empty. `notes` gains what the user
-        must know about the choice."""
+        """The calls to send for each of `cases`. If a case cannot be compared, it gets none, and the dict gives the
+        reason under its index. What the user must know about the choice is added to `notes`."""
         chosen = list(cases)
         reasons: dict[int, str] = {}
         if self._adds_other_markers(spec):
@@ -76,7 +76,7 @@ class CallChooser:
             return list(rendered.cases)
         if not rendered.cases and len(rendered.not_rendered) == 1:
             return [reason for reason in rendered.not_rendered for _ in conversations]
-        # The result does not say which of the conversations gave no prompt.
+        # The result does not say which conversations gave no prompt, so each is rendered again on its own.
         return [result for case in conversations for result in self._rendered([case])]
 
 

@@ -22,7 +22,8 @@ from tokfuzz.triage.chance import was_killed
 from tokfuzz.workflows.audit.calls import CallChooser
 
 NEIGHBOURS = 16
-"""How many records run again before a unit's first one, and how many calls before a change that needs them."""
+"""A cache bug shows only after earlier calls. So this many records run again before a unit's first record, and this
+many calls before the replay of a change that does not show on its own."""
 _HISTORY_CHUNK = 64
 """Changes share their earlier calls in chunks of this size, since a copy for each would take quadratic memory."""
 _BOTH_REFUSE = "the reference and the backend both raise an error on it"
@@ -44,7 +45,7 @@ class Comparison:
     changed: dict[int, Differs] = field(default_factory=dict)
     skipped: dict[int, str] = field(default_factory=dict)
     mismatches: list[tuple[int | None, Mismatch]] = field(default_factory=list)
-    """What triage must explain. There is no index if the record does not count as changed."""
+    """What triage must explain, each with its record's index, or None if that record does not count as changed."""
     notes: set[str] = field(default_factory=set)
     away: dict[str, str] = field(default_factory=dict)
     """For each host that was asked, why it gave no answer to its latest call; empty if it answered."""
@@ -191,7 +192,7 @@ def _differs(verdict: Verdict) -> bool:
 
 
 def _why_not_compared(spec: str, verdict: Verdict, replay: Verdict | None) -> str:
-    """Empty if the verdict stands. A wrong answer that no replay repeats stands too, as it does in a campaign."""
+    """Empty if the call counts as compared. A wrong answer counts even if no replay repeats it, as in a campaign."""
     if verdict.result == "agreed":
         return _BOTH_REFUSE if isinstance(verdict.actual, Failure) else ""
     if replay is None or replay.result != "agreed":

@@ -43,9 +43,6 @@ def run_audit(
     The settings that describe a campaign's search are ignored. Setting `stop` ends the audit as Ctrl-C does.
     """
     files = [(str(path), PromptFile(path, field, format_name)) for path in dict.fromkeys(paths)]
-    for _, file in files:
-        if file.note:
-            listener(Notice(file.note, "warning"))
     assignment = Assignment(_lineup(settings, listener), 0, (), worker_class=AuditWorker)
     write_folder, stop = folder_writer(settings.dir), stop or threading.Event()
 
@@ -64,6 +61,7 @@ def run_audit(
             pool = stack.enter_context(closing(LocalPool(assignment, workers)))
             coordinator = Coordinator(assignment, pool, stretches, (store, log), emit, listener, stop.is_set)
             report = coordinator.run(tuple(name for name, _ in files), settings.backends)
+            report = replace(report, notes=(*(file.note for _, file in files if file.note), *report.notes))
             save_audit(settings.dir, report)
         yield report, log
 

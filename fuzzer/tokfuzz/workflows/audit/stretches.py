@@ -19,7 +19,7 @@ _Pair = tuple[Piece | None, Piece]
 
 
 class Stretches:
-    """Only one stretch for each worker is in memory at a time."""
+    """A stretch is `STRETCH_PIECES` pieces in a row. Only one for each worker is in memory at a time."""
 
     def __init__(self, files: Sequence[tuple[str, PromptFile]]) -> None:
         self._files = files

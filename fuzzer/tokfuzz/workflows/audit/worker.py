@@ -1,4 +1,4 @@
-"""A campaign's worker that parses and compares records, where the other generates cases."""
+"""The worker of an audit. It is a campaign's worker that parses and compares records instead of generating cases."""
 
 import gc
 import math
@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 
 from tokfuzz.campaign import units
 from tokfuzz.campaign.worker.worker import Worker
-from tokfuzz.compare.preflight import compared_with_itself, preflight, require_comparison
+from tokfuzz.compare.preflight import notices, preflight, require_comparison
 from tokfuzz.model.audit import Change, RecordName, Skipped
 from tokfuzz.model.finding import AUDIT
 from tokfuzz.workflows.audit.calls import CallChooser
@@ -16,7 +16,7 @@ from tokfuzz.workflows.audit.comparison import NEIGHBOURS, compare_records
 from tokfuzz.workflows.audit.units import Audit, Audited
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Records make no cycles. At Python's default, looking for some would take a third of a worker's time."""
+"""Records hold no reference cycles. At its default threshold, the garbage collector would take a third of the time."""
 
 
 class AuditWorker(Worker):
@@ -29,12 +29,7 @@ class AuditWorker(Worker):
         bench = self._bench
         preflight(bench.ready())
         require_comparison(bench)
-        notes = compared_with_itself(bench) + [
-            f"{spec} reveals only counts of tokens, so wrong ids of the right number pass."
-            for spec, host in bench.candidates.items()
-            if host.backend.counts_only
-        ]
-        return units.Ready(bench.describe(), {}, {}, tuple(notes))
+        return units.Ready(bench.describe(), {}, {}, tuple(notices(bench)))
 
     def _do(self, unit: units.Unit, update: units.Update) -> units.Result:
         if isinstance(unit, Audit):

@@ -14,6 +14,8 @@ _SHAREGPT_ROLES = {
     **dict.fromkeys(("observation", "function_response"), "tool"),
 }
 _TEXT_PARTS = ("input_text", "output_text")
+_ABOUT_A_MESSAGE = ("role", "name", "id", "type", "status", "tool", "tool_call_id", "refusal")
+_IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "tools", "reasoning", "reasoning_content", "thinking")
 
 
 def is_message(item: Any) -> bool:
@@ -22,6 +24,16 @@ def is_message(item: Any) -> bool:
     return (
         "role" in item or ("from" in item and "value" in item) or _type_of(item).startswith("function_call")
     )
+
+
+def misplaced_text(item: Any) -> str | None:
+    """The key of a message's text if it is not `content`, as in Gemini's `parts`. A template would see no text."""
+    if not isinstance(item, dict) or "role" not in item or item.get("content") is not None:
+        return None
+    if any(map(item.get, _IN_PLACE_OF_CONTENT)):
+        return None
+    filled = (key for key, value in item.items() if value and isinstance(value, str | list | dict))
+    return next((key for key in filled if key not in _ABOUT_A_MESSAGE), None)
 
 
 def _type_of(item: Any) -> str:

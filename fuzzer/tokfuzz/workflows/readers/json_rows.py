@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from tokfuzz.model.text import has_surrogate
-from tokfuzz.workflows.readers import shapes
+from tokfuzz.workflows.readers import names, shapes
 from tokfuzz.workflows.readers.source import MAX_RECORD, NOT_UTF8, TOO_LARGE, Row, Source, Unreadable
 
 # If several files were joined with `cat`, a byte order mark can open any line.
@@ -113,12 +113,18 @@ def _members(document: dict[str, Any], field: str | None) -> list[Member]:
     if field is not None and shapes.has_field(document, field):
         return []
     if all(isinstance(value, dict) and not shapes.is_part_of_log(key) for key, value in document.items()):
-        return [Member(json.dumps(value), name) for name, value in document.items()]
+        return [Member(json.dumps(value), _as_id(name)) for name, value in document.items()]
     if shapes.is_request(document):
         return []
     lists = [key for key, value in document.items() if shapes.is_list_of_records(key, value)]
     others = shapes.fields_with_text({key: value for key, value in document.items() if key not in lists})
     return [Member(json.dumps(value), None, others) for key in lists for value in document[key]]
+
+
+def _as_id(key: str) -> str | None:
+    """Ids are shown even with --no-text, and a key that reads like a sentence may be a prompt."""
+    is_sentence = " " in key or not key.isascii()
+    return None if is_sentence and not names.is_name(key) else key
 
 
 class _Scanner:

@@ -84,7 +84,8 @@ class RecordBatch:
             ):
                 key, id_key, others = plain
                 text, plain_id = value[key], value[id_key] if id_key else None
-                if type(text) is str and 0 < len(text) <= MAX_CHARACTERS:
+                is_text = type(text) is str and not (self.field and shapes.looks_like_messages(text))
+                if is_text and 0 < len(text) <= MAX_CHARACTERS:
                     if others:
                         around = (
                             *[name for other, name in others if shapes.holds_text(value[other])],
@@ -131,6 +132,11 @@ class PromptFile:
             )
         if self.format_name == "csv":
             self._layout = tables.find_layout(self._source, field)
+            if self._layout.titles:
+                self.note = (
+                    f"{self.path}: line {self._layout.skipped_lines} is read as the header, and what stands above "
+                    "it as a title. If that is wrong, name the column with --field."
+                )
         elif self.format_name == "text" and format_name is None and len(self._source.head()) > 1:
             self.note = f"{self.path} is read as one prompt. --format lines reads each line as one."
         self._check_start()
@@ -228,7 +234,7 @@ class PromptFile:
             if record.problem is None or "--field" in record.problem
         ]
         if any(record.problem is None and first == "{" for record, first in records):
-            # Prose may quote a request. A log's other lines are mostly JSON too.
+            # One readable request is not enough, since prose may quote one. In a log, most lines are objects.
             return 2 * sum(first == "{" for first in opening) > len(batch) and (
                 kind == "jsonl" or len(batch) > 2 or len(records) == len(batch)
             )

@@ -31,6 +31,11 @@ MAX_ENVELOPES = 5
 
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
 _QUOTED_VALUE = re.compile(r', not .*| is ".*"(?=;)', re.DOTALL)
+_UNKNOWN_KEY = re.compile(r"(?<=\]\.).*(?= is not a field of )", re.DOTALL)
+_MESSAGE_LIST = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from|value)["']""")
+"""How a list of messages opens in a table's cell, as JSON or as Python prints it."""
+_TEXTS = ("prompt", "text")
+"""Fields whose string is the prompt itself, even if it looks like a list of messages."""
 
 Fields = dict[str, Any]
 
@@ -96,10 +101,14 @@ def plain_text(keys: tuple[str, ...], field: str | None) -> PlainText | None:
     key = field if field in keys else known.prompts[0] if field is None and known.prompts else None
     if key is None or not known.simple or len(known.ids) > 1 or folded(key) in _CONVERSATIONS:
         return None
-    if field is None and folded(key) not in ("prompt", "text"):
+    if field is None and folded(key) not in _TEXTS:
         return None
     others = tuple((other, names.shown(other)) for other in known.others if other != key)
     return PlainText(key, known.ids[0] if known.ids else None, others)
+
+
+def looks_like_messages(text: str) -> bool:
+    return _MESSAGE_LIST.match(text) is not None
 
 
 def read_prompt(record: Any, field: str | None) -> Prompt:
@@ -222,8 +231,12 @@ def _read_field(request: Fields, key: str, prefix: str, chosen: bool = False, ur
     name, value = folded(key), request[key]
     if name in ("calls", "op") and not chosen:
         return Prompt(_checked(request if name == "calls" else {"calls": [request]}, ""), is_case=True)
-    if name in _CONVERSATIONS:
+    if name in _CONVERSATIONS or (
+        chosen and name not in _TEXTS and isinstance(value, str) and looks_like_messages(value)
+    ):
         value = _unpacked(value)
+        if isinstance(value, str) and looks_like_messages(value):
+            raise Unreadable(f"{prefix}{names.shown(key)} holds a list of messages that is not valid JSON")
     if name == "input" and isinstance(value, str) and not chosen and _is_for_responses(request, url):
         value = [{"role": "user", "content": value}]
     used: tuple[str, ...] = (key,)
@@ -255,6 +268,12 @@ def _is_for_responses(request: Fields, url: Any) -> bool:
 
 
 def _read_conversation(request: Fields, key: str, items: list[Any], prefix: str) -> Prompt:
+    for index, item in enumerate(items):
+        if (other := conversations.misplaced_text(item)) is not None:
+            where = f"{prefix}{names.shown(key)}[{index}]"
+            raise Unreadable(
+                f"{where} has no content; if {names.shown(other)} is its text, rename that field"
+            )
     by_name = _classify(tuple(request)).by_name
     used, left_out = [key], list[str]()
     messages = conversations.chat_messages(items, left_out)
@@ -285,7 +304,7 @@ def _checked(case: Fields, prefix: str) -> Case:
     try:
         return case_from_json(case, "")
     except TokfuzzError as error:
-        problem = str(error).removeprefix(": ")
+        problem = _UNKNOWN_KEY.sub(lambda found: names.shown(found[0]), str(error).removeprefix(": "))
         if len(case["calls"]) == 1:
             problem = problem.replace("calls[0].", prefix, 1).replace("calls[0] ", "it ", 1)
         unquoted = _QUOTED_VALUE.sub(lambda found: "" if found[0][0] == "," else " is unknown", problem)
@@ -332,7 +351,9 @@ def is_request(record: Fields) -> bool:
 
 
 def is_bare_message(value: Any) -> bool:
-    return conversations.is_message(value) and not is_request(value)
+    """A record of a data set may have a `role` too, such as the job of whoever asks."""
+    is_message = conversations.is_message(value) and conversations.misplaced_text(value) is None
+    return is_message and not is_request(value)
 
 
 def is_list_of_records(key: str, value: Any) -> bool:

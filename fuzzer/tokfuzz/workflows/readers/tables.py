@@ -17,6 +17,8 @@ _SEPARATORS = ",;\t|"
 # A spreadsheet quotes only its own separator, and a table of one column does not show which that is. Such a table
 # is therefore split at a character that decoded text cannot hold.
 _NO_SEPARATOR = "\ud800"
+_MOST_TITLES, _MOST_TITLES_SET_APART = 2, 9
+"""How many rows may stand above a doubtful header: directly, and with a blank row between."""
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -29,6 +31,10 @@ class Layout(NamedTuple):
     """Whether there are several columns, and each of the first rows has them all."""
     spaced: bool = False
     """Whether a space follows each separator, as in a table that was typed."""
+    titles: int = 0
+    """How many rows above the header are not blank."""
+    is_near_top: bool = True
+    """Whether those rows are few enough to be titles, if their width does not show that they are."""
 
     @property
     def named(self) -> int:
@@ -38,6 +44,7 @@ class Layout(NamedTuple):
 class _Sampled(NamedTuple):
     last_line: int
     cells: list[str]
+    follows_blank: bool
 
     @property
     def filled(self) -> int:
@@ -58,6 +65,9 @@ def find_layout(source: Source, field: str | None) -> Layout:
         # What looks like a header of one column may be a title, such as "Prompts", above the real one.
         wider = (each for each in layouts if each.regular and each.named > 1)
         best = first if first.named > 1 else next(wider, first)
+        if best is not first and not best.is_near_top and field is None:
+            lines = f"line {first.skipped_lines} or line {best.skipped_lines}"
+            raise TokfuzzError(f"{source.path}: {lines} may be the header; name the column with --field")
         return best if len(best.columns) > 1 else best._replace(separator=_NO_SEPARATOR)
     separator, rows = max(samples.items(), key=lambda item: _regularity(item[1]))
     if not rows:
@@ -73,7 +83,8 @@ def _sample(head: list[str], separator: str, skipped: int) -> list[_Sampled]:
     reader = csv.reader(head[skipped:], delimiter=separator)
     rows: list[_Sampled] = []
     with suppress(csv.Error):
-        rows.extend(_Sampled(skipped + reader.line_num, cells) for cells in reader)
+        for cells in reader:
+            rows.append(_Sampled(skipped + reader.line_num, cells, bool(rows) and not rows[-1].filled))
     return [row for row in rows if row.filled]
 
 
@@ -90,14 +101,18 @@ def _layouts(separator: str, rows: list[_Sampled], field: str | None) -> Iterato
         if not shapes.names_a_prompt([*columns, *_keys(columns)], field):
             continue
         # Only titles may stand above the header, or else a cell that says "text" would pass for one. A title is
-        # narrower than the header, or set apart from it by a blank row.
-        above = rows[:index]
-        set_apart = bool(above) and row.last_line - above[-1].last_line > 1 and index < 10
-        if set_apart or all(title.filled < max(2, row.filled) for title in above):
+        # narrower than the header, or set apart from it by a blank row. In a table of one column every row is as
+        # narrow as a title, so there the header must be near the top. A row that holds a number is a record.
+        if index and field is None and any(map(str.isdecimal, columns)):
+            continue
+        set_apart = row.follows_blank and index <= _MOST_TITLES_SET_APART
+        near_top = set_apart or index <= _MOST_TITLES
+        narrower = all(title.filled < max(2, row.filled) for title in rows[:index])
+        if set_apart or (narrower and (near_top or row.filled > 1 or field is not None)):
             below = rows[index + 1 :][:20]
             regular = len(columns) > 1 and {len(other.cells) for other in below} == {len(columns)}
             spaced = len(columns) > 1 and all(cell.startswith(" ") for cell in row.cells[1:])
-            yield Layout(separator, columns, row.last_line, regular, spaced)
+            yield Layout(separator, columns, row.last_line, regular, spaced, index, near_top)
 
 
 def _no_header(rows: list[_Sampled], field: str | None) -> str:
@@ -128,6 +143,7 @@ def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
             continue
         if (
             len(keys) > 1
+            and not layout.columns[-1].isdecimal()
             and cells[1:] == layout.columns[1:]
             and cells[0].lstrip("\ufeff") == layout.columns[0]
         ):
