@@ -107,7 +107,7 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
     if not finding.confirmed_cold:
         rows.append(("caution", "Not confirmed cold: a server cannot be restarted."))
     if finding.private:
-        rows.append(("private", "It may derive from your imported prompts."))
+        rows.append(("private", "It may derive from your own prompts."))
     if full:
         rows += [
             ("varies" if i == 0 else "", line) for i, line in enumerate(about.varies if show_text else ())

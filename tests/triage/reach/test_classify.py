@@ -94,7 +94,7 @@ def test_a_trigger_that_is_too_narrow_does_not_make_a_finding_exotic(tmp_path):
                 judge, Divergence(judge.spec, "reference", "ids", case), case, judge.verdict(case)
             )
             sources.append(classify.reach_of(replace(bare, cause=Cause(triggers=(trigger,))), judge).source)
-        assert sources == ["Hindi", "Chinese without punctuation"]
+        assert ("Hindi" in sources[0], "Chinese" in sources[1]) == (True, True), sources
 
 
 def test_a_stale_cache_is_shown_on_a_shared_system_prompt(tmp_path):

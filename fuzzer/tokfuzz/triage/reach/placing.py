@@ -34,10 +34,11 @@ def natural_texts(finding: Finding, triggers: Sequence[Trigger], tokens: TokenTa
     yield from short_texts().items()
     yield from marked_texts(tokens)
     sizes = _sizes(finding, triggers)
-    for size in sorted({80, 700, *sizes}):
-        yield from long_texts.runs(size)
+    yield from long_texts.runs(80)
     for size in sizes:
         yield from long_texts.documents(size)
+    for size in sorted({700, *sizes}):
+        yield from long_texts.runs(size)
 
 
 def placed_texts(finding: Finding, triggers: Sequence[Trigger], tokens: TokenTable) -> Iterator[Labelled]:
