@@ -97,6 +97,7 @@ def test_a_trigger_that_is_too_narrow_does_not_make_a_finding_exotic(tmp_path):
         assert ("Hindi" in sources[0], "Chinese" in sources[1]) == (True, True), sources
 
 
+@pytest.mark.integration
 def test_a_stale_cache_is_shown_on_a_shared_system_prompt(tmp_path):
     with bench_with(tmp_path, "last, encode = (None, None), StaleCache.encode") as bench:
         reach = finding_for(bench, "\x00" * 300 + "a", "\x00" * 300 + "b").reach
@@ -104,6 +105,7 @@ def test_a_stale_cache_is_shown_on_a_shared_system_prompt(tmp_path):
         assert judge_of(bench).verdict(reach.example, cold=True).diverged
 
 
+@pytest.mark.integration
 def test_a_decoder_is_tried_on_the_ids_of_everyday_text(tmp_path):
     method = "def decode(self, ids, skip): return self.tokenizer.decode(ids, skip).replace('\\t', ' ')"
     with bench_with(tmp_path, method) as bench:

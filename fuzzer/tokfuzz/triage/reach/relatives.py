@@ -10,6 +10,7 @@ from typing import Any
 
 from tokfuzz.model.characters import coarse_class
 from tokfuzz.model.finding import Finding
+from tokfuzz.triage.order import unusual_characters
 from tokfuzz.triage.reach.repertoire import representatives, sample_characters
 from tokfuzz.triage.symptom import main_text
 from tokfuzz.triage.triggers.slots import character_class
@@ -33,7 +34,7 @@ def with_relatives(finding: Finding) -> Finding | None:
 
 def _widened(finding: Finding) -> Iterator[dict[str, Any]]:
     text = main_text(finding.case[-1])
-    unusual = "".join({c for c in text if not (c.isascii() and (c.isprintable() or c in "\t\r\n"))})
+    unusual = unusual_characters("".join(set(text)))
     for data in finding.cause.triggers:
         conditions = {name: data[name] for name in _CONDITIONS if name in data}
         if data["type"] == "run" and "plain_id" not in data:
