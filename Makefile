@@ -3,6 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv pip install --quiet --python $(VENV)
 
+# The tests start tokfuzz hundreds of times, which takes twice as long if no bytecode may be cached.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: fuzz test test-integration test-heavy lint docs known lock
 
 # Status 1 means that the campaign found something, which is its job.

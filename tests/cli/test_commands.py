@@ -83,6 +83,7 @@ def test_the_life_cycle_of_a_finding(tmp_path):
         assert (status, words in said) == (1, True)
 
 
+@pytest.mark.integration
 def test_merged_findings_are_listed_as_one(tmp_path):
     first, second = findings_of(
         tmp_path, planted(tmp_path, "TwoBugs"), wanted=2, families=["whitespace", "runs"]

@@ -43,6 +43,7 @@ def triaged(tokenizer, spec, failure):
         return triage(bench, divergence, [], 60, 1000).result
 
 
+@pytest.mark.integration
 def test_only_the_hang_is_blamed_on_a_backend_whose_replays_all_agree(tmp_path, builtin, monkeypatch):
     monkeypatch.setattr(chance, "_REPEAT_SECONDS", 0.05)
     spec = planted(tmp_path, "Faithful")

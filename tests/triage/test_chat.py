@@ -42,6 +42,7 @@ def test_a_title_claims_only_what_was_tried(findings_for):
     assert finding.title.endswith("in chat for empty text")
 
 
+@pytest.mark.integration
 def test_an_edit_to_every_prompt_does_not_hide_a_second_edit(findings_for):
     edited = TEMPLATE.replace("] ", "]: ").replace("m.content", "m.content | trim")
     always, trims = findings_for(edited, "Hello ", "Hello ", "Other words", "More \n")

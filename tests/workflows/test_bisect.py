@@ -72,6 +72,7 @@ def test_the_good_release_is_the_edge_if_none_before_it_is_good(history, expecte
     assert edge(releases, lambda release: STATES[history[int(release)]], ends_good=True) == expected
 
 
+@pytest.mark.integration
 def test_a_users_file_has_no_releases(tmp_path, builtin):
     finding = store_case(tmp_path, builtin, planted(tmp_path, "Raises"), Call("encode", "\0"))
     done = tokfuzz("bisect", finding.id, "--dir", tmp_path)

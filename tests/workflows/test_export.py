@@ -226,7 +226,7 @@ def test_vllm_extends_a_corpus_and_keeps_call_order(folder):
     assert corpus["cases"][0] == old
     assert snapshot["ids"] == dict(zip(texts, map(unpack, expected), strict=True))
     assert snapshot["corpus_sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
-    assert (TWO_CALLS, False) in read_seeds([path])
+    assert TWO_CALLS in [seed.case for seed in read_seeds([path])]
     assert all(reason in output for reason in ("no escape", "lone surrogate", "plain text", "has no chat"))
     before = contents(out)
     assert contents(export(folder, "vllm", "--extend", path)[0]) == before

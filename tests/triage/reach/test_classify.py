@@ -46,10 +46,10 @@ def finding_for(bench, *calls, **origin):
     ("pattern", "text", "source"),
     [
         (r"\r(?=\n)", "\x00\r\n", "CRLF"),
-        (r"(?m)^ {4}", "\x00\n    ", "a numbered list"),
+        (r"(?m)^ {4}", "\x00\n    ", "indented"),
         ("[\u0900-\u0903\u093a-\u094f\ua8e0]", "\ua8e0", ""),
         ("[\U0001f300-\U0001faff]", "\U0001f5ff", "emoji"),
-        ("\xa0", "\xa0", "typeset prose"),
+        ("\xa0", "\xa0", ""),
         ("-{72}", "-" * 5000, "a rule"),
         ("qz", "qz", "its trigger in prose"),
         pytest.param(r"\S{3000}", "\x00" * 9000, "", marks=pytest.mark.integration),

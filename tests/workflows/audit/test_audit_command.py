@@ -36,6 +36,7 @@ def changes_of(document):
     return [(change["file"], change["record"]) for change in document["backends"][0]["changes"]]
 
 
+@pytest.mark.integration
 def test_it_names_each_changed_and_each_unreadable_record_and_shows_no_text(tmp_path):
     records = prompts(600)
     for number in (3, 251, 600):

@@ -99,6 +99,7 @@ def test_errors_name_the_place(tmp_path, name, content, message):
     assert message in str(error.value)
 
 
+@pytest.mark.integration
 def test_prompts_are_private_unless_declared_public_and_a_bad_file_adds_nothing(tmp_path):
     for name, content in {"a.txt": "mine", "b.txt": "shared", "c.txt": "lost", "d.jsonl": "{"}.items():
         (tmp_path / name).write_text(content)
