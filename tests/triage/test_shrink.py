@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tokfuzz.model.case import Call
 from tokfuzz.model.text import to_parts
-from tokfuzz.triage.passes import delete, lower, shrink_text
 from tokfuzz.triage.shrink import Shrinker
+from tokfuzz.triage.shrink_passes import delete, lower, shrink_text
 
 
 def shrunk(case, test):

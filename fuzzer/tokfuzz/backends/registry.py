@@ -176,4 +176,4 @@ def default_reference(tokenizer: Tokenizer, backend: Backend, op: str) -> str | 
         return None
     if kimi and backend.pipeline and not operation.formats:
         return "kimi"
-    return next(name for name, library in libraries.items() if tokenizer.format in library.reference_for)
+    return next((name for name, one in libraries.items() if tokenizer.format in one.reference_for), None)

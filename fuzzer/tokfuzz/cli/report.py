@@ -45,7 +45,7 @@ def report(
 
 
 def status(folder: options.Dir = None, as_json: options.Json = False) -> None:
-    """Show the running, finished and killed campaigns of a folder."""
+    """Show the latest campaign on each tokenizer and set of backends: running, finished or killed."""
     from tokfuzz.output.status import status_document, status_heading, status_rows
     from tokfuzz.output.terminal import make_console, print_rows
     from tokfuzz.store.campaigns import CampaignLog

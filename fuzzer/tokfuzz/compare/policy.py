@@ -18,7 +18,7 @@ from tokfuzz.model.payloads import IDS
 from tokfuzz.model.results import unpack
 from tokfuzz.model.text import has_surrogate
 
-Answers = Callable[[Call], Outcome]
+OutcomeLookup = Callable[[Call], Outcome]
 """Looks up the outcome of a call that an excuse has asked for."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -35,14 +35,14 @@ class Excuse:
     """The call without the thing that the policy is about. The backend must agree on it."""
     asks: Sequence[Call] = ()
     """Calls for the reference, from whose answers `leeway` is made."""
-    leeway: Callable[[Answers], Json] | None = None
+    leeway: Callable[[OutcomeLookup], Json] | None = None
     """How far the backend's answer may stray, as `leeway.py` describes. None if any answer will do."""
     alone: Sequence[Call] = ()
     """Each unknown id as a call of its own."""
     whole: Call | None = None
     """A stream's ids as one `decode`."""
-    control: Call | None = None
-    """A plain call that the reference must answer. If it refuses this call too, it is broken and excuses nothing."""
+    sanity_call: Call | None = None
+    """A plain call that the reference must answer. If that fails too, the original call counts as not tested."""
     proven: bool = False
     """The two outcomes themselves show that all the rest agrees, so no experiment is needed."""
 
@@ -74,7 +74,7 @@ def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: T
             leeway["tail"] = 0 if beside_rest else flaws.tail()
         return leeway
 
-    def leeway(reference: Answers) -> Json:
+    def leeway(reference: OutcomeLookup) -> Json:
         text = reference(known)
         return around(text) if isinstance(text, str) else around(reference(rest), beside_rest=True)
 
@@ -107,7 +107,7 @@ def _lone_surrogates(
     if isinstance(actual, Failure):
         return Excuse("lone surrogates", readings[0])
 
-    def leeway(reference: Answers) -> Json:
+    def leeway(reference: OutcomeLookup) -> Json:
         outcomes = [o for o in dict.fromkeys(map(reference, readings)) if not isinstance(o, Failure)]
         return {"may_raise": True, "answers": [outcome_to_json(outcome, call.op) for outcome in outcomes]}
 
@@ -136,7 +136,7 @@ def _invalid_conversation(
     """The model's chat template refuses the conversation, so there are no right ids."""
     if not call.operation.uses_template or not isinstance(expected, Failure):
         return None
-    return Excuse("conversations that the reference refuses", control=_PLAIN_CONVERSATION)
+    return Excuse("conversations that the reference refuses", sanity_call=_PLAIN_CONVERSATION)
 
 
 _POLICIES = (_flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)

@@ -8,7 +8,7 @@ from tokfuzz.backends.client import Host
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.content_forms import CONTENT_FORM, expected_of_servers
 from tokfuzz.compare.leeway import fits
-from tokfuzz.compare.policy import Answers, Excuse, excuse_for, policy_of
+from tokfuzz.compare.policy import Excuse, OutcomeLookup, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
@@ -101,7 +101,7 @@ def verdicts_by_experiment(
     backend = _answers(ask_backend, (c for e in excuses.values() for c in (e.rest, e.whole, *e.alone)))
     oracle = _answers(
         lambda trials: ask_oracle(list(map(baseline, trials))),
-        (c for e in excuses.values() for c in (e.rest, e.control, *e.asks)),
+        (c for e in excuses.values() for c in (e.rest, e.sanity_call, *e.asks)),
     )
     for i, excuse in excuses.items():
         refuted = _refutation(excuse, calls[i], expected[i], actual[i], backend, oracle, tokens)
@@ -109,7 +109,7 @@ def verdicts_by_experiment(
     return verdicts
 
 
-def _answers(ask: Ask, calls: Iterable[Call | None]) -> Answers:
+def _answers(ask: Ask, calls: Iterable[Call | None]) -> OutcomeLookup:
     distinct = {repr(call): call for call in calls if call is not None}
     outcomes = dict(zip(distinct, ask(list(distinct.values())) if distinct else (), strict=False))
     return lambda call: outcomes.get(repr(call), _UNANSWERED)
@@ -120,12 +120,12 @@ def _refutation(
     call: Call,
     expected: Outcome,
     actual: Outcome,
-    backend: Answers,
-    oracle: Answers,
+    backend: OutcomeLookup,
+    oracle: OutcomeLookup,
     tokens: TokenTable,
 ) -> Verdict | None:
     """The verdict that takes the place of `policy`, if an experiment fails or gets no answer."""
-    if excuse.control and isinstance(control := oracle(excuse.control), Failure):
+    if excuse.sanity_call and isinstance(control := oracle(excuse.sanity_call), Failure):
         return _reference_gave_no_answer(control)
     if excuse.rest:
         rest = _without_policies(excuse.rest, oracle(excuse.rest), backend(excuse.rest), tokens)

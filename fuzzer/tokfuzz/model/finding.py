@@ -130,7 +130,7 @@ class Cause:
 
     signature: str = ""
     shapes: tuple[str, ...] = ()
-    """Only the first release wrote `signature` and `shapes`. They serve only to interpret its triggers."""
+    """Only tokfuzz 0.1.0 wrote `signature` and `shapes`. They serve only to interpret its triggers."""
     triggers: tuple[dict[str, Any], ...] = ()
 
 

@@ -15,7 +15,7 @@ from tokfuzz.model.results import DECODED_TEXT, RESULT_TYPES, TOKEN_IDS, ResultT
 class Failure(NamedTuple):
     kind: str
     """`error` (an ordinary exception), `crash` (a panic, abort or runaway allocation), `timeout`,
-    `unsupported`, `unavailable` (a server that did not answer), `slow`, or `digest` (see `behaviour_of`)."""
+    `unsupported`, `unavailable` (a server that did not answer), `slow`, or `digest` (see `outcome_digest`)."""
     message: str
 
 
@@ -52,7 +52,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
     return int(value) if field == "count" else Failure(field, value)
 
 
-def behaviour_of(outcome: Outcome) -> str:
+def outcome_digest(outcome: Outcome) -> str:
     """A short digest of the outcome. Of a failure it covers only the kind and the exception's type, as messages vary.
 
     A pin stores only this digest, which is read back as a `Failure` of the kind `digest`.

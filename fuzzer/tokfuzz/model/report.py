@@ -25,7 +25,7 @@ class Tally:
     """Calls that differed only by a documented policy."""
     unsupported: int = 0
     not_tested: int = 0
-    """Calls on which the reference failed, or which a server did not answer."""
+    """Calls that the reference failed or does not support, or that a server did not answer."""
 
 
 @dataclass(frozen=True)

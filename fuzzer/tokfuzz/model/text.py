@@ -76,7 +76,7 @@ def byte_length(text: str) -> int:
 
 
 def cut_to_bytes(text: str, size: int) -> str:
-    """The longest start of the text that has at most `size` bytes."""
+    """The longest prefix of the text that has at most `size` bytes."""
     data = utf8(text[:size])
     while size < len(data) and data[size] & 0xC0 == 0x80:  # The cut would fall inside a character.
         size -= 1

@@ -15,7 +15,7 @@ from cattrs import BaseValidationError, transform_error
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import Finding, same_cause
-from tokfuzz.model.outcome import Failure, behaviour_of
+from tokfuzz.model.outcome import Failure, outcome_digest
 from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.user_files import parse_json, read_text
 
@@ -79,7 +79,7 @@ def _to_record(finding: Finding, path: Path) -> dict[str, Any]:
     }
     slim = replace(finding, tokenizer=replace(finding.tokenizer, source=source), versions=versions)
     data = to_data(replace(slim, original=(), outcomes={}, expected=None, actual=Failure("digest", "")))
-    return {name: data[name] for name in _FIELDS} | {"behaviour": behaviour_of(finding.actual)}
+    return {name: data[name] for name in _FIELDS} | {"behaviour": outcome_digest(finding.actual)}
 
 
 def change_pins(path: Path, add: Sequence[Finding] = (), remove: Iterable[str] = ()) -> None:

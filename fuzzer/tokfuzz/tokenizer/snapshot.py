@@ -8,7 +8,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.model.serialize import from_data, to_data
 from tokfuzz.tokenizer.files import Tokenizer
-from tokfuzz.tokenizer.formats.base import Files
+from tokfuzz.tokenizer.formats.base import PathsByName
 from tokfuzz.tokenizer.formats.configs import read_configs
 from tokfuzz.tokenizer.formats.families import family_of_config
 from tokfuzz.tokenizer.sources import FORMATS, contents_of
@@ -21,7 +21,7 @@ BUILD_VERSION = 4
 """Part of every cache key. Raise it when the same files would give another snapshot."""
 
 
-def build_snapshot(folder: Path, files: Files, ref: TokenizerRef) -> None:
+def build_snapshot(folder: Path, files: PathsByName, ref: TokenizerRef) -> None:
     """Copy the user's files into `folder`, and read them as the first format that applies."""
     configs = read_configs(files)
     for name, path in files.items():

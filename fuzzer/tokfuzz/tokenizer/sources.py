@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.formats import gguf, ranks, sentencepiece, tekken, tokenizer_json, vocab_merges
-from tokfuzz.tokenizer.formats.base import Files
+from tokfuzz.tokenizer.formats.base import PathsByName
 from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
 from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES
@@ -34,7 +34,7 @@ def is_tokenizer_file(name: str) -> bool:
     return known or ("/" not in name and name.endswith((".tiktoken", ".py")))
 
 
-def find_files(path: Path) -> Files:
+def find_files(path: Path) -> PathsByName:
     """A folder's tokenizer files, or one vocabulary file with the configs beside it."""
     folder = path if path.is_dir() else path.parent
     vocabularies = _vocabularies_in(path) if path.is_dir() else _vocabulary_file(path)
@@ -50,7 +50,7 @@ def find_files(path: Path) -> Files:
     return vocabularies | configs | modules
 
 
-def hashes_of(files: Files) -> dict[str, str]:
+def hashes_of(files: PathsByName) -> dict[str, str]:
     return {name: hashlib.sha256(contents_of(name, files[name])).hexdigest() for name in sorted(files)}
 
 
@@ -85,7 +85,7 @@ def _canonical_name(path: Path) -> str:
     )
 
 
-def _vocabulary_file(path: Path) -> Files:
+def _vocabulary_file(path: Path) -> PathsByName:
     if not path.is_file():
         raise TokfuzzError(f"{path} is not a regular file")
     if gguf.is_gguf(path):  # This comes before the limit on a file's size, which weights would break.
@@ -96,7 +96,7 @@ def _vocabulary_file(path: Path) -> Files:
     return _vocab_and_merges(path.parent) if name in (VOCAB_FILE, MERGES_FILE) else {name: path}
 
 
-def _vocab_and_merges(folder: Path) -> Files:
+def _vocab_and_merges(folder: Path) -> PathsByName:
     for name in (VOCAB_FILE, MERGES_FILE):
         if not (folder / name).is_file():
             raise TokfuzzError(f"{folder} has no {name}; {VOCAB_FILE} and {MERGES_FILE} work only together")
@@ -104,8 +104,8 @@ def _vocab_and_merges(folder: Path) -> Files:
     return {name: folder / name for name in (VOCAB_FILE, MERGES_FILE)}
 
 
-def _vocabularies_in(folder: Path) -> Files:
-    files: Files = {}
+def _vocabularies_in(folder: Path) -> PathsByName:
+    files: PathsByName = {}
     for path in (*(folder / name for name in VOCABULARY_FILES), *sorted(folder.glob("*.tiktoken"))):
         if path.is_file():
             other = files.setdefault(_canonical_name(path), path)
@@ -129,12 +129,12 @@ def _vocabularies_in(folder: Path) -> Files:
     return files
 
 
-def _modules(folder: Path, configs: Files) -> Files:
+def _modules(folder: Path, configs: PathsByName) -> PathsByName:
     """The model's tokenizer modules and those they import. Unrelated scripts must not change the digest."""
     declared = str(read_object(configs.get("tokenizer_config.json")).get("auto_map"))
     waiting = [path for pattern in _MODULE_GLOBS for path in folder.glob(pattern)]
     waiting += [folder / f"{name}.py" for name in re.findall(r"(\w{1,100})\.\w+'", declared)]
-    modules: Files = {}
+    modules: PathsByName = {}
     while waiting:
         path = waiting.pop()
         if path.name not in modules and path.is_file():

@@ -1,4 +1,4 @@
-"""Narrows those triggers of tokfuzz's first release that cover more ids than that release had tried."""
+"""Narrows those triggers of tokfuzz 0.1.0 that cover more ids than that release had tried."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ _SAMPLE = 32
 
 
 def narrowed(finding: Finding, bench: Bench) -> Finding:
-    """The first release blamed a whole class of markers if one of them decoded wrongly. If the backend decodes
+    """tokfuzz 0.1.0 blamed a whole class of markers if one of them decoded wrongly. If the backend decodes
     another marker of that class rightly, the trigger is narrowed to the markers in the finding's own case.
 
     A trigger is never widened here, so a pin cannot come to accept a bug that is newer than the pin.

@@ -1,4 +1,7 @@
-"""The one order of cases: simpler means fewer calls, then fewer unusual characters, then shorter."""
+"""The one order of cases: simpler means fewer calls, then fewer unusual characters, then shorter.
+
+The order in which the characters stand does not count.
+"""
 
 import string
 from collections import Counter

@@ -19,7 +19,7 @@ from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.explain import explain, title, votes
 from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.symptom import id_lists
-from tokfuzz.triage.wrong_pre import with_pre_tried
+from tokfuzz.triage.wrong_pretokenizer import with_pre_tried
 
 _TOKENS_AROUND = 64
 _MAX_VOTING_CALLS = 16

@@ -8,7 +8,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.policy import policy_of
 from tokfuzz.model.finding import Finding, kind_family, with_reach
-from tokfuzz.model.outcome import Failure, behaviour_of
+from tokfuzz.model.outcome import Failure, outcome_digest
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.chance import repeat
 from tokfuzz.triage.confirm import FLAKY_TRIES
@@ -50,11 +50,13 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     fresh = replace(finding, backend=spec, reference=reference, kind=verdict.kind)
     fresh = with_evidence(fresh, judge, verdict)
     same_kind = kind_family(finding.check, finding.kind) == kind_family(finding.check, verdict.kind)
-    same = same_kind and (finding.rate < 1 or behaviour_of(verdict.actual) == behaviour_of(finding.actual))
+    same = same_kind and (
+        finding.rate < 1 or outcome_digest(verdict.actual) == outcome_digest(finding.actual)
+    )
     return Replayed(fresh, spec, version, "reproduced" if same else "changed", "", reference)
 
 
-def classed(result: Replayed, bench: Bench, known: Sequence[Finding]) -> Replayed:
+def with_reach_classified(result: Replayed, bench: Bench, known: Sequence[Finding]) -> Replayed:
     """Finds out anew who is hit, unless the finding is known to be ordinary. A new release may hit more people."""
     finding = result.finding
     if result.result not in ("reproduced", "changed") or finding.reach.level == "ordinary":

@@ -14,13 +14,13 @@ from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
-from tokfuzz.triage.passes import delete, lower, shrink_text, smallest_stretch
+from tokfuzz.triage.shrink_passes import delete, lower, shrink_text, smallest_stretch
 
 _ROUNDS = 3
 _LARGE = 1 << 15
 _LISTED = 16
 """Only this many items at the start of a list are shrunk one by one."""
-Path = tuple[Any, ...]
+Location = tuple[Any, ...]
 """The way to one value within a case: a call's index, then `_PAYLOAD` or `_OPTIONS`, then JSON keys and indexes."""
 _PAYLOAD, _OPTIONS = 1, 2
 
@@ -140,13 +140,13 @@ class Shrinker:
                     middles = plainer
                     break
 
-    def _at(self, path: Path) -> Any:
+    def _at(self, path: Location) -> Any:
         return reduce(lambda node, step: node[step], path, self.best)
 
-    def _try(self, path: Path, value: Any) -> bool:
+    def _try(self, path: Location, value: Any) -> bool:
         return self.consider(_replaced(self.best, path, value))
 
-    def _shrink_at(self, path: Path) -> None:
+    def _shrink_at(self, path: Location) -> None:
         value = self._at(path)
         if isinstance(value, str):
             self._shrink_string(path, value)
@@ -163,7 +163,7 @@ class Shrinker:
         elif type(value) is int and value > 0:
             lower(value, lambda n: self._try(path, n), least=1)
 
-    def _shrink_string(self, path: Path, text: str) -> None:
+    def _shrink_string(self, path: Location, text: str) -> None:
         kind = self.best[path[0]].operation.payload_type.string_kind(path[-1])
         if kind == "role":
             self._try(path, "user")
@@ -178,13 +178,13 @@ class Shrinker:
             # Try the tokenizer's first few markers in place of a later one.
             self._try_earlier_markers(path, text)
 
-    def _try_earlier_markers(self, path: Path, text: str) -> None:
+    def _try_earlier_markers(self, path: Location, text: str) -> None:
         """Tries the tokenizer's first three markers in place of a later one."""
         if marker := next((marker for marker in self._markers if marker in text), None):
             earlier = self._markers[: min(self._markers.index(marker), 3)]
             any(self._try(path, text.replace(marker, other)) for other in earlier)
 
-    def _shrink_by_markers(self, path: Path, text: str) -> str:
+    def _shrink_by_markers(self, path: Location, text: str) -> str:
         """Deletes whole markers, and whole stretches between them. Deleting by position seldom cuts just there."""
         present = [marker for marker in self._markers if marker in text]
         parts = re.split(f"({'|'.join(map(re.escape, present))})", text) if present else []
@@ -199,7 +199,7 @@ class Shrinker:
         starts = [call.payload[:256] for call in self.best]
         return starts.count(starts[index]) > 1
 
-    def _shrink_list(self, path: Path, items: list[Any]) -> None:
+    def _shrink_list(self, path: Location, items: list[Any]) -> None:
         call, is_payload = self.best[path[0]], len(path) == 2
 
         def test(kept: list[Any]) -> bool:
@@ -220,7 +220,7 @@ class Shrinker:
         for index in range(min(len(self._at(path)), _LISTED)):
             self._shrink_at((*path, index))
 
-    def _simplify_ids(self, path: Path, ids: list[int]) -> None:
+    def _simplify_ids(self, path: Location, ids: list[int]) -> None:
         # A run of the plain id is simpler than a list of particular ids, even if the run is longer.
         plain, longer = self._plain_id, 2 * len(ids)
         if len(ids) > 3 and set(ids) != {plain} and self._try(path, [plain] * longer):
@@ -245,7 +245,7 @@ def _with_simpler_encode(call: Call) -> Call:
     return call._replace(op=simpler) if simpler and call.operation.plain_encode else call
 
 
-def _replaced(node: Any, path: Path, value: Any) -> Any:
+def _replaced(node: Any, path: Location, value: Any) -> Any:
     if not path:
         return value
     step, child = path[0], _replaced(node[path[0]], path[1:], value)

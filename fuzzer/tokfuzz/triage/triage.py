@@ -22,7 +22,7 @@ from tokfuzz.triage.reach.upgrade import first_reach, reaches_after
 from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
-from tokfuzz.triage.wrong_pre import mended_by_same_pre
+from tokfuzz.triage.wrong_pretokenizer import mended_by_same_pre
 
 GENERALIZE_SECONDS = 4.0
 MAX_ATTEMPTS = 4

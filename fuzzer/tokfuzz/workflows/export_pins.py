@@ -10,7 +10,7 @@ from tokfuzz.compare.verdict import verdicts_by_experiment
 from tokfuzz.errors import LoadError
 from tokfuzz.model.case import Case
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.outcome import Failure, Outcome, behaviour_of
+from tokfuzz.model.outcome import Failure, Outcome, outcome_digest
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.output.suites.suite import Fixture, Pin
 from tokfuzz.triage.attribution import KnownFindings
@@ -63,12 +63,12 @@ class _PinnedBackend:
         for i, verdict in enumerate(verdicts):
             if own and i == len(verdicts) - 1 and own.check in _ABOUT_LAST_OUTCOME:
                 # The behaviour is taken from the pin. Taking it from this run would accept any change in it.
-                yield _pin(i, own, behaviour_of(own.actual) if own.rate == 1 else None)
+                yield _pin(i, own, outcome_digest(own.actual) if own.rate == 1 else None)
             elif not verdict.diverged:
                 continue
             elif cause := own or self._cause(fixture.case[: i + 1], verdict):
                 steady = cause.rate == 1 and verdict.kind != "timeout"
-                yield _pin(i, cause, behaviour_of(verdict.actual) if steady else None)
+                yield _pin(i, cause, outcome_digest(verdict.actual) if steady else None)
             elif fixture.name not in self.unexplained[-1:]:
                 self.unexplained.append(fixture.name)
 

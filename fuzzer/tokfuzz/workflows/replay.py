@@ -11,7 +11,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.output.folder import folder_writer
 from tokfuzz.store.findings import FindingStore
 from tokfuzz.store.life_cycle import record_replay
-from tokfuzz.triage.replay import Replayed, classed, replay
+from tokfuzz.triage.replay import Replayed, replay, with_reach_classified
 from tokfuzz.workflows.stored import Consent, bench_for, with_files_found
 
 
@@ -55,7 +55,7 @@ def replay_stored(
         try:
             with bench_for(with_files_found(alike[0][0], store), alike[0][1], consent, progress) as bench:
                 known = [finding for finding, _ in alike]
-                results = [classed(replay(bench, f, spec), bench, known) for f, spec in alike]
+                results = [with_reach_classified(replay(bench, f, spec), bench, known) for f, spec in alike]
         except TokfuzzError as error:
             results = [Replayed(finding, spec, "", "not tested", str(error)) for finding, spec in alike]
         for result in results:

@@ -19,7 +19,7 @@ from tokfuzz.backends.client import Host
 from tokfuzz.backends.conformance import check_conformance
 from tokfuzz.backends.ecosystems.gguf import builds
 from tokfuzz.backends.ecosystems.pypi.environments import python_with
-from tokfuzz.backends.other_pres import try_other_pres
+from tokfuzz.backends.other_pretokenizers import try_other_pres
 from tokfuzz.cache import cached, silent
 from tokfuzz.campaign.planning import search_plan
 from tokfuzz.compare.bench import Bench

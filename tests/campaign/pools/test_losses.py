@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from tokfuzz.campaign.pools import dask as cluster
-from tokfuzz.campaign.pools.dask_connection import Answer
+from tokfuzz.campaign.pools.dask_connection import WorkerReply
 from tokfuzz.campaign.pools.worker_states import WorkerStates
 from tokfuzz.campaign.units import Ready, Replay, Update
 
@@ -45,7 +45,7 @@ def test_a_worker_that_leaves_is_reported_once(monkeypatch, state, threads):
     hear({STAYS: 1, LEAVES: threads})
     workers.assign(lambda: None)
     if state != "setting up":
-        hear(*(Answer(key, pickle.dumps(Ready((), {}, {}))) for key in connection.keys))
+        hear(*(WorkerReply(key, pickle.dumps(Ready((), {}, {}))) for key in connection.keys))
     if state == "busy":
         workers.assign(lambda: unit)
 

@@ -81,7 +81,7 @@ def main(control_file: int, lifeline: int) -> None:
     )
     with suppress(EOFError, ConnectionError):
         while True:
-            # The parent sends a process id to learn how that fork ended, or None to open a new channel.
+            # The worker sends the id of an instance's process to learn how it ended, or None to get a new instance.
             if (child := processes.receive(control)) is not None:
                 processes.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
                 continue

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from tokfuzz.campaign.pools.dask_connection import Answer, DaskConnection, ThreadCounts
+from tokfuzz.campaign.pools.dask_connection import DaskConnection, ThreadCounts, WorkerReply
 from tokfuzz.campaign.pools.portable_assignment import pack
 from tokfuzz.campaign.units import Assignment, Failed, Result, Unit, Update
 from tokfuzz.events import Listener, Notice
@@ -47,7 +47,7 @@ class ClusterPool:
     def results(self, timeout: float) -> list[tuple[Hashable, Result]]:
         results: list[tuple[Hashable, Result]] = []
         for message in self._connection.receive(timeout):
-            if not isinstance(message, Answer):
+            if not isinstance(message, WorkerReply):
                 results += self._update(message)
             elif name := self._names.get(message.key):
                 result = _result(message, name, in_set_up=self._units_sent[message.key] == 1)
@@ -98,7 +98,7 @@ class ClusterPool:
         return lost
 
 
-def _result(answer: Answer, name: _Name, *, in_set_up: bool) -> Result:
+def _result(answer: WorkerReply, name: _Name, *, in_set_up: bool) -> Result:
     if isinstance(answer.body, bytes):
         result: Result = pickle.loads(answer.body)
         return result

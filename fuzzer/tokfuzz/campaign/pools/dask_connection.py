@@ -28,7 +28,7 @@ ThreadCounts = dict[str, int]
 """The number of threads of each Dask worker, by address."""
 
 
-class Answer(NamedTuple):
+class WorkerReply(NamedTuple):
     key: str
     """The key of the tokfuzz worker that answers."""
     body: bytes | str
@@ -46,7 +46,7 @@ class DaskConnection:
         self.address = _scheduler_address(address)
         self._campaign = campaign
         self._remote = _remote_entry(metadata.version("tokfuzz"))
-        self._inbox: queue.SimpleQueue[Answer | ThreadCounts | TokfuzzError] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[WorkerReply | ThreadCounts | TokfuzzError] = queue.SimpleQueue()
         self._set_ups: dict[str, Any] = {}
         """Each worker's first task. A worker ends once Dask drops that task, as it does if this process is killed."""
         self._waits: dict[str, asyncio.Task[None]] = {}
@@ -82,8 +82,8 @@ class DaskConnection:
 
         self._loop.call_soon_threadsafe(drop)
 
-    def receive(self, timeout: float) -> list[Answer | ThreadCounts]:
-        messages: list[Answer | ThreadCounts] = []
+    def receive(self, timeout: float) -> list[WorkerReply | ThreadCounts]:
+        messages: list[WorkerReply | ThreadCounts] = []
         with suppress(queue.Empty):
             while True:
                 message = self._inbox.get(timeout=0 if messages else timeout)
@@ -131,14 +131,14 @@ class DaskConnection:
             future = self._client.submit(self._remote, *arguments, key=task, workers=[address])
             if not turn:
                 self._set_ups[key] = future
-            self._inbox.put(Answer(key, await future))
+            self._inbox.put(WorkerReply(key, await future))
         except asyncio.CancelledError:
             if future is not None:
                 future.release()
-            self._inbox.put(Answer(key, "its task was cancelled"))
+            self._inbox.put(WorkerReply(key, "its task was cancelled"))
         except Exception as error:
             if self._client.status == "running":  # Otherwise `_watch` reports the lost scheduler.
-                self._inbox.put(Answer(key, f"Dask could not run the task: {error!r}"))
+                self._inbox.put(WorkerReply(key, f"Dask could not run the task: {error!r}"))
 
     async def _leave(self, addresses: Sequence[str]) -> None:
         if addresses and self._client.status == "running":

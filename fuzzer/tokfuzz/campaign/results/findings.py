@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tokfuzz.events import Found, InternalListener, Notice, Stored
 from tokfuzz.model.finding import Cause, Finding, Reach, Status, joined, same_cause, widened
-from tokfuzz.model.outcome import behaviour_of
+from tokfuzz.model.outcome import outcome_digest
 from tokfuzz.model.report import fails
 from tokfuzz.store.findings import FindingStore, ranked
 from tokfuzz.store.life_cycle import record_replay
@@ -69,7 +69,12 @@ class CampaignFindings:
             # A replay may miss a bug that shows only now and then. Its pin must still accept the bug in the search.
             finding, diverges = replace(finding, backend=result.backend), True
             result = replace(result, finding=finding, result="reproduced", reference=finding.reference)
-        elif pin and pin.rate == 1 and diverges and behaviour_of(finding.actual) != behaviour_of(pin.actual):
+        elif (
+            pin
+            and pin.rate == 1
+            and diverges
+            and outcome_digest(finding.actual) != outcome_digest(pin.actual)
+        ):
             self._pins.remove(pin)
             self._emit(Notice(f"{pin.id} is not accepted: its behaviour is not the pinned one", "warning"))
         if stored is None or stored.backend != result.backend:

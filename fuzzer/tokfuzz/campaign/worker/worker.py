@@ -17,7 +17,7 @@ from tokfuzz.model.case import Case
 from tokfuzz.model.finding import Finding
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.old_pins import narrowed
-from tokfuzz.triage.replay import classed, replay
+from tokfuzz.triage.replay import replay, with_reach_classified
 
 if TYPE_CHECKING:
     from tokfuzz.campaign.worker.engine_set import EngineSet
@@ -130,7 +130,7 @@ class Worker:
         for finding, spec in unit.fixtures:
             bench = self._variants.bench_for(finding.mutation)
             known = [*self._findings.values(), *(other for other, _ in unit.fixtures)]
-            results.append(classed(replay(bench, finding, spec), bench, known))
+            results.append(with_reach_classified(replay(bench, finding, spec), bench, known))
         return units.ReplayDone(tuple(results))
 
 

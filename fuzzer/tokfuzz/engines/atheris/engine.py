@@ -63,7 +63,10 @@ class _Supervisor:
         return self._failed_starts < _MAX_FAILED_STARTS
 
     def _feed(self) -> list[tuple[int, bytes]]:
-        """The next corpus cases that the child has not seen, as inputs, each with its index in the corpus."""
+        """Takes the next corpus cases that the child has not been sent, skipping any that killed a child.
+
+        Each comes as its index in the corpus and its bytes for libFuzzer.
+        """
         fed: list[tuple[int, bytes]] = []
         deadline, size = time.monotonic() + _FEED_SECONDS, 0
         for index in range(self._next_fed, min(len(self._corpus), self._next_fed + _FEED_INPUTS)):

@@ -11,7 +11,7 @@ from tokfuzz.backends.standalone import standalone_sources
 from tokfuzz.compare import leeway
 from tokfuzz.model.case import Call
 from tokfuzz.model.case_json import case_to_json
-from tokfuzz.model.outcome import Failure, behaviour_of, outcome_to_json
+from tokfuzz.model.outcome import Failure, outcome_digest, outcome_to_json
 from tokfuzz.output.suites.parity_schema import FORMAT, FORMAT_VERSION, schema
 from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite
 
@@ -102,4 +102,4 @@ def _expected(call: Call, answer: Answer) -> dict[str, Any]:
         refused = outcome.kind == "error" and answer.policy
         return data | ({"error": outcome.message.partition(":")[0]} if refused else {"none": outcome.kind})
     ((field, value),) = outcome_to_json(outcome, call.op).items()
-    return data | {"length": len(value), "checksum": behaviour_of(outcome), field: value}
+    return data | {"length": len(value), "checksum": outcome_digest(outcome), field: value}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.configs import Configs
 
-Files = dict[str, Path]
+PathsByName = dict[str, Path]
 """The path of each of the user's files, by the name that the file gets in the snapshot."""
 TEKKEN_KEY = '"default_num_special_tokens"'
 """Tells a Tekken file from a tokenizer.json, since both are JSON."""
@@ -20,7 +20,7 @@ def is_json(path: Path, head: bytes) -> bool:
 class Format(NamedTuple):
     names: tuple[str, ...]
     """The usual names of its files. A file that is recognized under another name gets the first of these."""
-    read: Callable[[Tokenizer, Files, Configs], Tokenizer | None]
+    read: Callable[[Tokenizer, PathsByName, Configs], Tokenizer | None]
     """Completes a draft tokenizer and writes its table of tokens. None leaves the files to a later format."""
     recognizes: Callable[[Path, bytes], bool] = lambda path, head: False
     """Whether a file has this format, given its path and its first 4,096 bytes."""

@@ -8,7 +8,7 @@ from typing import Any
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import MAX_ID, Tokenizer, distinct_markers, make_marker
 from tokfuzz.tokenizer.formats import sentencepiece_proto as spm
-from tokfuzz.tokenizer.formats.base import Files, Format
+from tokfuzz.tokenizer.formats.base import Format, PathsByName
 from tokfuzz.tokenizer.formats.byte_level import spell, unspell
 from tokfuzz.tokenizer.formats.configs import Configs
 from tokfuzz.tokenizer.formats.document import piece_bytes
@@ -120,7 +120,7 @@ def _extracted(path: Path, _state: tuple[int, ...]) -> bytes:
     )
 
 
-def _read(draft: Tokenizer, files: Files, _: Configs) -> Tokenizer:
+def _read(draft: Tokenizer, files: PathsByName, _: Configs) -> Tokenizer:
     metadata = metadata_of(draft)
     texts: list[str] = metadata[TOKENS]
     byte_level = is_byte_level(metadata)

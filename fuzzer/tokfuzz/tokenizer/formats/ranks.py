@@ -9,7 +9,7 @@ from pathlib import Path
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import MAX_ID, Marker, Tokenizer, distinct_markers, make_marker
 from tokfuzz.tokenizer.formats import families, tokenizer_json
-from tokfuzz.tokenizer.formats.base import Files, Format
+from tokfuzz.tokenizer.formats.base import Format, PathsByName
 from tokfuzz.tokenizer.formats.byte_level import spell
 from tokfuzz.tokenizer.formats.configs import Configs
 from tokfuzz.tokenizer.formats.document import Document, keeps_text, markers_of
@@ -58,7 +58,7 @@ def _recognizes(path: Path, head: bytes) -> bool:
     return path.suffix == ".tiktoken" or bool(re.match(rb"(\xef\xbb\xbf)?\s*[\w+/]+=* \d+\s", head))
 
 
-def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer | None:
+def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer | None:
     """Returns None if the split pattern is unknown and the folder's tokenizer.json can be used instead."""
     path = files[RANK_FILE]
     ranks = read_ranks(path)

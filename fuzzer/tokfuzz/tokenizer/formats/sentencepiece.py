@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokfuzz.tokenizer.files import Tokenizer, make_marker
 from tokfuzz.tokenizer.formats import sentencepiece_proto as spm
-from tokfuzz.tokenizer.formats.base import Files, Format
+from tokfuzz.tokenizer.formats.base import Format, PathsByName
 from tokfuzz.tokenizer.formats.configs import Configs, with_usual_roles
 from tokfuzz.tokenizer.formats.document import piece_bytes
 from tokfuzz.tokenizer.formats.fairseq import RENUMBERED_MODEL, uses_xlm_r_ids, xlm_r_splice
@@ -19,7 +19,7 @@ def _recognizes(path: Path, head: bytes) -> bool:
     return path.name in SENTENCEPIECE_FILES or (head.startswith(b"\n") and ".model" in path.suffixes)
 
 
-def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
+def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
     name = next(name for name in SENTENCEPIECE_FILES if name in files)
     pieces = spm.read_pieces(files[name])
     if uses_xlm_r_ids(configs, pieces):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import Tokenizer, make_marker
-from tokfuzz.tokenizer.formats.base import TEKKEN_KEY, Files, Format, is_json
+from tokfuzz.tokenizer.formats.base import TEKKEN_KEY, Format, PathsByName, is_json
 from tokfuzz.tokenizer.formats.configs import Configs, read_object, with_usual_roles
 from tokfuzz.tokenizer.formats.ranks import RANK_FILE, finish_ranks, write_ranks
 from tokfuzz.tokenizer.formats.tokenizer_json import CONVERTED_JSON
@@ -15,7 +15,7 @@ from tokfuzz.user_files import read_text
 TEKKEN_FILE = "tekken.json"
 _MAX_MARKERS = 100_000
 
-# Files up to version 7 do not list their markers. These are the markers that mistral-common assumes for them.
+# PathsByName up to version 7 do not list their markers. These are the markers that mistral-common assumes for them.
 _IMPLIED_MARKERS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS] "
     "[TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] "
@@ -23,7 +23,7 @@ _IMPLIED_MARKERS = (
 )
 
 
-def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
+def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
     path = files[TEKKEN_FILE]
     data = read_object(path)
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from tokfuzz.model.finding import Mutation
 from tokfuzz.tokenizer.files import Marker, Tokenizer
 from tokfuzz.tokenizer.formats import document as doc
-from tokfuzz.tokenizer.formats.base import TEKKEN_KEY, Files, Format, is_json
+from tokfuzz.tokenizer.formats.base import TEKKEN_KEY, Format, PathsByName, is_json
 from tokfuzz.tokenizer.formats.configs import Configs
 from tokfuzz.tokenizer.formats.document import Document, write_json
 from tokfuzz.tokenizer.formats.families import GPT2_PATTERN
@@ -24,7 +24,7 @@ def _recognizes(path: Path, head: bytes) -> bool:
     return is_json(path, head) and TEKKEN_KEY not in read_text(path)
 
 
-def _read(draft: Tokenizer, files: Files, _: Configs) -> Tokenizer:
+def _read(draft: Tokenizer, files: PathsByName, _: Configs) -> Tokenizer:
     return finish_json(*read_own_json(draft, files[JSON_FILE]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.tokenizer.files import Tokenizer, distinct_markers, make_marker
 from tokfuzz.tokenizer.formats import tokenizer_json
-from tokfuzz.tokenizer.formats.base import Files, Format
+from tokfuzz.tokenizer.formats.base import Format, PathsByName
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET
 from tokfuzz.tokenizer.formats.configs import Configs, read_object
 from tokfuzz.tokenizer.formats.document import check_document
@@ -17,7 +17,7 @@ VOCAB_FILE, MERGES_FILE = "vocab.json", "merges.txt"
 _GPT2_CLASSES = ("GPT2", "Roberta", "Bart", "GPTNeoX", "CodeGen", "Longformer", "Whisper", "None")
 
 
-def _read(draft: Tokenizer, files: Files, configs: Configs) -> Tokenizer:
+def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
     vocab = read_object(files[VOCAB_FILE])
     lines = (line.rstrip("\r") for line in read_text(files[MERGES_FILE]).split("\n"))
     merges = [line for line in lines if line.strip() and not line.startswith("#version")]

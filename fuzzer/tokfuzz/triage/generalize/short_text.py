@@ -199,7 +199,7 @@ class ShortText:
 
     def _find_repeats(self, edges: dict[str, Any]) -> None:
         """Sets `or_more` on slots that may repeat. This matters only for a slot with another slot or an edge of
-        the text on both sides, since any other slot matches inside a longer row anyway."""
+        the text on both sides, since any other slot matches within a longer sequence anyway."""
         last = len(self._slots) - 1
         for index, slot in enumerate(self._slots):
             if (index > 0 or edges.get("start")) and (index < last or edges.get("end")):

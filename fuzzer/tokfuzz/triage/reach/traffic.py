@@ -18,7 +18,8 @@ _RUN_SIZES, _DOCUMENT_SIZE = (80, 700), 6000
 
 
 def everyday_cases(index: int, bench: Bench, encoder: Host) -> list[Case]:
-    """Round 0 encodes the short texts, round 1 sends some to every other operation, and round 2 has the long ones."""
+    """The everyday cases of round `index`. Round 0 encodes the short texts. Round 1 sends some of them, and
+    conversations, to the remaining operations. Round 2 has long texts, and sessions of several calls."""
     operations, tokens = bench.operations(), bench.tokens
     offered = [operation for operation in OPERATIONS.values() if operation.name in operations]
     calls = [Call(operation.name, operation.payload_type.trivial) for operation in offered]
@@ -35,7 +36,7 @@ def everyday_cases(index: int, bench: Bench, encoder: Host) -> list[Case]:
             *(islice(calls_like(call, texts, encoder, tokens), _OTHER_CALLS) for call in calls[1:]),
         )
     else:
-        # A tenth of the limit is left for what stands around a long text.
+        # A tenth of `--max-size` is left free, for the words or the chat template around a long text.
         size = min(_DOCUMENT_SIZE, (bench.lineup.max_size or 2 * _DOCUMENT_SIZE) * 9 // 10)
         long = chain(*(long_texts.runs(min(run, size)) for run in _RUN_SIZES), long_texts.documents(size))
         cases = [example.case for example in calls_like(calls[0], long, encoder, tokens)]

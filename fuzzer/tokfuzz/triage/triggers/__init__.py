@@ -14,7 +14,7 @@ from tokfuzz.triage.triggers.amounts import Items, Size
 from tokfuzz.triage.triggers.base import Trigger
 from tokfuzz.triage.triggers.forms import DisguisedMarker, Form
 from tokfuzz.triage.triggers.ids import Ids, RepeatedIds
-from tokfuzz.triage.triggers.released import current_form
+from tokfuzz.triage.triggers.legacy import current_form
 from tokfuzz.triage.triggers.runs import Run
 from tokfuzz.triage.triggers.slots import Slots
 from tokfuzz.triage.triggers.state import Chance, History

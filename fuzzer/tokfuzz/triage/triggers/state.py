@@ -145,7 +145,8 @@ class History(Trigger):
         return [(*(call for call in before if not self._follows(seen, (call,))), last)]
 
     def _without_clashing_words(self, text: str) -> str:
-        """Overwrites each word that has the same key as a different word earlier in the text."""
+        """Overwrites with filler each word that the backend's suspected cache would confuse with a different,
+        earlier word, because both have the same key in that cache."""
         first: dict[Hashable, str] = {}
 
         def overwrite(match: re.Match[str]) -> str:

@@ -10,8 +10,8 @@ _MOST_LISTED = 12
 
 
 @lru_cache(maxsize=4096)
-def folded(name: str) -> str:
-    """Makes one name of `Request ID`, `requestId` and `request_id`."""
+def snake_case(name: str) -> str:
+    """Converts to snake_case, so that `Request ID`, `requestId` and `request_id` compare equal."""
     return _WORD_BREAK.sub("_", name.strip()).lower()
 
 

@@ -36,7 +36,10 @@ def read_seeds(
     field: str | None = None,
     note: Progress = silent,
 ) -> list[Seed]:
-    """If a path is a folder, the suites that were exported to that folder are read. `note` hears what was left out."""
+    """Reads seeds from prompt files and suites. A folder stands for the suites that were exported to it.
+
+    `note` is called with a message about each thing that was left out.
+    """
     seeds: list[Seed] = []
     size = 0
     for path in paths:

@@ -12,7 +12,7 @@ from tokfuzz.model.case_json import case_from_json
 from tokfuzz.model.json_reading import MAX_CHARACTERS
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.workflows.readers import conversations, names
-from tokfuzz.workflows.readers.names import folded
+from tokfuzz.workflows.readers.names import snake_case
 from tokfuzz.workflows.readers.source import Unreadable
 
 _CONVERSATIONS = ("messages", "conversations", "conversation")
@@ -61,13 +61,13 @@ class _Keys(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _classify(keys: tuple[str, ...]) -> _Keys:
-    by_name = {folded(key): key for key in keys}
+    by_name = {snake_case(key): key for key in keys}
     by_name |= {key: key for key in keys if key in by_name}
     return _Keys(
         by_name,
         tuple(by_name[name] for name in _PROMPTS if name in by_name),
         tuple(by_name[name] for name in _IDS if name in by_name),
-        tuple(key for key in keys if folded(key) not in _SETTINGS),
+        tuple(key for key in keys if snake_case(key) not in _SETTINGS),
         by_name.keys().isdisjoint(("calls", "op", *_ENVELOPES)),
     )
 
@@ -99,9 +99,9 @@ def plain_text(keys: tuple[str, ...], field: str | None) -> PlainText | None:
     """Most records are a string in one field. Skipping `read_prompt` for those makes reading three times as fast."""
     known = _classify(keys)
     key = field if field in keys else known.prompts[0] if field is None and known.prompts else None
-    if key is None or not known.simple or len(known.ids) > 1 or folded(key) in _CONVERSATIONS:
+    if key is None or not known.simple or len(known.ids) > 1 or snake_case(key) in _CONVERSATIONS:
         return None
-    if field is None and folded(key) not in _TEXTS:
+    if field is None and snake_case(key) not in _TEXTS:
         return None
     others = tuple((other, names.shown(other)) for other in known.others if other != key)
     return PlainText(key, known.ids[0] if known.ids else None, others)
@@ -155,14 +155,14 @@ def _find(record: Fields, depth: int) -> list[Any] | None:
     nested = [
         [key, *path]
         for key, value in record.items()
-        if depth and folded(key) not in _REPLIES and isinstance(inner := _unpacked(value), dict)
+        if depth and snake_case(key) not in _REPLIES and isinstance(inner := _unpacked(value), dict)
         if (path := _find(inner, depth - 1))
     ]
     nested = [path for path in nested if _is_envelope(path[0])] or nested
     if nested:
         return nested[0] if len(nested) == 1 else None
     with_text = [key for key in keys.others if holds_text(record[key])]
-    return with_text if len(with_text) == 1 and folded(with_text[0]) in _LIKELY_PROMPTS else None
+    return with_text if len(with_text) == 1 and snake_case(with_text[0]) in _LIKELY_PROMPTS else None
 
 
 def _follow(record: Any, field: str) -> list[Any] | None:
@@ -172,7 +172,7 @@ def _follow(record: Any, field: str) -> list[Any] | None:
         name = ".".join(steps[:taken])
         key: Any = None
         if isinstance(record, dict):
-            key = name if name in record else _classify(tuple(record)).by_name.get(folded(name))
+            key = name if name in record else _classify(tuple(record)).by_name.get(snake_case(name))
         elif isinstance(record, list) and re.fullmatch(r"-?[0-9]{1,9}", name):
             key = int(name) if -len(record) <= int(name) < len(record) else None
         if key is None or record[key] is None:
@@ -228,7 +228,7 @@ def _left_out(fields: Fields, used: tuple[str, ...], prefix: str) -> tuple[str, 
 
 
 def _read_field(request: Fields, key: str, prefix: str, chosen: bool = False, url: Any = None) -> Prompt:
-    name, value = folded(key), request[key]
+    name, value = snake_case(key), request[key]
     if name in ("calls", "op") and not chosen:
         return Prompt(_checked(request if name == "calls" else {"calls": [request]}, ""), is_case=True)
     if name in _CONVERSATIONS or (
@@ -283,7 +283,7 @@ def _read_conversation(request: Fields, key: str, items: list[Any], prefix: str)
             used.append(by_name[name])
             call[name] = _flag(value)
     if isinstance(call.get("tools"), list):
-        call["tools"] = [conversations.chat_tool(tool, folded(key) == "input") for tool in call["tools"]]
+        call["tools"] = [conversations.chat_tool(tool, snake_case(key) == "input") for tool in call["tools"]]
     # The system prompt is added after the check, whose messages give the place of a fault by its index.
     (checked,) = _checked({"calls": [call]}, prefix)
     for name in ("system", "instructions", "system_prompt"):
@@ -326,9 +326,9 @@ def _kind(value: Any) -> str:
 
 def names_a_prompt(columns: Iterable[str], field: str | None) -> bool:
     """Whether a table with this header has the column that `field` names, or one that may hold prompts."""
-    present = {folded(column) for column in columns if len(column) < 200}
+    present = {snake_case(column) for column in columns if len(column) < 200}
     if field is not None:
-        return not present.isdisjoint((folded(field), folded(field.partition(".")[0])))
+        return not present.isdisjoint((snake_case(field), snake_case(field.partition(".")[0])))
     return not present.isdisjoint((*_PROMPTS, *_LIKELY_PROMPTS, *_ENVELOPES))
 
 
@@ -337,11 +337,11 @@ def has_field(record: Fields, field: str) -> bool:
 
 
 def _is_envelope(key: str) -> bool:
-    return folded(key) in _ENVELOPES
+    return snake_case(key) in _ENVELOPES
 
 
 def is_part_of_log(key: str) -> bool:
-    return folded(key) in (*_ENVELOPES, *_REPLIES)
+    return snake_case(key) in (*_ENVELOPES, *_REPLIES)
 
 
 def is_request(record: Fields) -> bool:
@@ -359,7 +359,7 @@ def is_bare_message(value: Any) -> bool:
 def is_list_of_records(key: str, value: Any) -> bool:
     if not isinstance(value, list) or not value or is_bare_message(value[0]):
         return False
-    return isinstance(value[0], dict) or folded(key) in (*_LIKELY_PROMPTS, "data")
+    return isinstance(value[0], dict) or snake_case(key) in (*_LIKELY_PROMPTS, "data")
 
 
 def fields_with_text(record: Fields) -> tuple[str, ...]:

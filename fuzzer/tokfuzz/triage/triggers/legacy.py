@@ -1,4 +1,4 @@
-"""Reads the triggers of the first release, which stored pins and findings still hold.
+"""Reads the triggers of tokfuzz 0.1.0, which stored pins and findings still hold.
 
 That release also recognised a cause by its error message or its shape, so its triggers could be vague. Each is
 narrowed here to what the finding's own case shows. The backend is not asked, since it may have a new bug by now.
@@ -17,7 +17,7 @@ _CUT = "cut at "
 
 
 def current_form(data: dict[str, Any], finding: Finding, tokens: TokenTable) -> dict[str, Any]:
-    """Converts a trigger of the first release. A trigger in the current format is returned unchanged."""
+    """Converts a trigger of tokfuzz 0.1.0. A trigger in the current format is returned unchanged."""
     conditions = {name: data[name] for name in _CONDITIONS if name in data}
     call = finding.case[-1]
     unit = "ids" if call.holds(IDS) else "bytes"

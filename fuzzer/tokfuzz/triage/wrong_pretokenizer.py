@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tokfuzz.backends.other_pres import PreTrial, try_other_pres
+from tokfuzz.backends.other_pretokenizers import PreTrial, try_other_pres
 from tokfuzz.compare.judge import Judge
 from tokfuzz.errors import LoadError
 from tokfuzz.model.finding import Finding

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tokfuzz.model.finding import Explanation, Finding, Harm
-from tokfuzz.triage.wrong_pre import mended_by_same_pre
+from tokfuzz.triage.wrong_pretokenizer import mended_by_same_pre
 
 BLAME = '; tokenizer.ggml.pre is "qwen2", and "llama-bpe" agrees'
 
