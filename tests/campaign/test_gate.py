@@ -90,6 +90,7 @@ def test_no_call_is_larger_than_max_size_and_a_replay_classes_an_old_finding(tmp
     spec = Path(planted(tmp_path, "Faithful"))
     spec.write_text(spec.read_text() + MEASURES)
     run = ("run", "-b", spec, "--max-size", 300, "--time", "5s", "--workers", 1, "--seed", 1)
+    run += ("--fail-on", "ordinary")  # Everyday input then meets the bug, however busy the machine is.
     status, report = tokfuzz_json(*run, cwd=tmp_path)
     assert status == 1
     assert not (tmp_path / "too large").exists()
