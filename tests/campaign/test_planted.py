@@ -47,14 +47,16 @@ def test_a_backend_is_held_to_its_own_single_calls(tmp_path, bug, op):
     assert case_size(finding.case) <= 8
 
 
+@pytest.mark.integration
 def test_quadratic_time_is_a_slow_finding(tmp_path):
     (finding,) = findings_of(tmp_path, planted(tmp_path, "Quadratic"), families=["growth"])
     assert finding.kind == "slow"
 
 
+@pytest.mark.integration
 def test_a_stateful_reference_is_blamed_itself(tmp_path):
     stale = planted(tmp_path, "StaleCache")
-    (finding,) = findings_of(tmp_path, "tiktoken", reference=stale, families=["prefixes"])
+    (finding,) = findings_of(tmp_path, "tiktoken", reference=stale, families=["prefixes"], time=300)
     assert (finding.backend, finding.check, len(finding.case)) == (stale, "cold", 2)
 
 
@@ -109,6 +111,7 @@ def test_a_crash_that_needs_many_earlier_calls_keeps_them(tmp_path):
     assert (finding.kind, len(finding.case)) == ("crash", 700)
 
 
+@pytest.mark.integration
 def test_wrong_answers_that_never_repeat_are_one_finding(tmp_path):
     (finding,) = findings_of(tmp_path, planted(tmp_path, "WrongNowAndThen"), families=["words"])
     assert finding.kind == "ids"

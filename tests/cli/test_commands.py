@@ -45,6 +45,7 @@ def test_list_show_and_replay_read_it_back(folder, finding):
     assert (status, replayed["findings"][0]["result"]) == (0, "agrees")
 
 
+@pytest.mark.integration
 def test_a_pin_alone_makes_a_gate_pass_with_any_seed(folder, finding, tmp_path):
     tokfuzz("pin", finding["id"], "--note", "known upstream", "--dir", folder)
     saved = "\ufeff# accepted\n\n" + (folder / "tokfuzz.pins").read_text()

@@ -178,7 +178,7 @@ def test_a_child_does_not_outlive_a_killed_worker():
 @pytest.mark.parametrize(
     "trigger",
     [
-        "'qz#7 magic' in text",
+        pytest.param("'qz#7 magic' in text", marks=pytest.mark.integration),
         "text == 'Open' + 'Sesame'[::-1]",
         "len(text) == 1237",
     ],

@@ -88,6 +88,7 @@ def test_minimal_cases_of_one_cause_are_one_finding(tmp_path, gpt2, encode, text
     assert len(triaged(gpt2, backend(tmp_path, encode), texts)) == 1
 
 
+@pytest.mark.integration
 def test_a_decoder_that_drops_one_sign_is_one_finding(tmp_path, bert):
     calls = [Call("decode", [token]) for token in (27663, 30482, 29722)]
     (finding,) = triaged(bert, backend(tmp_path, decode="text.replace('##', '')"), calls)
@@ -132,6 +133,7 @@ def test_a_character_whose_category_changed_is_drift_too(tmp_path, gpt2):
     assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
 
 
+@pytest.mark.integration
 def test_two_known_decoder_bugs_in_one_text_are_no_third_finding(tmp_path, bert):
     calls = [Call("decode", ids) for ids in ([30482], [1037, 999], [22919, 1010], [2549, 1012])]
     spec = backend(tmp_path, decode=r"re.sub('(?<=[^ ])([!,.])', r' \1', text.replace('##', ''))")
