@@ -62,7 +62,9 @@ def test_an_abort_becomes_a_minimal_finding_and_the_campaign_goes_on(tmp_path):
         (finding,) = store.findings()
     assert (finding.kind, finding.case, finding.actual) == ("crash", (Call("encode", "\x0b"),), ABORT)
     assert finding.confirmed_cold
-    assert not any(map(psutil.pid_exists, starts(tmp_path)))
+    # A killed server's id lasts until init reaps it, which can take a moment.
+    pids = set(starts(tmp_path))
+    until_gone([process for process in psutil.process_iter() if process.pid in pids])
 
 
 def test_no_process_is_left_after_sigkill_of_the_campaign(tmp_path):
