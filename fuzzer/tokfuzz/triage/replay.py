@@ -61,6 +61,8 @@ def with_reach_classified(result: Replayed, bench: Bench, known: Sequence[Findin
     finding = result.finding
     if result.result not in ("reproduced", "changed") or finding.reach.level == "ordinary":
         return result
+    if finding.status == "pinned" and result.result == "reproduced":
+        return result  # It fails no gate whoever is hit, and the experiment would delay every run.
     reach = reach_of(finding, Judge(bench, result.backend, finding.check), known)
     return replace(result, finding=with_reach(finding, reach))
 
