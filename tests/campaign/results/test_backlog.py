@@ -93,3 +93,11 @@ def test_a_kill_of_an_unchanged_release_stays_open_and_is_named(tmp_path, builti
     )
     assert (report.verdict, report.backends[-1].account.open) == ("error", 1)
     assert any(isinstance(event, Notice) and "was killed during a call" in event.message for event in events)
+
+
+def test_a_long_text_is_triaged_before_a_short_conversation():
+    backlog = backlog_of(None)
+    calls = [Call("chat", [{"role": "user", "content": "a"}]), Call("encode", "a" * 5000)]
+    backlog.add(Divergence("tokenizers", "reference", "ids", (call,)) for call in calls)
+    _, first = backlog.take(fruitless_seconds=1)
+    assert first.case == (calls[1],)

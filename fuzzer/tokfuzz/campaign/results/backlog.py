@@ -11,6 +11,7 @@ from tokfuzz.backends.registry import needs_naming
 from tokfuzz.compare.size_limit import fits
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Divergence
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport
 from tokfuzz.model.verdict import DEADLY
 from tokfuzz.store.findings import FindingStore
@@ -97,7 +98,11 @@ class Backlog:
         ]
         if not groups:
             return None
-        group = self._waiting[min(groups, key=lambda name: (self._fruitless[name], name[-1]))]
+        # Among equals the simplest operation goes first, since a bug in `encode` may explain what chats show too.
+        order = list(OPERATIONS)
+        group = self._waiting[
+            min(groups, key=lambda name: (self._fruitless[name], order.index(name[2]), name[-1]))
+        ]
         key = min(group, key=lambda k: (-group[k].attempts, group[k].counted, case_size(group[k].case)))
         self._taken[key] = group.pop(key)
         return key, self._taken[key]
