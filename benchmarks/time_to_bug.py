@@ -82,7 +82,8 @@ def run_campaign_trial(trial: Trial, scorer: Scorer, folder: Path, workers: int 
         workers=workers,
         dir=folder,
     )
-    with patch.object(search_plan, "load_seeds", list):  # The shipped seeds alone set off some of the bugs.
+    # The shipped seeds and the everyday samples alone set off some of the bugs, so both are left out.
+    with patch.multiple(search_plan, load_seeds=list, EVERYDAY_ROUNDS=0):
         report = run_campaign(settings, listen, stop)
     if stop.is_set() and not all_hit():
         raise KeyboardInterrupt  # The campaign took the signal, and a trial that was cut short is no miss.

@@ -60,7 +60,7 @@ def search(folder, vocabulary, path, is_enough, seconds=120):
 
     source, backends = real_vocabularies.source_of(vocabulary), [f"{path},release={RELEASE}"]
     settings = Settings(tokenizer=source, backends=backends, dir=folder, seed=1, time=seconds, workers=1)
-    with patch.object(search_plan, "load_seeds", list):
+    with patch.multiple(search_plan, load_seeds=list, EVERYDAY_ROUNDS=0):
         run_campaign(settings, listen, stop)
     return found
 
