@@ -128,9 +128,13 @@ def _library(folder: Path, release: dict[str, Any] | None = None, **fields: Any)
 
 
 @cache
+def _documents() -> dict[Path, dict[str, Any]]:
+    files = sorted(Path(__file__).with_name("libraries").glob("*/library.toml"))
+    return {file.parent: tomllib.loads(file.read_text("utf-8")) for file in files}
+
+
+@cache
 def libraries_in(ecosystem: str) -> Mapping[str, Library]:
     """The libraries of one ecosystem by name, with the reference libraries first."""
-    files = sorted(Path(__file__).with_name("libraries").glob("*/library.toml"))
-    tables = {file.parent: tomllib.loads(file.read_text("utf-8")).get(ecosystem) for file in files}
-    found = [_library(folder, **table) for folder, table in tables.items() if table]
+    found = [_library(folder, **one[ecosystem]) for folder, one in _documents().items() if one.get(ecosystem)]
     return {library.name: library for library in sorted(found, key=lambda one: not one.reference_for)}

@@ -12,6 +12,7 @@ from tokfuzz.cache import Progress, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
+from tokfuzz.model.verdict import DEADLY
 from tokfuzz.tokenizer.diff.profile import Profile
 from tokfuzz.tokenizer.diff.writing import write_profile
 from tokfuzz.tokenizer.files import Tokenizer
@@ -104,7 +105,7 @@ def running_copy(
 
 def is_answer(outcome: Outcome) -> bool:
     """Whether the outcome says something about the files: a result, or an ordinary error."""
-    return not isinstance(outcome, Failure) or outcome.kind not in (*NOT_COMPARED, "timeout", "crash")
+    return not isinstance(outcome, Failure) or outcome.kind not in (*NOT_COMPARED, *DEADLY)
 
 
 def differ(one: Outcome, other: Outcome) -> bool:

@@ -63,7 +63,7 @@ def print_summary(console: Console, report: Report) -> None:
     for column in ("agreed", "diverged", "policy", "unsupported", "not tested"):
         table.add_column(column, justify="right")
     notes = []
-    candidates = {backend.spec for backend in report.backends if not backend.is_reference}
+    candidates = report.candidates
     wanted = {op for backend in report.backends for op in backend.operations}
     for backend in report.backends:
         name = printable(with_version(backend.spec, backend.version))

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cache
@@ -38,17 +38,17 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
         and (not operation.threaded or getattr(adapter, "thread_safe", True))
     }
     for operation in HOST_OPERATIONS.values():
-        if operation.streams and _takes(getattr(adapter, operation.name, None), PROMPT_IDS):
+        if operation.streams and PROMPT_IDS in _parameters(getattr(adapter, operation.name, None)):
             # As with `add_special_tokens`, the host lists the option among its operations.
             handlers[PROMPT_IDS] = handlers[operation.name]
     return handlers | _encode_handlers(adapter)
 
 
-def _takes(method: Any, option: str) -> bool:
+def _parameters(method: Any) -> Mapping[str, inspect.Parameter]:
     try:
-        return option in inspect.signature(method).parameters
+        return inspect.signature(method).parameters
     except (TypeError, ValueError):
-        return False
+        return {}
 
 
 def _after_prompt(decode: Callable[[list[int]], str], prompt: list[int], ids: list[int]) -> str:
@@ -72,7 +72,7 @@ def _handler(operation: Operation, method: Any, adapter: Any, on_piece: Callable
 
     def with_prompt(ids: list[int], options: dict[str, Any]) -> Any:
         values = [options.get(name, default) for name, default in defaults.items()]
-        if _takes(method, PROMPT_IDS):
+        if PROMPT_IDS in _parameters(method):
             return method(ids, *values, prompt_ids=options[PROMPT_IDS])
         if operation.streams or getattr(adapter, "is_server", False):
             raise NotImplementedError(PROMPT_IDS)
@@ -117,12 +117,9 @@ def _encode_handlers(adapter: Any) -> dict[str, Handler]:
     If it has that option, the host says so by listing the option among its operations.
     """
     encode, packed = adapter.encode, _packer(adapter, HOST_OPERATIONS["encode"])
-    try:
-        parameters = list(inspect.signature(encode).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
-    names_flag = any(p.name == "add_special_tokens" for p in parameters)
-    takes_flag = names_flag or any(p.kind is p.VAR_KEYWORD for p in parameters)
+    parameters = _parameters(encode)
+    names_flag = "add_special_tokens" in parameters
+    takes_flag = names_flag or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     obeys_flag = cache(lambda: names_flag or (takes_flag and _obeys_flag(encode)))
 
     def encode_one(text: str, options: dict[str, Any]) -> Any:

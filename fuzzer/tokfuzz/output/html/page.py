@@ -161,7 +161,7 @@ def _card(finding: Finding, is_open: bool, show_text: bool) -> _Card:
 
 def _matrix(report: Report) -> tuple[list[str], list[BackendReport]]:
     """The operations and backends of a campaign's table. A reference that was also tested is listed once."""
-    tested = {backend.spec for backend in report.backends if not backend.is_reference}
+    tested = report.candidates
     backends = [b for b in report.backends if not (b.is_reference and b.spec in tested)]
     return [op for op in OPERATIONS if any(op in b.operations or op in b.tallies for b in backends)], backends
 

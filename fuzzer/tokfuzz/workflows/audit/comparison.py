@@ -129,7 +129,7 @@ def _judge(bench: Bench, answers: _Answers, cases: Sequence[Case], lead_in: int,
     record_of = [index for index, case in enumerate(cases) for _ in case]
     chunks = [calls[start : start + _HISTORY_CHUNK] for start in range(0, len(calls), _HISTORY_CHUNK)]
     verdicts = dict(_verdicts(bench, answers, starts[lead_in]))
-    replays = _replays(bench, answers, [i for i, v in verdicts.items() if v.diverged or v.result == "policy"])
+    replays = _replays(bench, answers, [i for i, v in verdicts.items() if _differs(v)])
     for i, verdict in verdicts.items():
         index, call = record_of[i], calls[i]
         oracle = bench.oracle(spec, call.op)

@@ -166,7 +166,7 @@ class Coordinator:
 
     def _show_progress(self) -> None:
         share, read = self._stretches.share_read, self._stretches.records_read
-        done = None if share is None or not read else share * self._records / read
+        done = share * self._records / read if read else None
         pending = len(self._results.backlog)
         self._on_progress(AuditProgressed(self._elapsed(), self._records, done, self._changes, pending))
 

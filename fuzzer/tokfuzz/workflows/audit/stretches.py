@@ -47,10 +47,9 @@ class Stretches:
         return max(1, len(first))
 
     @property
-    def share_read(self) -> float | None:
-        """None while a pipe is read. Every file counts the same, whatever its size."""
-        share = self._files[self._file_index][1].progress
-        return None if share is None else (self._file_index + share) / len(self._files)
+    def share_read(self) -> float:
+        """Every file counts the same, whatever its size."""
+        return (self._file_index + self._files[self._file_index][1].progress) / len(self._files)
 
     def take(self, worker: Hashable) -> Audit | None:
         if self._again:

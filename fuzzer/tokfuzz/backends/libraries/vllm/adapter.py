@@ -4,15 +4,14 @@
 `vllm-rs render` only the render routes. Those are preferred: they take lists, and build the prompt that the model gets.
 """
 
-import json
 import re
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from tokfuzz.backends.ecosystems.server.api import Request, ServerApi, Stream
 from tokfuzz.backends.ecosystems.server.chat_request import chat_body
 from tokfuzz.backends.ecosystems.server.http import NotServed, Server, ServerError
+from tokfuzz.backends.ecosystems.server.model_facts import is_from_mistral, settings_in
 
 _RENDER, _RENDER_CHAT = "/v1/completions/render", "/v1/chat/completions/render"
 _DERENDER = "/v1/completions/derender"
@@ -135,18 +134,10 @@ class Api(ServerApi):
     def _own_renderer(self) -> str | None:
         """The kind of model, if vLLM does not use its template."""
         # The Rust frontend's render server, which lacks /tokenize, has no renderer for Mistral.
-        if self._tokenizes and _is_from_mistral(self.tokenizer):
+        if self._tokenizes and is_from_mistral(self.tokenizer):
             return "Mistral"
-        config = Path(self.tokenizer["folder"]) / "config.json"
-        model_type = str(json.loads(config.read_bytes()).get("model_type")) if config.exists() else ""
+        model_type = str(settings_in(self.tokenizer, "config.json").get("model_type"))
         return model_type if _OWN_RENDERERS.fullmatch(model_type) else None
-
-
-def _is_from_mistral(tokenizer: dict[str, Any]) -> bool:
-    """vLLM goes by the model's files. Of a Hub model tokfuzz has only some files, so it goes by a marker there."""
-    if tokenizer["origin"] is None:
-        return any(marker["text"] == "[INST]" for marker in tokenizer["markers"])
-    return any(any(Path(tokenizer["origin"]).glob(name)) for name in ("tekken.json", "tokenizer.model.v*"))
 
 
 def _with_effort(options: dict[str, Any]) -> dict[str, Any]:
