@@ -8,7 +8,9 @@ import tokenizers
 
 from edited_files import CONFIG, SINGLE_EDITS, add_token, edited, in_template, setting, swap_ids
 from running import findings_of, tokfuzz, tokfuzz_json
+from tokfuzz.compare.references import References
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import unpack
 from tokfuzz.output.diff_view import diff_document
 from tokfuzz.output.documents import finding_document
@@ -161,3 +163,9 @@ def test_run_does_not_blame_the_files_for_a_bug_of_the_library(converted, tmp_pa
     assert finding.explanation.files == (
         "The files differ, but the reference gives the expected result on both.",
     )
+
+
+def test_references_that_answer_nothing_do_not_confirm_that_two_are_the_same(builtin, monkeypatch):
+    monkeypatch.setattr(References, "run", lambda _, calls: [Failure("crash", "planted")] * len(calls))
+    with pytest.raises(TokfuzzError, match="answered no call alike"):
+        diff_tokenizers(builtin, builtin)

@@ -93,6 +93,8 @@ class Coordinator:
             self._step(self._next_in_search)
         self._stopped_by, self._ended = reason, time.monotonic()
         self._settle(self._ended)
+        if self._plan.everyday_is_missing:
+            self._lost_work.insert(0, "the search ended before everyday input was tried")
         self._results.totals.sample(self._sample(), last=True)
         self._save(finished=True)
         return self._report()
@@ -133,8 +135,6 @@ class Coordinator:
     def _settle(self, ended: float) -> None:
         """Wait for the units under way and triage what is still open, so that timing does not decide the verdict."""
         findings = self._results.findings
-        if self._plan.everyday_is_due:
-            self._lost_work.append("the search ended before everyday input was tried")
         if not self._workers.size:
             self._lost_work.append("no worker was left when the search ended")
         while (left := self._settling_seconds() - (time.monotonic() - ended)) > 0:

@@ -50,7 +50,10 @@ def diff_tokenizers(files_a: Tokenizer, files_b: Tokenizer, progress: Progress =
         compare_other_files(files_a, files_b, found)
         search, agreed = ExampleSearch(a, b, (side_a, side_b)), 0
         shown = search.show_all(found.differences)
-        if not any(map(is_runnable, found.differences)) and not a.model.get("dropout"):
+        is_random = bool(a.model.get("dropout"))
+        if is_random:
+            found.not_compared.append("How the two behave, since dropout makes the ids of a text random")
+        elif not any(map(is_runnable, found.differences)):
             example, agreed = search.cross_check()
             shown += [Shown(_UNEXPLAINED, example)] if example else []
         problems = [
@@ -61,5 +64,7 @@ def diff_tokenizers(files_a: Tokenizer, files_b: Tokenizer, progress: Progress =
         can_encode = side_a.start("encode") and side_b.start("encode")
     if not can_encode and not shown:
         raise TokfuzzError(f"the files show no difference, but {'; '.join(problems)}")
+    if not (shown or agreed or is_random):
+        raise TokfuzzError("the files show no difference, but their references answered no call alike")
     notes = (*found.not_compared, *(f"How the two behave, since {problem}" for problem in problems))
     return Diffed(files_a, files_b, tuple(shown), notes, tuple(found.ignored), 0 if shown else agreed)

@@ -16,12 +16,13 @@ from tokfuzz import Settings, run_campaign
 from tokfuzz.campaign.planning.search_plan import SearchPlan
 from tokfuzz.campaign.results import accounts
 from tokfuzz.campaign.results.gaps import gaps_of
-from tokfuzz.campaign.units import InputSource, Ready, Search, Searched
+from tokfuzz.campaign.units import EVERYDAY, InputSource, Ready, Search, Searched
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Harm
 from tokfuzz.model.report import Account, BackendReport, Tally
 from tokfuzz.store.corpus import ANY_TOKENIZER, Corpus, Entry
 from tokfuzz.store.pins import change_pins
+from tokfuzz.triage.reach.traffic import ROUNDS
 
 
 def campaign(folder, backend, **settings):
@@ -162,6 +163,17 @@ def test_encode_is_due_unless_the_chosen_families_have_all_been_searched(familie
     for source in list(sources)[:searched]:
         plan.done(Search(source, 0, 1.0), Searched(), 0.1, 0)
     assert plan.encode_is_due == is_due
+
+
+def test_everyday_input_is_missing_until_each_round_has_come_back():
+    plan = SearchPlan(Ready((), {EVERYDAY: 1.0}, {}), Settings(fail_on="ordinary"), {}, [], repeat=False)
+    lost, *others = [plan.take(1.0) for _ in range(ROUNDS)]
+    for unit in others:
+        plan.done(unit, Searched(), 0.1, 0)
+    assert plan.everyday_is_missing and not plan.everyday_is_due
+    plan.lost(lost, 0.1)
+    plan.done(plan.take(1.0), Searched(), 0.1, 0)
+    assert not plan.everyday_is_missing
 
 
 @pytest.mark.parametrize("arguments", [("--time", "soon"), ("-b", "./missing.py")])

@@ -10,12 +10,14 @@ from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import AUDIT, EVERYDAY, Cause, Divergence, Reach
+from tokfuzz.model.outcome import Failure
+from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.reach import classify
 from tokfuzz.triage.reach.repertoire import is_everyday
 from tokfuzz.triage.reach.short_texts import short_texts
-from tokfuzz.triage.reach.upgrade import upgrades
+from tokfuzz.triage.reach.upgrade import first_reach, upgrades
 from tokfuzz.triage.record import bare_finding
 from tokfuzz.triage.triage import triage
 
@@ -152,3 +154,22 @@ def test_what_counts_as_everyday_text():
         "\ud800",
     ):
         assert not is_everyday(text)
+
+
+def test_a_finding_made_from_everyday_input_is_ordinary_even_if_its_trigger_misses_that_input(tmp_path):
+    with bench_with(tmp_path, dropping("\u0378|\r(?=\n)")) as bench:
+        finding = finding_for(bench, "\u0378")
+        origin = Divergence(
+            finding.backend, "reference", "ids", (Call("encode", "a\r\n"),), found_by=EVERYDAY
+        )
+        assert finding.reach.level == "exotic"
+        assert first_reach(finding, origin, bench, []).level == "ordinary"
+
+
+def test_a_conversation_that_a_server_did_not_answer_leaves_doubt_and_a_refused_one_does_not():
+    case, away = (Call("chat", [{"role": "user", "content": "Hi"}]),), Failure("unavailable", "no answer")
+    expected = (b"", Failure("timeout", ""), Failure("error", ""))
+    doubts = [
+        classify._leaves_doubt(Observation(case, Verdict("not_tested", "", one, away))) for one in expected
+    ]
+    assert doubts == [True, True, False]

@@ -54,6 +54,7 @@ class SearchPlan:
         )
         self._everyday_first = settings.fail_on == "ordinary" and EVERYDAY in sources
         self._everyday = deque(range(EVERYDAY_ROUNDS))
+        self._everyday_unfinished = set(self._everyday)
         self._mutates = settings.mutate_tokenizer
         self._is_narrowed = bool(settings.families) or self._only_sweeps
         self._unreached = {s for s in sources if not (s.is_sweep and self.sweeps.is_done(s.family))}
@@ -68,6 +69,11 @@ class SearchPlan:
     def everyday_is_due(self) -> bool:
         """Whether the gate rests on everyday input that has not been handed out yet. The search must then go on."""
         return self._everyday_first and bool(self._everyday)
+
+    @property
+    def everyday_is_missing(self) -> bool:
+        """Whether the gate rests on everyday input that was never handed out, or whose worker was lost."""
+        return self._everyday_first and bool(self._everyday_unfinished)
 
     def is_exhausted(self) -> bool:
         return self._only_sweeps and self.sweeps.all_done() and not self._seeds
@@ -100,6 +106,8 @@ class SearchPlan:
         self._record_time(unit, seconds, novelty)
         self._unreached.discard(unit.source)
         self.imports.done(unit.entries)
+        if unit.source == EVERYDAY:
+            self._everyday_unfinished.discard(unit.index)
         if unit.source.is_sweep:
             self.sweeps.done(unit.source.family, unit.index, result.incomplete)
 

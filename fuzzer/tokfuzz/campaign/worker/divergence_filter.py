@@ -21,7 +21,7 @@ from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.finding import Check, Divergence, Finding, Mutation
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
-from tokfuzz.triage.reach.upgrade import OWN_PROMPT, upgrades
+from tokfuzz.triage.reach.upgrade import reach_of_source, upgrades
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.symptom import symptom
 
@@ -161,8 +161,8 @@ class DivergenceFilter:
                 rests.append(_Seen(rest, record))
             elif finding:
                 self._result.hits[finding.id] += 1
-                if origin.is_own_prompt and finding.reach.level != "ordinary":
-                    self._result.reaches.setdefault(finding.id, OWN_PROMPT)
+                if finding.reach.level != "ordinary" and (reach := reach_of_source(origin)):
+                    self._result.reaches.setdefault(finding.id, reach)
                 if record:
                     self._result.explained_records.append((origin.backend, record, finding.id))
         return rests

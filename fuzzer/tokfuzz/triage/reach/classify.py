@@ -101,8 +101,7 @@ class _Search:
             results = [seen.verdict.result for seen in observations]
             self._tried += len(batch)
             self._answered += sum(result not in ("unsupported", "not_tested") for result in results)
-            # A chat template may refuse some shapes of conversation, and those hit nobody.
-            if "not_tested" in results and not finding.case[-1].operation.uses_template:
+            if any(_leaves_doubt(seen) for seen in observations):
                 self._doubt = self._doubt or _NO_ANSWER
 
     def _is_late(self) -> bool:
@@ -160,6 +159,13 @@ def _observe(batch: Sequence[Example], judge: Judge) -> list[Observation]:
     if judge.host.forks and any(len(case) > 1 for case in cases):
         return list(map(Observation, cases, judge.verdicts(cases, cold=True)))
     return Retester(judge, distrusts_state=True)(cases)
+
+
+def _leaves_doubt(seen: Observation) -> bool:
+    """Whether an input went untested. A conversation that the reference refuses hits nobody, and leaves no doubt."""
+    expected = seen.verdict.expected
+    is_refused = isinstance(expected, Failure) and expected.kind in ("error", "unsupported")
+    return seen.verdict.result == "not_tested" and not (is_refused and seen.call.operation.uses_template)
 
 
 def _batches(examples: Iterator[Example], finding: Finding) -> Iterator[list[Example]]:

@@ -16,6 +16,7 @@ from tokfuzz.triage.symptom import main_text
 
 OWN_PROMPT = Reach("ordinary", "one of your own prompts")
 """It has no example, because the finding may be public while the prompt is not."""
+_EVERYDAY_INPUT = Reach("ordinary", "everyday input")
 _PRIVATE = Reach("ordinary", "everyday text that may derive from your own prompts")
 _LONGEST_GENERATED = 256
 """Generated text of everyday characters counts as everyday up to this size. Longer text is nothing like prose."""
@@ -34,6 +35,13 @@ def reach_by(origin: Divergence, seen: Observation, judge: Judge) -> Reach | Non
         return _PRIVATE
     unnamed = "everyday input" if origin.found_by == EVERYDAY else "generated text of everyday characters"
     return ordinary(seen, short_texts().get(main_text(seen.call), unnamed), judge.bench.tokens)
+
+
+def reach_of_source(origin: Divergence) -> Reach | None:
+    """The reach, without an example, of any finding that explains `origin`, if people really send such input."""
+    if origin.is_own_prompt:
+        return OWN_PROMPT
+    return _EVERYDAY_INPUT if origin.found_by == EVERYDAY and not origin.mutation else None
 
 
 def _is_everyday(origin: Divergence, case: Case) -> bool:
@@ -74,7 +82,11 @@ def first_reach(finding: Finding, origin: Divergence, bench: Bench, known: Seque
         return reach
     if origin.is_own_prompt:
         return OWN_PROMPT
-    return _upgrades_by(origin, bench, [*known, finding], finding.id).get(finding.id, reach)
+    return (
+        _upgrades_by(origin, bench, [*known, finding], finding.id).get(finding.id)
+        or reach_of_source(origin)
+        or reach
+    )
 
 
 def reaches_after(
@@ -86,8 +98,8 @@ def reaches_after(
         if twin:
             reach = first_reach(twin, origin, bench, [f for f in known if f.id != finding_id])
             found[finding_id] = reach.without_text() if twin.private else reach
-        elif origin.is_own_prompt:
-            found[finding_id] = OWN_PROMPT
+        elif source_reach := reach_of_source(origin):
+            found[finding_id] = source_reach
     return found
 
 

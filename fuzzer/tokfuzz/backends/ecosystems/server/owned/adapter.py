@@ -79,16 +79,16 @@ class OwnedServer(ServerAdapter):
         with self._ended_if_stuck() as hangs:
             answers, dropped = send_together(requests, self._server, self._ask, self._connections, deadline)
         suspects = sorted([*dropped, *(i for i in answers if isinstance(answers[i], ConnectionError))])
-        death = self._program.death(_EXIT_SECONDS if suspects else 0)
+        # A death that cost no request its answer is left for the next request to meet and report.
+        death = self._program.death(_EXIT_SECONDS) if suspects else None
         if death is None:
             return answers, dropped
         self._program.start(self._is_ready)
         self._server.url = self.url
         for index in suspects:
             answers.pop(index, None)
-        if suspects:
-            failure = TimeoutError(hangs[0]) if hangs else ChildProcessError(death)
-            answers[suspects[-1]] = _LastSuspect(failure, time.monotonic())
+        failure = TimeoutError(hangs[0]) if hangs else ChildProcessError(death)
+        answers[suspects[-1]] = _LastSuspect(failure, time.monotonic())
         return answers, suspects
 
     def _ask_last_suspect(self, request: Request, suspect: _LastSuspect) -> Any:
