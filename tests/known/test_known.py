@@ -42,3 +42,4 @@ def test_the_repro_shows_its_bug(folder, tmp_path):
     done = run_script(tmp_path / "repro.py")
     assert done.returncode == 1, done.stdout + done.stderr
     assert "Traceback" not in done.stdout
+    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in folder.iterdir()}

@@ -10,8 +10,10 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 # An exception outside the calls under test means that the script could not run.
@@ -22,14 +24,18 @@ class Failed(str):
     """Stands in for the result of a call that gave none."""
 
 
-def drive(command, seconds, **variables):
-    """Runs the program beside this script. It prints "loaded", and then its result as JSON."""
-    here, environment = Path(__file__).parent, os.environ | variables
-    try:
-        done = subprocess.run(command, cwd=here, env=environment, stdout=subprocess.PIPE, timeout=seconds)
-        output, failure = done.stdout, f"crashed, with exit code {done.returncode}"
-    except subprocess.TimeoutExpired as late:
-        output, failure = late.stdout or b"", f"gave no answer in {seconds} s"
+def drive(files, build, command, seconds, **variables):
+    """Builds and runs a temporary copy of the program beside this script. It prints "loaded", then its result."""
+    with tempfile.TemporaryDirectory() as copy:
+        for name in files:
+            shutil.copy(Path(__file__).with_name(name), copy)
+        subprocess.run(build, cwd=copy, stdout=sys.stderr, check=True)
+        environment = os.environ | variables
+        try:
+            done = subprocess.run(command, cwd=copy, env=environment, stdout=subprocess.PIPE, timeout=seconds)
+            output, failure = done.stdout, f"crashed, with exit code {done.returncode}"
+        except subprocess.TimeoutExpired as late:
+            output, failure = late.stdout or b"", f"gave no answer in {seconds} s"
     if b"loaded\n" not in output:
         raise RuntimeError(f"{command[0]} could not load the tokenizer")
     if error := re.search(rb"^error: (.*)", output, re.MULTILINE):
@@ -38,8 +44,9 @@ def drive(command, seconds, **variables):
     return json.loads(result[1]) if result else Failed(failure)
 
 
-subprocess.run(["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=Path(__file__).parent, stdout=sys.stderr, check=True)
-actual = drive(["node", "repro.cjs"], 65)
+files = ["repro.cjs", "package.json", "tiktoken.model"]
+build = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+actual = drive(files, build, ["node", "repro.cjs"], 65)
 
 print(f"actual: {actual[0]:.4f} s for a sixteenth of the text, {actual[1]:.4f} s for all of it")
 bug = actual[1] > 40 * actual[0] and actual[1] > 0.02  # linear work takes 16 times

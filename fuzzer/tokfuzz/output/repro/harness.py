@@ -35,14 +35,18 @@ def in_child(call, seconds):
     finally:
         child.kill()''',
     "drive": '''\
-def drive(command, seconds, **variables):
-    """Runs the program beside this script. It prints "loaded", and then its result as JSON."""
-    here, environment = Path(__file__).parent, os.environ | variables
-    try:
-        done = subprocess.run(command, cwd=here, env=environment, stdout=subprocess.PIPE, timeout=seconds)
-        output, failure = done.stdout, f"crashed, with exit code {done.returncode}"
-    except subprocess.TimeoutExpired as late:
-        output, failure = late.stdout or b"", f"gave no answer in {seconds} s"
+def drive(files, build, command, seconds, **variables):
+    """Builds and runs a temporary copy of the program beside this script. It prints "loaded", then its result."""
+    with tempfile.TemporaryDirectory() as copy:
+        for name in files:
+            shutil.copy(Path(__file__).with_name(name), copy)
+        subprocess.run(build, cwd=copy, stdout=sys.stderr, check=True)
+        environment = os.environ | variables
+        try:
+            done = subprocess.run(command, cwd=copy, env=environment, stdout=subprocess.PIPE, timeout=seconds)
+            output, failure = done.stdout, f"crashed, with exit code {done.returncode}"
+        except subprocess.TimeoutExpired as late:
+            output, failure = late.stdout or b"", f"gave no answer in {seconds} s"
     if b"loaded\\n" not in output:
         raise RuntimeError(f"{command[0]} could not load the tokenizer")
     if error := re.search(rb"^error: (.*)", output, re.MULTILINE):
@@ -66,8 +70,8 @@ if bug and not isinstance(actual, Failed):
     print(f"from index {at}: expected {expected[at : at + 8]!a:.200}, actual {actual[at : at + 8]!a:.200}")"""
 
 _STANDARD_MODULES = (
-    "argparse base64 inspect json multiprocessing os pkgutil re resource runpy shlex signal subprocess sys "
-    "tempfile time timeit"
+    "argparse base64 inspect json multiprocessing os pkgutil re resource runpy shlex shutil signal "
+    "subprocess sys tempfile time timeit"
 )
 
 THERE = "The bug is there."

@@ -44,6 +44,7 @@ class Command:
         self._requests, self._replies = self._program.stdin, self._program.stdout
         self._loaded = False
         self._reasons: set[str] = set()
+        self._on_surrogate = "strict"
         hello = self._exchange({"protocol": PROTOCOL, "tokenizer": tokenizer})
         self._raise_failure(hello)
         if hello.get("protocol") != PROTOCOL:
@@ -51,6 +52,9 @@ class Command:
         operations = hello.get("operations")
         if not isinstance(operations, list) or "encode" not in operations:
             self._give_up('its first reply must list "operations", with "encode" among them')
+        if hello.get("lone_surrogates") is True:
+            # A surrogate can only stand inside a string, where its backslash form is a JSON escape.
+            self._on_surrogate = "backslashreplace"
         self.version = hello.get("version") or ""
         for name, operation in OPERATIONS.items():
             if name in operations and not operation.for_each:
@@ -88,7 +92,7 @@ class Command:
 
     def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            line = _to_json(request).encode() + b"\n"
+            line = _to_json(request).encode(errors=self._on_surrogate) + b"\n"
         except UnicodeEncodeError:
             raise NotImplementedError("a lone surrogate") from None
         with suppress(BrokenPipeError):  # the program died, and the read below finds that out

@@ -93,7 +93,7 @@ def write_program(request: ReproRequest, library: Library, language: Language) -
     )
     if request.embedded:
         files |= _tokenizer_files(tokenizer, file_field, with_config=library.pipeline)
-    return ReproProgram(files, _driver(request, language, file_field))
+    return ReproProgram(files, _driver(request, language, list(files), file_field))
 
 
 def _as_the_library_gets_it(call: Call, source: AdapterSource, tokenizer: Tokenizer) -> Call:
@@ -137,11 +137,11 @@ def _tokenizer_files(tokenizer: Tokenizer, file_field: str, with_config: bool) -
     return files
 
 
-def _driver(request: ReproRequest, language: Language, file_field: str) -> str:
+def _driver(request: ReproRequest, language: Language, files: list[str], file_field: str) -> str:
     """Lines for `repro.py`, which defines `drive` and a variable with the name of `file_field`."""
     build, run = json.dumps(language.repro_build), json.dumps(language.repro_run)
     path = "" if request.embedded else f", TOKENIZER_FILE=os.path.abspath({file_field})"
     return (
-        f"subprocess.run({build}, cwd=Path(__file__).parent, stdout=sys.stderr, check=True)\n"
-        f"actual = drive({run}, {request.seconds + 5}{path})"
+        f"files = {json.dumps(files)}\nbuild = {build}\n"
+        f"actual = drive(files, build, {run}, {request.seconds + 5}{path})"
     )

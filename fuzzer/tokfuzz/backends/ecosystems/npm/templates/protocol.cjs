@@ -20,7 +20,7 @@ exports.serve = (load) => {
     try {
       if (!answers) {
         [operations, answers] = load(request.tokenizer);
-        return { protocol: PROTOCOL, version: process.argv[2], operations };
+        return { protocol: PROTOCOL, version: process.argv[2], operations, lone_surrogates: true };
       }
       const reply = answers[request.op](request);
       if ("ids" in reply && !reply.ids.every(Number.isInteger)) {
