@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from packaging.version import InvalidVersion, Version
+
 from tokfuzz.tokenizer.files import Tokenizer
 
 
@@ -71,6 +73,8 @@ class Library:
     """The module in the library's folder that calls the library."""
     requirements: list[str] = field(default_factory=list)
     """Other packages that the adapter needs."""
+    requirements_before: dict[str, list[str]] = field(default_factory=dict)
+    """Further requirements of old releases, by the first release that does without them."""
     environment: dict[str, str] = field(default_factory=dict)
     builtin: bool = False
     """True if the library is part of tokfuzz, and so has no releases of its own."""
@@ -89,6 +93,8 @@ class Library:
 
     # Only for [cargo]:
     default_features: bool = True
+    features_since: dict[str, list[str]] = field(default_factory=dict)
+    """Features to turn on, by the first release that has them."""
     unoptimized: list[str] = field(default_factory=list)
     """Dependencies that are compiled without optimization, to shorten the build."""
 
@@ -103,6 +109,18 @@ class Library:
     def module(self) -> str:
         """The library's Python adapter, as `Backend.adapter` names it."""
         return f"libraries.{self.folder.name}.{self.adapter}"
+
+    def features(self, version: str) -> list[str]:
+        release = Version(version.partition("-")[0])
+        return [one for since, new in self.features_since.items() if release >= Version(since) for one in new]
+
+    def requirements_of(self, version: str | None) -> list[str]:
+        """None stands for the installed release, the newest or a checkout."""
+        try:
+            bounds = [bound for bound in self.requirements_before if Version(version or "") < Version(bound)]
+        except InvalidVersion:
+            bounds = []
+        return [*self.requirements, *(one for bound in bounds for one in self.requirements_before[bound])]
 
     def reads(self, tokenizer: Tokenizer) -> bool:
         """Whether the tokenizer has a file in one of the library's formats. Loading that file may still fail."""

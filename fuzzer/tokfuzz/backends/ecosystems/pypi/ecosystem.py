@@ -44,7 +44,7 @@ class Pypi(Ecosystem):
             return backend
         if target.location is None:
             python = environments.python_with(
-                library.name, target.version, library.requirements, wanted.progress
+                library.name, target.version, library.requirements_of(target.version), wanted.progress
             )
         else:
             path = Path(target.location).expanduser().resolve()
@@ -74,7 +74,10 @@ class Pypi(Ecosystem):
             raise TokfuzzError(
                 f"{library.name} reports the version {request.version!r}, which cannot be pinned"
             )
-        return replace(program, requirements=[f"{library.name}=={request.version}", *library.requirements])
+        return replace(
+            program,
+            requirements=[f"{library.name}=={request.version}", *library.requirements_of(request.version)],
+        )
 
     def releases(self, target: Target) -> list[str]:
         if not _is_published(target):
