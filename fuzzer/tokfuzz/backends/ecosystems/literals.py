@@ -28,7 +28,7 @@ def _is_ids(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(type(item) is int for item in value)
 
 
-def _id_runs(ids: Sequence[int]) -> list[tuple[list[int], int]]:
+def id_runs(ids: Sequence[int]) -> list[tuple[list[int], int]]:
     """Finds the repeated stretches of ids. Each id is mapped to a character, so that `to_parts` can do it."""
     distinct = list(dict.fromkeys(ids))
     if len(distinct) > _MAX_DISTINCT_IDS:
@@ -43,7 +43,7 @@ def python(value: Any) -> str:
     if isinstance(value, str):
         return expression(value, ascii_only=True)
     if _is_ids(value):
-        return " + ".join(f"{unit}" + f" * {count}" * (count > 1) for unit, count in _id_runs(value))
+        return " + ".join(f"{unit}" + f" * {count}" * (count > 1) for unit, count in id_runs(value))
     if isinstance(value, list):
         return f"[{', '.join(map(python, value))}]"
     if isinstance(value, dict):
@@ -72,7 +72,7 @@ def javascript(value: Any) -> str:
     if _is_ids(value):
         terms = (
             f"...Array({count}).fill({unit}).flat()" if count > 1 else str(unit)[1:-1]
-            for unit, count in _id_runs(value)
+            for unit, count in id_runs(value)
         )
         return f"[{', '.join(terms)}]"
     if isinstance(value, list):
@@ -99,7 +99,7 @@ def rust(value: Any) -> str:
     if isinstance(value, str):
         terms = [t if t.endswith(")") else f"{t}.to_string()" for t in _repeated(value, rust_str)]
     elif _is_ids(value):
-        terms = [f"{unit}.repeat({count})" if count > 1 else f"vec!{unit}" for unit, count in _id_runs(value)]
+        terms = [f"{unit}.repeat({count})" if count > 1 else f"vec!{unit}" for unit, count in id_runs(value)]
     elif isinstance(value, list):
         terms = [f"vec![{', '.join(map(rust, value))}]"]
     else:

@@ -13,7 +13,7 @@ from tokfuzz.errors import TokfuzzError
 
 Release = tuple[int, ...]
 
-_VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})(-[0-9A-Za-z][0-9A-Za-z.]{0,30})?")
+_VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})(-[0-9A-Za-z][0-9A-Za-z.-]{0,40})?")
 
 
 def release_of(version: str, library: str) -> Release:

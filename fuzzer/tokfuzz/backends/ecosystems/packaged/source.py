@@ -12,7 +12,7 @@ from pathlib import Path
 from tokfuzz.backends.catalogue import Library
 from tokfuzz.backends.ecosystems.toolchain import release_of
 
-_COMMENT = re.compile(r"^ *//.*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 # A name after `.` or `::` is the library's own. A name after JavaScript's `...` is not.
 _UNQUALIFIED_NAME = re.compile(r"(?<!\w)(?<![^.]\.)(?<!::)\w+")
 
@@ -41,7 +41,7 @@ class AdapterSource:
         self._pieces: dict[str, str] = {}
         release = release_of(version, library.name)
         # Comments and attributes, the line that defines a name, and then every indented or closing line.
-        piece = re.compile(rf"^(?:(?://|#\[).*\n)*{syntax.definition}.*(?:\n+[ }})\]].*)*", re.MULTILINE)
+        piece = re.compile(rf"^(?:(?://|#\[).*\n)*{syntax.definition}.*(?:\n+[ \t}})\]].*)*", re.MULTILINE)
         for file in filter(None, (syntax.helpers, library.folder / syntax.adapter_file)):
             for match in piece.finditer(file.read_text("utf-8")):
                 code = match[0]
