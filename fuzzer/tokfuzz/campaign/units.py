@@ -55,6 +55,7 @@ class InputSource(NamedTuple):
 
 GROWTH = InputSource("checks", "growth")
 VARIANTS = InputSource("checks", "tokenizer variants")
+BYTE_PAIRS = InputSource("checks", "byte_pairs")
 SEEDS = InputSource("checks", "seeds")
 EVERYDAY = InputSource("checks", "everyday")
 
@@ -122,6 +123,10 @@ class Searched:
     entries: list[Entry] = field(default_factory=list)
     incomplete: set[str] = field(default_factory=set)
     edges: int = 0
+    loading_seconds: float = 0.0
+    """Time that went into starting hosts, and is not charged to the input source."""
+    is_exhausted: bool = False
+    """True if the input source has nothing to offer this campaign."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,9 @@ class Harm(IntEnum):
         return self.name.replace("_", " ").lower().replace("unicode table", "Unicode-table")
 
 
+BYTE_PAIRS = "byte_pairs"
+
+
 @dataclass(frozen=True)
 class Mutation:
     """One change to a tokenizer's settings. Plain data, so that a fixture can make the variant again."""
@@ -55,6 +58,11 @@ class Mutation:
     kind: str
     arguments: dict[str, Any]
     description: str
+
+    @property
+    def replaces_vocabulary(self) -> bool:
+        """A finding on such a variant is latent: the same fault was sought in vain on the model's own tokens."""
+        return self.kind == BYTE_PAIRS
 
     @property
     def topic(self) -> str:

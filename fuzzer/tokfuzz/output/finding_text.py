@@ -90,6 +90,8 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
     rows = [("backend", backend + check)]
     if finding.mutation:
         rows.append(("variant", finding.mutation.description))
+    if finding.mutation and finding.mutation.replaces_vocabulary:
+        rows.append(("latent", "No token of the model's own vocabulary was found that shows this."))
     if show_text:
         rows += [("input" if i == 0 else "then", line) for i, line in enumerate(case_source(finding.case))]
         rows += diff_rows(finding.case[-1], finding.expected, finding.actual, finding.tokens.get)

@@ -58,6 +58,8 @@ def title(
     if call.options and not call.operation.uses_template:
         problem += f" with {', '.join(call.options)}"
     setting = f", given {mutation.description}" if mutation else ""
+    if mutation and mutation.replaces_vocabulary:
+        setting += " (latent)"
     drift = " (Unicode-table drift)" if found.drift and verdict.kind == "ids" else ""
     return f"{library}: {problem} for {found.subject}{drift}{setting}"
 

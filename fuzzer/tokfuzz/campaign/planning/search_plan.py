@@ -103,7 +103,9 @@ class SearchPlan:
         return None
 
     def done(self, unit: Search, result: Searched, seconds: float, novelty: int) -> None:
-        self._record_time(unit, seconds, novelty)
+        self._record_time(unit, seconds - result.loading_seconds, novelty)
+        if result.is_exhausted:
+            self._scheduler.retire(unit.source)
         self._unreached.discard(unit.source)
         self.imports.done(unit.entries)
         if unit.source == EVERYDAY:

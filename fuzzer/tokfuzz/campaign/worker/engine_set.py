@@ -47,6 +47,7 @@ class EngineSet:
             bench.tokenizer.family,
             coverage_targets,
         )
+        self.vocabulary = context.vocabulary
         self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if coverage_targets else {})
         self._engines: dict[str, Engine] = {name: _ENGINES[name](context) for name in assignment.engines}
 

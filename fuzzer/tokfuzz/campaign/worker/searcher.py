@@ -38,7 +38,8 @@ class Searcher:
         self._behaviours = Behaviours(bench.tokens)
         self._seen, self._filter = seen, divergence_filter
         self._random = random.Random(0)
-        self._batches = self._mismatches = 0
+        self._batches = 0
+        self._diverged: set[str] = set()
         self._real: dict[int, str] = {}
         """While real input is compared, where it came from, by the identity of each of its calls."""
         self.begin("", 0.0)
@@ -98,12 +99,17 @@ class Searcher:
                     behaviours = self._behaviours.of(compared.cases[i], compared.expected[end])
                     self._keep_if_new(compared.cases[i], behaviours, private)
 
+    def diverging(self, cases: Sequence[Case]) -> set[str]:
+        """Compare the cases, and name the backends that diverged on any of them."""
+        self._diverged.clear()
+        self.compare(cases)
+        return set(self._diverged)
+
     def observe(self, case: Case) -> Sequence[int]:
-        before = self._mismatches
+        self._diverged.clear()
         compared = self._compare([case], False)
         expected = compared[0].expected if compared else ()
-        differs = self._mismatches > before
-        behaviours = self._behaviours.of(case, expected[-1] if expected else None, differs)
+        behaviours = self._behaviours.of(case, expected[-1] if expected else None, bool(self._diverged))
         if case_size(case) <= MAX_ENTRY_SIZE:
             self._keep_if_new(case, behaviours, False)
         return list(behaviours)
@@ -130,7 +136,7 @@ class Searcher:
         return True
 
     def report(self, mismatches: Sequence[Mismatch], private: bool = False) -> None:
-        self._mismatches += len(mismatches)
+        self._diverged.update(mismatch.backend for mismatch in mismatches)
         # A batch of real input may bring a server's late answers to the batch before it, and broken invariants.
         for found_by, alike in groupby(mismatches, lambda each: self._real.get(id(each.case[-1]))):
             name = found_by or (self._name if self._name != EVERYDAY else _BESIDE_EVERYDAY)

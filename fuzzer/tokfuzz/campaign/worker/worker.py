@@ -21,8 +21,10 @@ from tokfuzz.triage.replay import replay, with_reach_classified
 
 if TYPE_CHECKING:
     from tokfuzz.campaign.worker.engine_set import EngineSet
+    from tokfuzz.campaign.worker.pair_search import PairSearch
 
 _GROWTH_SHARE, _VARIANT_SHARE, _EVERYDAY_SHARE = 0.04, 0.8, 0.03
+_PAIRS_SHARE, _PAIRS_SHARE_WITH_VARIANTS = 0.06, 0.25
 _REVISIT_SECONDS = 0.5
 """Before each unit of search, a worker spends up to this long testing held divergences against new findings."""
 
@@ -39,6 +41,7 @@ class Worker:
         self._filter = DivergenceFilter(self._bench)
         self._searcher: Searcher
         self._engines: EngineSet | None = None
+        self._pairs: PairSearch | None = None
 
     def handle(self, unit: units.Unit, update: units.Update) -> units.Result:
         try:
@@ -52,7 +55,7 @@ class Worker:
             return units.Failed(traceback.format_exc(limit=-6))
 
     def close(self) -> None:
-        for part in (self._engines, self._variants, self._bench):
+        for part in (self._engines, self._pairs, self._variants, self._bench):
             if part is not None:
                 part.close()
 
@@ -74,6 +77,7 @@ class Worker:
     def _set_up(self) -> units.Ready:
         # Imported here, so that Hypothesis loads while the hosts do.
         from tokfuzz.campaign.worker.engine_set import EngineSet
+        from tokfuzz.campaign.worker.pair_search import PairSearch
 
         bench, assignment = self._bench, self._assignment
         preflight(bench.ready())
@@ -88,6 +92,11 @@ class Worker:
             sources[units.GROWTH] = _GROWTH_SHARE
         if assignment.mutate_tokenizer or (bench.tokenizer.own_padding and generates):
             sources[units.VARIANTS] = _VARIANT_SHARE
+        if (generates or assignment.mutate_tokenizer) and "encode" in bench.operations():
+            self._pairs = PairSearch(assignment, bench, self._engines.vocabulary, self._filter)
+            sources[units.BYTE_PAIRS] = (
+                _PAIRS_SHARE_WITH_VARIANTS if assignment.mutate_tokenizer else _PAIRS_SHARE
+            )
         return units.Ready(bench.describe(), sources, self._engines.sweeps(), tuple(notices(bench)))
 
     def _learn(self, update: units.Update) -> None:
@@ -109,6 +118,8 @@ class Worker:
         if unit.source == units.VARIANTS:
             return self._variants.search(unit.index, self._filter)
         searcher = self._searcher
+        if unit.source == units.BYTE_PAIRS and self._pairs:
+            return self._pairs.search(unit, searcher)
         # A source that mutates corpus entries may start from one of the user's own prompts.
         private = self._has_private and (unit.source.engine == "atheris" or unit.source.family == "corpus")
         thorough = unit.source.is_sweep or unit.source in (units.SEEDS, units.EVERYDAY)

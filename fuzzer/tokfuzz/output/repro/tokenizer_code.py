@@ -30,7 +30,8 @@ def embedded_example(evidence: Evidence) -> Example | None:
     if small and len(ascii(compact_form(small.tokenizer))) <= MAX_EMBEDDED:
         return small
     builtin = evidence.source.ref.source == BUILTIN and not evidence.subject.backend.fixed_tokenizer
-    return (small or whole) if builtin else None
+    mutation = whole.tokenizer.mutation
+    return (small or whole) if builtin or (mutation and mutation.replaces_vocabulary) else None
 
 
 def hub_source(tokenizer: Tokenizer) -> str | None:

@@ -22,6 +22,7 @@ from tokfuzz.tokenizer.formats.byte_level import ALPHABET, unspell
 from tokfuzz.tokenizer.formats.document import Document
 from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, split_step, write_document
 from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
+from tokfuzz.tokenizer.variants.byte_pairs import with_byte_pairs
 
 VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
 """How many variants the cache keeps. There must be enough that none is deleted while a worker is using it."""
@@ -152,31 +153,37 @@ _CHANGES: dict[str, Callable[..., list[str]]] = {
 }
 
 
+def _with_setting(draft: Tokenizer, original: Tokenizer, mutation: Mutation) -> Tokenizer:
+    """Write only the changed tokenizer.json, and a config that makes transformers use it."""
+    document = doc.document_of(original)
+    focus = _CHANGES[mutation.kind](document, **mutation.arguments)
+    write_document(draft.folder, document, original)
+    return finish_json(replace(draft, json_file=JSON_FILE, focus=tuple(focus)), document)
+
+
 def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
-    """A snapshot that holds only the changed tokenizer.json, and a config that makes transformers use it."""
+    """The variant's snapshot, which is built once and then kept in the cache."""
 
     def build(folder: Path) -> None:
-        document = doc.document_of(tokenizer)
-        try:
-            focus = _CHANGES[mutation.kind](document, **mutation.arguments)
-        except (IndexError, KeyError, TypeError, ValueError) as error:
-            raise TokfuzzError(
-                f"the mutation {mutation.description!r} does not apply to {tokenizer.ref.name}: {error}"
-            ) from error
-        write_document(folder, document, tokenizer)
         draft = Tokenizer(
             tokenizer.ref,
             folder,
             "json",
             size=0,
-            json_file=JSON_FILE,
             chat_template=tokenizer.chat_template,
             tool_use_template=tokenizer.tool_use_template,
             named_tokens=tokenizer.named_tokens,
             mutation=mutation,
-            focus=tuple(focus),
         )
-        write_manifest(finish_json(draft, document))
+        try:
+            if mutation.replaces_vocabulary:
+                write_manifest(with_byte_pairs(draft, tokenizer))
+            else:
+                write_manifest(_with_setting(draft, tokenizer, mutation))
+        except (IndexError, KeyError, TypeError, ValueError) as error:
+            raise TokfuzzError(
+                f"the mutation {mutation.description!r} does not apply to {tokenizer.ref.name}: {error}"
+            ) from error
         _evict(folder)
 
     identity = [BUILD_VERSION, tokenizer.ref.digest, tokenizer.folder.name, mutation.kind, mutation.arguments]
