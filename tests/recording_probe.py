@@ -13,6 +13,11 @@ class RecordingProbe:
     def compare(self, cases, *, private=False):
         self.batches.append(list(cases))
 
+    def observe(self, case):
+        """As behaviours, it gives the different characters of the case."""
+        self.compare([case])
+        return list(set(ascii(case)))
+
     def encode(self, texts):
         return [self._encode(text) for text in texts]
 

@@ -1,4 +1,4 @@
-"""The Hypothesis engine. Hypothesis draws a few values, and seeded random choices derive many cases from each."""
+"""The Hypothesis engine. Hypothesis runs the guided families, and seeded dice roll the others for volume."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -9,8 +9,10 @@ from tokfuzz.engines.batches import UNIT_COST, compare_all
 from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.hypothesis import (
     corpus_family,
+    guided_families,
     long_families,
     request_families,
+    sessions,
     short_families,
     state_families,
 )
@@ -29,11 +31,20 @@ class _Family(NamedTuple):
     """The family is left out if texts must be shorter than this."""
 
 
+class _Guided(NamedTuple):
+    """A family in which one unit of work is one run of Hypothesis. Its other fields are those of `_Family`."""
+
+    weight: float
+    search: Callable[[CaseGenerator], None]
+    operation: str | None = None
+    min_size: int = 0
+
+
 def _for_operation(weight: float, round_: Callable[[str, CaseGenerator], Iterable[Case]], op: str) -> _Family:
     return _Family(weight, partial(round_, op), op)
 
 
-_FAMILIES: Mapping[str, _Family] = {
+_FAMILIES: Mapping[str, _Family | _Guided] = {
     "short": _Family(8, short_families.short, "encode"),
     "classes": _Family(4, short_families.classes),
     "words": _Family(4, partial(short_families.of_kind, words.piece)),
@@ -63,7 +74,10 @@ _FAMILIES: Mapping[str, _Family] = {
     "decode": _for_operation(5, request_families.decode, "decode"),
     "stream": _for_operation(4, request_families.decode, "decode_stream"),
     "segments": _for_operation(3, request_families.segments, "encode_segments"),
-    "chat": _for_operation(12, request_families.chat, "chat"),
+    "chat": _for_operation(8, request_families.chat, "chat"),
+    "mixtures": _Guided(5, guided_families.mixtures),
+    "sessions": _Guided(6, sessions.sessions),
+    "dialogues": _Guided(4, partial(guided_families.dialogues, "chat"), "chat"),
 }
 
 
@@ -87,4 +101,7 @@ class HypothesisEngine(Engine):
 
     def run(self, family: str, index: int, probe: Probe) -> None:
         gen = CaseGenerator(self._context, family, index, probe)
-        compare_all(chain.from_iterable(map(_FAMILIES[family].round, repeat(gen))), probe, UNIT_COST)
+        if isinstance(row := _FAMILIES[family], _Guided):
+            row.search(gen)
+        else:
+            compare_all(chain.from_iterable(map(row.round, repeat(gen))), probe, UNIT_COST)

@@ -1,15 +1,13 @@
 """The random choices and helpers that a family of the Hypothesis engine uses during one unit of work."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from tokfuzz.engines.engine import Context, Probe
-from tokfuzz.engines.hypothesis.draws import draw
 from tokfuzz.model.case import NO_OPTIONS, Call, Case, Options
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.payloads import TEXT
-from tokfuzz_strategies.dice import Dice, strategy
+from tokfuzz_strategies.dice import Dice
 
 T = TypeVar("T")
 CallKind = tuple[str, Options]
@@ -25,8 +23,6 @@ _WEIGHTS = _TUNED_WEIGHTS | {
 """How often a text is sent to each operation that takes one text."""
 TEXT_OPERATIONS = frozenset(_WEIGHTS)
 
-_strategy = lru_cache(maxsize=64)(strategy)
-
 
 def _call_kind(name: str) -> CallKind:
     return ("encode", {name: True}) if name == "add_special_tokens" else (name, NO_OPTIONS)
@@ -41,21 +37,21 @@ class CaseGenerator:
         self.call_kinds = [_call_kind(name) for name in offered]
         self._weighted_call_kinds = [_call_kind(name) for name in offered for _ in range(_WEIGHTS[name])]
 
-    def draw(self, recipe: Callable[..., T], *arguments: Any) -> T:
-        """Have Hypothesis draw a value of the recipe. That costs as much as dozens of short cases, so reuse it."""
-        shape: T = draw(_strategy(recipe, self.vocabulary, *arguments), self.dice.random)
-        return shape
-
     def roll(self, recipe: Callable[..., T], *arguments: Any) -> T:
-        """Get a value of the recipe from the seeded dice, which is much cheaper than `draw`."""
+        """A value of the recipe, from the seeded dice."""
         return recipe(self.dice, self.vocabulary, *arguments)
+
+    draw = roll
+
+    def any_call_kind(self) -> CallKind:
+        return self.dice.pick(self._weighted_call_kinds)
 
     def sizes(self, low: int, high: int) -> tuple[int, int]:
         return min(low, self.max_size), min(high, self.max_size)
 
     def singles(self, texts: Iterable[str], call_kind: CallKind | None = None) -> list[Case]:
         """A case of one call for each text. All use `call_kind`, or else one kind that is picked at random."""
-        op, options = call_kind or self.dice.pick(self._weighted_call_kinds)
+        op, options = call_kind or self.any_call_kind()
         limit, new = self.max_size, tuple.__new__
         # A named tuple's own constructor is a Python function, and would double the cost.
         return [(new(Call, (op, text[:limit], options)),) for text in texts]

@@ -28,7 +28,7 @@ def prefixes(low: int, high: int, gen: CaseGenerator) -> Iterator[Case]:
     prefix = join(gen.roll(prefix_parts, *gen.sizes(low, high)))[: max(0, gen.max_size - 16)]
     if dice.chance(0.15):
         prefix += gen.roll(whole_marker) + dice.pick(("", "a", "\n"))
-    endings = gen.draw(tails)
+    endings = gen.roll(tails)
     # A shorter prefix is tried with more endings, so that every size of prefix gets about the same time.
     more = [gen.roll(tails) for _ in range(min(12, _PREFIX_BYTES // (len(prefix) + 1)))]
     for options in (endings, *more):
@@ -49,8 +49,8 @@ def prefixes(low: int, high: int, gen: CaseGenerator) -> Iterator[Case]:
 def twins(gen: CaseGenerator) -> Iterator[Case]:
     """Texts that barely differ, encoded one after another, which a cache with a weak key would confuse."""
     dice = gen.dice
-    for make in (gen.draw, *[gen.roll] * 20):
-        text = make(original, min(gen.max_size, dice.pick((100, 100, 600, 600, 10_000))))
+    for _ in range(20):
+        text = gen.roll(original, min(gen.max_size, dice.pick((100, 100, 600, 600, 10_000))))
         others = [twin(dice, text) for _ in range(8 if len(text) < 600 else 3)]
         for other in others:
             yield gen.sequence([text, other, text] if dice.chance(0.7) else [other, text])
@@ -64,7 +64,7 @@ def twins(gen: CaseGenerator) -> Iterator[Case]:
 
 def batches(op: str, gen: CaseGenerator) -> Iterator[Case]:
     dice = gen.dice
-    pool = [gen.draw(mixed_text), "", *splices(dice, atoms(gen, dice.picks(FRAGMENTS, 2), 20), 60)]
+    pool = [gen.roll(mixed_text), "", *splices(dice, atoms(gen, dice.picks(FRAGMENTS, 2), 20), 60)]
     for _ in range(12):
         count = size(dice, 1, 300) if dice.chance(0.25) else dice.between(2, 8)
         texts = dice.picks(pool[: log_uniform(dice, 2, len(pool))] if dice.chance(0.3) else pool, count)
