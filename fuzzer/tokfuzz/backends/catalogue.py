@@ -82,8 +82,9 @@ class Library:
     """True if the library can run a model's own Python. The adapter is then told whether the user allows that."""
     coverage: bool = False
     """True if the library's Rust source can be built with coverage counters, for `--native-coverage`."""
-    converters: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each value of the spec's option `convert=`, the fields of this table that the option overrides."""
+    options: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    """The options that a spec may have, as in `[pypi.options.convert.own]`. Each value of an option has the fields
+    of this table that it overrides. The adapter finds the option in `files.options`."""
 
     # Only for [cargo] and [npm]:
     tested: dict[str, str] = field(default_factory=dict)

@@ -124,9 +124,10 @@ def needs_naming(spec: str) -> bool:
             return True
     except (TokfuzzError, OSError):
         return True
-    if target.library and options.get("convert") in target.library.converters:
-        del options["convert"]
-    return bool(options) or not ecosystem.is_trusted(target)
+    offered = target.library.options if target.library else {}
+    return any(
+        value not in offered.get(key, ()) for key, value in options.items()
+    ) or not ecosystem.is_trusted(target)
 
 
 def is_release_of(spec: str, implementation: str) -> bool:

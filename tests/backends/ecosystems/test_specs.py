@@ -11,7 +11,7 @@ from tokfuzz.errors import TokfuzzError
         ("crate:serde@1.0.0", "no adapter for the crate"),
         ('crate:riptoken@0.3.0"', "not an exact version"),
         ("crate:riptoken@0.3.0", "needs cargo"),
-        ("crate:tokenizers@1.0.0", "cannot drive 1.0.0"),
+        ("crate:tokenizers@0.20.0", "cannot drive 0.20.0"),
         ("crate:riptoken@0.3.0,fast=1", "no option 'fast'"),
         ("npm:js-tiktoken@file:../x", "not an exact version"),
         ("npm:js-tiktoken", "needs node"),

@@ -13,8 +13,8 @@ library offers, and returns its local names:
         return locals()
 
 A repro holds only those statements that its case needs. It also leaves out what matters to tokfuzz alone:
-calls to functions named `refuse_...`, an `if` that raises NotImplementedError, the handlers of a `try`, and
-whatever depends on `IN_HOST`. Conditions on `files`, on a call's options, and on `hasattr` of an imported
+calls to functions named `refuse_...`, an `if` that raises NotImplementedError, the handlers of a `try` that all raise,
+and whatever depends on `IN_HOST`. Conditions on `files`, on a call's options, and on `hasattr` of an imported
 module or class are decided when the repro is written. Comments above the statements of `load` are copied.
 A helper may take `files` only if it is one expression, or if `load` ends by returning its result.
 """
@@ -102,6 +102,9 @@ class Files:
         every_marker, no_marker = set(self.specials), set[str]()
         may_hold_one = re.compile("|".join({re.escape(marker[:2]) for marker in every_marker})).search
         return lambda text: every_marker if may_hold_one(text) else no_marker
+
+    def has_file(self, glob: str) -> bool:
+        return any(Path(self.folder).glob(glob))
 
     def has_marker(self, text: str) -> bool:
         return text in self.specials

@@ -24,18 +24,22 @@ class Pypi(Ecosystem):
 
     def install(self, target: Target, wanted: Installation) -> Backend:
         assert target.library
-        library = _with_converter(target.library, wanted)
+        library = _with_options(target.library, wanted)
         backend = Backend(
             wanted.spec,
             library.name,
             library.module,
+            dict(wanted.options),
             environment=library.environment,
             pipeline=library.pipeline,
         )
         if library.runs_remote_code:
-            backend = replace(backend, options={"trust_remote_code": wanted.trust_remote_code})
+            backend = replace(
+                backend, options=backend.options | {"trust_remote_code": wanted.trust_remote_code}
+            )
         if converter := wanted.options.get("convert"):
-            backend = replace(backend, options={"cache": str(cache_root() / f"conversions-by-{converter}")})
+            cache = str(cache_root() / f"conversions-by-{converter}")
+            backend = replace(backend, options=backend.options | {"cache": cache})
         if library.builtin:
             if target.version or target.location:
                 raise TokfuzzError(
@@ -63,7 +67,8 @@ class Pypi(Ecosystem):
         text, options = split_options(request.backend.spec)
         target = self.parse(text)
         assert target and target.library
-        library = replace(target.library, **target.library.converters.get(options.get("convert", ""), {}))
+        own_options = {key: value for key, value in options.items() if key in target.library.options}
+        library = _with_options(target.library, Installation(request.backend.spec, own_options))
         # A template engine as the reference stands for transformers, whose answer is better shown as recorded.
         if library.builtin or (library.chat_only and request.as_reference):
             raise TokfuzzError(f"a repro cannot call {library.name} without tokfuzz")
@@ -92,11 +97,11 @@ def _is_published(target: Target) -> bool:
     return target.library is not None and not target.library.builtin and target.location is None
 
 
-def _with_converter(library: Library, wanted: Installation) -> Library:
-    wanted.refuse_other_options(["convert"] if library.converters else [])
-    if (converter := wanted.options.get("convert")) is None:
-        return library
-    if converter not in library.converters:
-        known = ", ".join(f"convert={name}" for name in library.converters)
-        raise TokfuzzError(f"backend {wanted.spec!r}: the only converter is {known}")
-    return replace(library, **library.converters[converter])
+def _with_options(library: Library, wanted: Installation) -> Library:
+    wanted.refuse_other_options(library.options)
+    for key, value in wanted.options.items():
+        if value not in library.options[key]:
+            known = " or ".join(f"{key}={one}" for one in library.options[key])
+            raise TokfuzzError(f"backend {wanted.spec!r}: {library.name} takes only {known}")
+        library = replace(library, **library.options[key][value])
+    return library

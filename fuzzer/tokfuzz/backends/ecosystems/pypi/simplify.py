@@ -89,7 +89,7 @@ class Simplifier(ast.NodeTransformer):
                 return [node]
             case ast.Expr(check) | ast.If(body=[check], orelse=[]) if _is_refusal(check):
                 return []
-            case ast.Try():
+            case ast.Try(handlers=handlers) if all(isinstance(one.body[-1], ast.Raise) for one in handlers):
                 return self.block(node.body)
             case ast.With(items=[item]) if _is_refusal(item.context_expr):
                 return self.block(node.body)

@@ -1,4 +1,4 @@
-"""fastokens, from 0.1.1, on `tokenizer.json`."""
+"""fastokens, from 0.1.1, on `tokenizer.json` or, with `convert=own`, on a rank file."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +9,21 @@ from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 from tokfuzz.backends.libraries.refusals import refuse_padded_batch, refuse_segments_with_blocks
 
 
+def refuse_release_without_ranks() -> None:
+    if not hasattr(fastokens._native.Tokenizer, "from_tiktoken"):
+        raise NotImplementedError("this release cannot read a rank file")
+
+
 @adapter("fastokens")
 def load(files: Files) -> Operations:
     try:
-        tokenizer = fastokens._native.Tokenizer.from_file(files.json_file)
+        if files.options.get("convert") == "own":
+            refuse_release_without_ranks()
+            tokenizer = fastokens._native.Tokenizer.from_tiktoken(
+                files.rank_file, files.pattern, files.specials
+            )
+        else:
+            tokenizer = fastokens._native.Tokenizer.from_file(files.json_file)
     except ValueError as error:
         if "model error" not in str(error) or "type" in files.document["model"]:
             raise

@@ -10,7 +10,11 @@ from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 
 @adapter("iree-tokenizer")
 def load(files: Files) -> Operations:
-    tokenizer = iree.tokenizer.Tokenizer.from_file(files.json_file)
+    if files.options.get("convert") == "own":
+        # It takes the split pattern and the markers from the name of one of OpenAI's encodings.
+        tokenizer = iree.tokenizer.Tokenizer.from_tiktoken(files.rank_file, files.description["family"] or "")
+    else:
+        tokenizer = iree.tokenizer.Tokenizer.from_file(files.json_file)
 
     def encode(text: str, add_special_tokens: bool = False) -> Any:
         return tokenizer.encode(text, add_special_tokens=add_special_tokens)

@@ -1,4 +1,4 @@
-"""kitoken, on the model's own file. It guesses a rank file's split pattern, so it is given the conversion."""
+"""kitoken, on the model's own file. It guesses a rank file's pattern and markers, so that takes `convert=own`."""
 
 from typing import Any
 
@@ -9,7 +9,9 @@ from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 
 @adapter("kitoken")
 def load(files: Files) -> Operations:
-    if files.format == "sentencepiece":
+    if files.options.get("convert") == "own":
+        tokenizer = kitoken.Kitoken.from_tiktoken_file(files.rank_file)
+    elif files.format == "sentencepiece":
         tokenizer = kitoken.Kitoken.from_sentencepiece_file(files.model_file)
     elif files.format == "tekken":
         tokenizer = kitoken.Kitoken.from_tekken_file(files.model_file)

@@ -17,15 +17,14 @@ def _convert(rank_file: str, pattern: str, markers: list[tuple[int, str, bool]])
 
     # tiktoken would cache the rank file by its path, and miss a later change to the file.
     os.environ["TIKTOKEN_CACHE_DIR"] = ""
-    # Markers are added afterwards. The converter's argument for them was renamed in transformers 5.0,
-    # and it would flag every marker special.
+    # Markers are added afterwards, as the converter adds them: in order, each with the next free id. Its
+    # argument for them was renamed in transformers 5.0, and it would flag every marker special.
     converter = TikTokenConverter(vocab_file=rank_file, pattern=pattern)
     converter.additional_special_tokens = []
     converted = converter.converted()
-    for token, marker, special in markers:
-        converted.add_tokens([tokenizers.AddedToken(marker, normalized=False, special=special)])
-        if converted.token_to_id(marker) != token:
-            raise NotImplementedError(f"TikTokenConverter cannot leave a gap before id {token}")
+    converted.add_tokens(
+        [tokenizers.AddedToken(marker, normalized=False, special=special) for _, marker, special in markers]
+    )
     return converted
 
 

@@ -32,22 +32,7 @@ def refuse_other_ids(tokenizer: Any, model_file: str) -> None:
         )
 
 
-@adapter("transformers")
-def load(files: Files) -> Operations:
-    # With neither the model's code nor its own tokenizer.json, transformers would guess a split pattern.
-    needs_own_code = files.format == "ranks" and not Path(files.folder, "tokenizer.json").exists()
-    if needs_own_code and not files.options["trust_remote_code"]:
-        raise NotImplementedError("reads a rank file only through the model's code: pass --trust-remote-code")
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(
-            files.folder, trust_remote_code=files.options["trust_remote_code"], local_files_only=True
-        )
-    except ValueError as error:
-        if "trust_remote_code" in str(error):
-            raise NotImplementedError(_NEEDS_TRUST) from error
-        raise
-    if needs_own_code and not _is_models_own(type(tokenizer)):
-        raise NotImplementedError("reads a rank file only through the model's code, and this model has none")
+def operations_of(tokenizer: Any, files: Files) -> Operations:
     if files.format == "sentencepiece":
         refuse_other_ids(tokenizer, files.model_file)
     if files.config.get("clean_up_tokenization_spaces"):
@@ -99,3 +84,22 @@ def load(files: Files) -> Operations:
             )
 
     return locals()
+
+
+@adapter("transformers")
+def load(files: Files) -> Operations:
+    # With neither the model's code nor its own tokenizer.json, transformers would guess a split pattern.
+    needs_own_code = files.format == "ranks" and not Path(files.folder, "tokenizer.json").exists()
+    if needs_own_code and not files.options["trust_remote_code"]:
+        raise NotImplementedError("reads a rank file only through the model's code: pass --trust-remote-code")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(
+            files.folder, trust_remote_code=files.options["trust_remote_code"], local_files_only=True
+        )
+    except ValueError as error:
+        if "trust_remote_code" in str(error):
+            raise NotImplementedError(_NEEDS_TRUST) from error
+        raise
+    if needs_own_code and not _is_models_own(type(tokenizer)):
+        raise NotImplementedError("reads a rank file only through the model's code, and this model has none")
+    return operations_of(tokenizer, files)

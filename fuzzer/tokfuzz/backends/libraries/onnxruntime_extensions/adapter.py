@@ -1,0 +1,88 @@
+"""The C API of onnxruntime-extensions, from 0.12, on a model's folder. Before 0.15 it takes no options."""
+
+import json
+from typing import Any
+
+from onnxruntime_extensions import pp_api
+
+from tokfuzz.backends.libraries.loader import Files, Operations, adapter
+
+
+def refuse_other_files(files: Files) -> None:
+    if not (files.has_file("tokenizer.json") and files.has_file("tokenizer_config.json")):
+        raise NotImplementedError(
+            "needs tokenizer.json and tokenizer_config.json, as `tokfuzz convert` writes"
+        )
+    model = files.document["model"]
+    if "merges" not in model and isinstance(model["vocab"], dict):
+        raise NotImplementedError("reads only BPE and Unigram; convert=own runs WordPiece as an ONNX graph")
+
+
+def refuse_added_tokens(tokenizer: Any) -> None:
+    if tokenizer.tokenize(""):
+        raise NotImplementedError("this release always adds the tokenizer's BOS and EOS")
+
+
+def _with_options(files: Files) -> Operations:
+    tokenizer = pp_api.Tokenizer(files.folder)
+    # The options belong to the tokenizer, so calls on several threads would change each other's.
+    thread_safe = False
+
+    def tokenize(texts: list[str], add_special_tokens: bool) -> Any:
+        tokenizer.update_options({"add_special_tokens": add_special_tokens})
+        return tokenizer.tokenize(texts)
+
+    def encode(text: str, add_special_tokens: bool = False) -> Any:
+        return tokenize([text], add_special_tokens)[0]
+
+    def encode_batch(texts: list[str]) -> Any:
+        return tokenize(texts, False)
+
+    def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        tokenizer.update_options({"skip_special_tokens": skip_special_tokens})
+        return tokenizer.detokenize(ids)[0]
+
+    if files.description["chat_template"]:
+
+        def chat(
+            messages: list[Any],
+            tools: list[Any] | None,
+            add_generation_prompt: bool,
+            continue_final_message: bool,
+            chat_template_kwargs: dict[str, Any],
+        ) -> Any:
+            if continue_final_message or chat_template_kwargs:
+                raise NotImplementedError("continue_final_message and template arguments")
+            return encode(
+                tokenizer.apply_chat_template(
+                    json.dumps(messages),
+                    tools=json.dumps(tools) if tools else "",
+                    add_generation_prompt=add_generation_prompt,
+                )
+            )
+
+    return locals()
+
+
+def _without_options(files: Files) -> Operations:
+    tokenizer = pp_api.Tokenizer(files.folder)
+
+    def encode(text: str, add_special_tokens: bool = False) -> Any:
+        if not add_special_tokens:
+            refuse_added_tokens(tokenizer)
+        return tokenizer.tokenize(text)
+
+    def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        if not skip_special_tokens and ids != files.without_special(ids):
+            raise NotImplementedError("this release always skips special tokens")
+        return tokenizer.detokenize(ids)[0]
+
+    return locals()
+
+
+@adapter("onnxruntime-extensions")
+def load(files: Files) -> Operations:
+    refuse_other_files(files)
+    if "type" not in files.document["model"]:
+        raise NotImplementedError('it cannot load a tokenizer.json that has no "type" in its "model"')
+    return _with_options(files) if hasattr(pp_api, "update_tokenizer_options") else _without_options(files)
