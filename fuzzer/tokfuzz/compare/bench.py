@@ -83,10 +83,11 @@ class Bench:
     def operations(self) -> frozenset[str]:
         """What can be compared, with the options that only some backends take."""
         rare = (
-            option
+            feature
             for spec, op in self._oracles
             if op in OPERATIONS
-            for option in self.candidates[spec].operations.intersection(OPERATIONS[op].rare_options)
+            for feature in map(OPERATIONS[op].feature, OPERATIONS[op].optional_parameters)
+            if feature in self.candidates[spec].operations
         )
         return frozenset(op for _, op in self._oracles).union(rare)
 
@@ -143,9 +144,9 @@ class Bench:
 
     def _find_oracle(self, host: Host, op: str) -> Host | None:
         operation = OPERATIONS.get(op)
-        if operation and operation.against_itself:
-            return None if host.backend.slow_calls else host
         needed = (operation and operation.baseline) or op
+        if operation and operation.against_itself:
+            return None if host.backend.slow_calls or needed not in host.operations else host
         for spec in self.lineup.reference_specs(host.backend, op if operation else "encode"):
             self._start_reference(spec)
             reference = self._loaded(spec, self.references)

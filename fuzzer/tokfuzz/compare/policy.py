@@ -52,7 +52,7 @@ def _flawed_ids(call: Call, expected: Outcome, actual: Outcome | None, tokens: T
 
     One call often has several of these flaws, so they are judged together. The first flaw names the policy.
     """
-    if not call.holds(IDS):
+    if not call.holds(IDS) or call.operation.looks_up:
         return None
     flaws = FlawedIds(call, tokens)
     stops_short = isinstance(expected, str) and isinstance(actual, str) and expected.startswith(actual)
@@ -139,7 +139,18 @@ def _invalid_conversation(
     return Excuse("conversations that the reference refuses", sanity_call=_PLAIN_CONVERSATION)
 
 
-_POLICIES = (_flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)
+def _refused_arguments(
+    call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
+) -> Excuse | None:
+    """The reference refuses the arguments, such as a stride that is longer than the window."""
+    if not call.operation.may_refuse or not call.options or not isinstance(expected, Failure):
+        return None
+    return Excuse(
+        "arguments that the reference refuses", sanity_call=Call(call.op, call.operation.payload_type.trivial)
+    )
+
+
+_POLICIES = (_refused_arguments, _flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)
 
 
 def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:

@@ -5,8 +5,19 @@ from typing import Any, NamedTuple, cast
 
 from tokfuzz.model import payloads
 from tokfuzz.model.difference import common_prefix
-from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS, Operation
-from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, Item, Message, Payload, PayloadType, Segment
+from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS, OUTPUT, PROMPT_IDS, Operation
+from tokfuzz.model.payloads import (
+    ID_LISTS,
+    IDS,
+    MESSAGES,
+    SEGMENTS,
+    TEXT,
+    Item,
+    Message,
+    Payload,
+    PayloadType,
+    Segment,
+)
 from tokfuzz.model.text import byte_length
 
 Options = Mapping[str, Any]
@@ -35,6 +46,11 @@ class Call(NamedTuple):
 
     def option(self, name: str) -> Any:
         return self.options.get(name, self.operation.options.get(name))
+
+    @property
+    def gives_ids(self) -> bool:
+        """Whether the numbers in its result are token ids."""
+        return self.operation.result_type.holds_ids and OUTPUT not in self.options
 
     def with_payload(self, payload: Payload) -> "Call":
         return Call(self.op, payload, self.options)
@@ -82,18 +98,31 @@ def make_call(op: str, payload: Payload, **options: Any) -> Call:
 def texts_of(call: Call) -> list[str]:
     """Every free text in the call, in the order in which `map_texts` visits them."""
     texts = HOST_OPERATIONS[call.op].payload_type.texts(call.payload)
-    return [*texts, *payloads.texts_in(call.options)] if call.options else texts
+    return [*texts, *payloads.texts_in(_free_options(call))] if call.options else texts
+
+
+def ids_of(call: Call) -> list[int]:
+    """Every id that the call is given to decode or look up, those of a prompt included."""
+    if call.holds(ID_LISTS):
+        return [token for ids in _payload_as(call, ID_LISTS) for token in ids]
+    return [*call.options.get(PROMPT_IDS, ()), *call.ids] if call.holds(IDS) else []
+
+
+def _free_options(call: Call) -> Options:
+    """The options that may hold text."""
+    choices = HOST_OPERATIONS[call.op].choices
+    return {k: v for k, v in call.options.items() if k not in choices} if choices else call.options
 
 
 def map_texts(call: Call, change: Callable[[str], str]) -> Call:
     payload = call.operation.payload_type.map_texts(call.payload, change)
-    return Call(call.op, payload, payloads.map_texts_in(call.options, change))
+    return Call(call.op, payload, {**call.options, **payloads.map_texts_in(_free_options(call), change)})
 
 
 def call_size(call: Call) -> int:
     """Bytes of text, or the number of ids."""
     size = HOST_OPERATIONS[call.op].payload_type.size(call.payload)
-    return size + sum(map(byte_length, payloads.texts_in(call.options))) if call.options else size
+    return size + sum(map(byte_length, payloads.texts_in(_free_options(call)))) if call.options else size
 
 
 def case_size(case: Case) -> int:

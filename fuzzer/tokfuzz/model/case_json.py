@@ -47,7 +47,13 @@ def _read_call(data: Any, path: str, texts: TextReader) -> Call:
     op = required(expect(data, path, dict), "op", path, str)
     if op not in OPERATIONS:
         fail(f"{path}.op", f"is {json.dumps(op[:40])}; {_choices(op, list(OPERATIONS))}")
-    payload_type, defaults = OPERATIONS[op].payload_type, OPERATIONS[op].options
+    if op == "encode" and "pair" in data:
+        op = "encode_inputs"
+    payload_type, defaults, choices = (
+        OPERATIONS[op].payload_type,
+        OPERATIONS[op].options,
+        OPERATIONS[op].choices,
+    )
     options = {key: value for key, value in data.items() if key not in ("op", *payload_type.schema)}
     for key, value in options.items():
         if key not in defaults:
@@ -59,8 +65,12 @@ def _read_call(data: Any, path: str, texts: TextReader) -> Call:
         elif isinstance(defaults[key], list):
             for i, item in enumerate(expect(value, f"{path}.{key}", list)):
                 read_id(item, f"{path}.{key}[{i}]")
+        elif type(defaults[key]) is int:
+            read_id(value, f"{path}.{key}")
         else:
             expect(value, f"{path}.{key}", type(defaults[key]))
+        if key in choices and value not in choices[key]:
+            fail(f"{path}.{key}", f"is {json.dumps(value[:40])}; {_choices(value, list(choices[key]))}")
     return make_call(op, payload_type.read(data, path, texts), **options)
 
 

@@ -11,8 +11,27 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from tokfuzz.model.json_schema import NATURAL, Schema, list_of, record
-from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, TEXTS, PayloadType
-from tokfuzz.model.results import BATCH, DECODED_TEXT, OFFSETS, TOKEN_IDS, ResultType
+from tokfuzz.model.payloads import (
+    ID_LISTS,
+    IDS,
+    MESSAGES,
+    NOTHING,
+    SEGMENTS,
+    TEXT,
+    TEXT_OR_PAIR,
+    TEXTS,
+    PayloadType,
+)
+from tokfuzz.model.results import (
+    BATCH,
+    COUNT,
+    DECODED_TEXT,
+    OFFSETS,
+    TEXT_LIST,
+    TOKEN_IDS,
+    WORD_IDS,
+    ResultType,
+)
 
 _OPTION_TYPES = {
     bool: "boolean",
@@ -32,8 +51,10 @@ class Operation:
     """Its options, with their default values. An option whose default is None takes a list of objects."""
     _: KW_ONLY
     rare_options: Mapping[str, Any] = field(default_factory=dict)
-    """Further options, with their defaults. An adapter gets one by name, and only if the call sets it. Such a call
-    is unsupported unless the adapter's method has a parameter of that name. A list here is a list of ids."""
+    """Further options, with their defaults. An adapter's method gets those that it has a parameter for, by name.
+    A call that sets any other is unsupported. A list here is a list of ids."""
+    choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values of each option that is a keyword and not free text."""
 
     # How a host calls the adapter.
     for_each: str | None = None
@@ -52,6 +73,10 @@ class Operation:
     """A marker in its text is encoded as ordinary text, and must never become the marker's id."""
     uses_template: bool = False
     """It renders the model's chat template and encodes the prompt. Its options can hold text too."""
+    looks_up: bool = False
+    """It asks about the vocabulary, so only a family of its own can make calls that are worth their time."""
+    may_refuse: bool = False
+    """Some arguments do not go together. If the reference raises an error, the call has no right answer."""
 
     # What it is compared with.
     baseline: str | None = None
@@ -73,11 +98,26 @@ class Operation:
         return {**self.defaults, **self.rare_options} if self.rare_options else self.defaults
 
     @property
+    def optional_parameters(self) -> Mapping[str, Any]:
+        """The fields and options that an adapter's method need not have, with their defaults."""
+        return {**dict.fromkeys(self.payload_type.optional), **self.rare_options}
+
+    def feature(self, parameter: str) -> str:
+        """What a host lists among its operations if its adapter has this optional parameter."""
+        return parameter if parameter == PROMPT_IDS else f"{self.name}.{parameter}"
+
+    @property
     def schema(self) -> Schema:
         """The JSON Schema of a call."""
-        options = {name: {"type": _OPTION_TYPES[type(v)], "default": v} for name, v in self.defaults.items()}
-        options |= {name: {**list_of(NATURAL), "default": v} for name, v in self.rare_options.items()}
-        return record({"op": {"const": self.name}, **self.payload_type.schema}, **options)
+        options = {name: {**self._schema_of(name, v), "default": v} for name, v in self.options.items()}
+        fields = dict(self.payload_type.schema)
+        options |= {name: fields.pop(name) for name in self.payload_type.optional}
+        return record({"op": {"const": self.name}, **fields}, **options)
+
+    def _schema_of(self, option: str, default: object) -> Schema:
+        if option in self.choices:
+            return {"enum": list(self.choices[option])}
+        return list_of(NATURAL) if isinstance(default, list) else {"type": _OPTION_TYPES[type(default)]}
 
 
 def _by_name(*operations: Operation) -> Mapping[str, Operation]:
@@ -95,11 +135,33 @@ _DECODE = Operation(
     positional_options=True,
 )
 _BATCH = Operation("encode_batch", TEXTS, BATCH, baseline="encode_each", against_itself=True)
+_DECODE_BATCH = Operation(
+    "decode_batch",
+    ID_LISTS,
+    TEXT_LIST,
+    _DECODE.defaults,
+    positional_options=True,
+    baseline="decode_each",
+    against_itself=True,
+)
 _CHAT_OPTIONS: dict[str, Any] = {
     "tools": None,
     "add_generation_prompt": True,
     "continue_final_message": False,
     "chat_template_kwargs": {},
+}
+OUTPUT = "output"
+"""The option that says what the rows of a result hold, if that is not ids."""
+_INPUT_CHOICES = {
+    "truncation_side": ("right", "left"),
+    "truncation_strategy": ("longest_first", "only_first", "only_second"),
+    "padding_side": ("right", "left"),
+    OUTPUT: ("ids", "type_ids", "attention_mask", "offsets"),
+}
+_INPUT_OPTIONS = {
+    **dict.fromkeys(("add_special_tokens", "overflow"), False),
+    **dict.fromkeys(("max_length", "stride", "pad_to", "pad_multiple", "pad_id"), 0),
+    **{name: values[0] for name, values in _INPUT_CHOICES.items()},
 }
 
 OPERATIONS = _by_name(
@@ -122,13 +184,30 @@ OPERATIONS = _by_name(
     replace(_DECODE, twin="decode_stream"),
     replace(_DECODE, name="decode_stream", streams=True, baseline="decode", simpler="decode"),
     Operation("chat", MESSAGES, TOKEN_IDS, _CHAT_OPTIONS, uses_template=True),
+    Operation(
+        "encode_inputs",
+        TEXT_OR_PAIR,
+        BATCH,
+        rare_options=_INPUT_OPTIONS,
+        choices=_INPUT_CHOICES,
+        may_refuse=True,
+        formats=("json",),
+    ),
+    Operation("encode_word_ids", TEXT, WORD_IDS, formats=("json",)),
+    Operation("count_tokens", TEXT, COUNT, baseline="encode", against_itself=True),
+    Operation("count_ordinary", TEXT, COUNT, baseline="encode_ordinary", against_itself=True),
+    _DECODE_BATCH,
+    Operation("token_to_id", TEXT, TOKEN_IDS, looks_up=True),
+    Operation("id_to_token", IDS, TEXT_LIST, looks_up=True),
+    Operation("vocab_size", NOTHING, COUNT, looks_up=True),
 )
 """The operations that a case can hold. When a case is shrunk, an earlier row counts as simpler."""
 
 HOST_OPERATIONS = _by_name(
     *OPERATIONS.values(),
     Operation("encode_each", TEXTS, BATCH, for_each="encode"),
+    replace(_DECODE_BATCH, name="decode_each", for_each="decode", baseline=None, against_itself=False),
     Operation("cpu_time", TEXT, TOKEN_IDS),
 )
-"""All that a host serves. The last two help in checks, and are never part of a case. `cpu_time` encodes the text
+"""All that a host serves. The last three help in checks, and are never part of a case. `cpu_time` encodes the text
 and answers with a count of nanoseconds."""

@@ -9,7 +9,7 @@ import json
 from typing import Any, NamedTuple
 
 from tokfuzz.model.operations import HOST_OPERATIONS
-from tokfuzz.model.results import DECODED_TEXT, RESULT_TYPES, TOKEN_IDS, ResultType
+from tokfuzz.model.results import COUNT, DECODED_TEXT, RESULT_TYPES, TOKEN_IDS, ResultType
 
 
 class Failure(NamedTuple):
@@ -20,7 +20,7 @@ class Failure(NamedTuple):
 
 
 Outcome = bytes | str | int | Failure
-"""An `int` is a number of tokens, from a backend that does not reveal the ids."""
+"""An `int` is a number of tokens, from a call that counts or a backend that does not reveal the ids."""
 
 NOT_COMPARED = frozenset({"unsupported", "unavailable"})
 
@@ -29,11 +29,12 @@ UNDER_WAY = "the server died while this call and others were under way"
 
 
 def result_type_of(result: bytes | str, op: str) -> ResultType:
-    """Usually the operation's own result type, but a failed round trip shows decoded text for an encode call."""
+    """Usually the operation's own result type, but a failed round trip shows decoded text for an encode call,
+    and the expected outcome of a count is ids."""
     if isinstance(result, str):
         return DECODED_TEXT
     result_type = HOST_OPERATIONS[op].result_type
-    return TOKEN_IDS if result_type is DECODED_TEXT else result_type
+    return TOKEN_IDS if result_type in (DECODED_TEXT, COUNT) else result_type
 
 
 def outcome_to_json(outcome: Outcome, op: str = "encode") -> dict[str, Any]:

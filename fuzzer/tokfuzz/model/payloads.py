@@ -1,4 +1,4 @@
-"""The types of input that an operation can take: a text, several texts, ids, segments or messages.
+"""The types of input that an operation can take: a text, a pair, several texts, ids, segments or messages.
 
 A payload itself is plain data, because calls are marshalled by the million. The object for its type, such as
 `IDS`, knows how to read, write, measure, show and simplify it.
@@ -22,7 +22,7 @@ class Segment(TypedDict):
 
 Message = dict[str, Any]
 """One message of a conversation. It stays JSON, since each chat template reads fields of its own."""
-Item = str | int | Segment | Message
+Item = str | int | list[int] | Segment | Message
 Payload = str | Sequence[Item]
 StringKind = Literal["text", "name", "role", "fixed"]
 """What a string in a payload is: free text, a name that may not be empty, a role, or a keyword of the format."""
@@ -81,6 +81,10 @@ class PayloadType(Generic[P]):
     """A payload that every backend should accept."""
     holds_items = False
     """Whether it is a list of items that each hold text."""
+    spread = False
+    """Whether it is a list whose items are separate arguments, one for each field of `schema`."""
+    optional: tuple[str, ...] = ()
+    """The fields that a call may leave out. An adapter gets them by name, as None if they are left out."""
 
     def read(self, call: dict[str, Any], path: str, texts: TextReader) -> P:
         raise NotImplementedError
@@ -173,6 +177,30 @@ class _Texts(_List[str]):
         return shortened(f"[{', '.join(TEXT.show(text, limit) for text in payload[:64])}]", limit)
 
 
+class _Arguments(PayloadType[list[str]]):
+    """Texts that each have a field of their own. As a list, a pair shrinks to one text if a bug needs no second."""
+
+    spread = True
+
+    def __init__(self, name: str, *required: str, optional: tuple[str, ...] = ()) -> None:
+        self.name, self.optional, self.holds_items = name, optional, bool(required)
+        self.schema = dict.fromkeys((*required, *optional), COMPACT_TEXT)
+        self.trivial = ["a"] * len(required)
+
+    def read(self, call: dict[str, Any], path: str, texts: TextReader) -> list[str]:
+        given = [name for name in self.schema if name not in self.optional or call.get(name) is not None]
+        return [texts.read_field(call, name, path) for name in given]
+
+    def write(self, payload: list[str], *, compact: bool = False) -> dict[str, Any]:
+        return dict(zip(self.schema, map(_compact, payload) if compact else payload, strict=False))
+
+    def show(self, payload: list[str], limit: int) -> str:
+        return ", ".join(TEXT.show(text, limit) for text in payload)
+
+    def string_kind(self, key: object) -> StringKind:
+        return "fixed" if isinstance(key, str) else "text"
+
+
 class _Ids(_List[int]):
     holds_items = False
 
@@ -187,6 +215,22 @@ class _Ids(_List[int]):
 
     def show(self, payload: list[int], limit: int) -> str:
         return shortened(f"[{with_repeats(map(str, payload), ', ')}]", limit)
+
+
+class _IdLists(_List[list[int]]):
+    holds_items = False
+
+    def _read_item(self, data: Any, path: str, texts: TextReader) -> list[int]:
+        return [read_id(token, f"{path}[{i}]") for i, token in enumerate(expect(data, path, list))]
+
+    def size(self, payload: list[list[int]]) -> int:
+        return sum(map(len, payload))
+
+    def texts(self, payload: list[list[int]]) -> list[str]:
+        return []
+
+    def show(self, payload: list[list[int]], limit: int) -> str:
+        return shortened(f"[{', '.join(IDS.show(ids, limit) for ids in payload[:64])}]", limit)
 
 
 class _Segments(_List[Segment]):
@@ -241,7 +285,10 @@ class _Messages(_List[Message]):
 
 TEXT = _Text()
 TEXTS = _Texts("texts", COMPACT_TEXT, "a")
+TEXT_OR_PAIR = _Arguments("texts", "text", optional=("pair",))
+NOTHING = _Arguments("arguments")
 IDS = _Ids("ids", NATURAL, 0)
+ID_LISTS = _IdLists("batch", list_of(NATURAL), [0])
 SEGMENTS = _Segments(
     "segments",
     record({"text": COMPACT_TEXT, "allow_special": BOOLEAN}),

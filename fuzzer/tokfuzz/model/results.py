@@ -1,11 +1,13 @@
-"""The types of result that an operation can give: ids, a text, the ids of a batch, or offsets.
+"""The types of result that an operation can give: ids, a text, lists of either, offsets, or a count.
 
 Results are compared by the million, so a host packs every list of numbers into `bytes`. The object for a
 result's type, such as `OFFSETS`, knows how to pack, unpack and show it.
 """
 
+import operator
 from array import array
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from tokfuzz.model.json_schema import NATURAL, STRING, Schema, list_of, tuple_of
@@ -60,7 +62,7 @@ class ResultType:
     holds_ids = True
     """Whether the packed numbers are token ids, apart from `END_OF_TEXT`."""
 
-    def pack(self, value: Any) -> bytes | str:
+    def pack(self, value: Any) -> bytes | str | int:
         """Turns what an adapter returned, or the result's JSON value, into an outcome. May raise TypeError."""
         return pack(value)
 
@@ -84,6 +86,41 @@ class _Batch(ResultType):
         values = unpack(packed)
         ends = [i for i, value in enumerate(values) if value == END_OF_TEXT]
         return [values[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]
+
+
+class _WordIds(ResultType):
+    divergence_kind, holds_ids = "offsets", False
+
+
+class _Texts(_Batch):
+    """Each text is packed as its code points."""
+
+    name, schema, divergence_kind, holds_ids = "texts", list_of(STRING), "text", False
+
+    def pack(self, value: Iterable[Any]) -> bytes:
+        if isinstance(value, str):
+            raise TypeError(f"expected a list of texts, got {value!r:.60}")
+        return super().pack(map(ord, DECODED_TEXT.pack(text)) for text in value)
+
+    def unpack(self, packed: bytes) -> list[Any]:
+        return ["".join(map(chr, codes)) for codes in super().unpack(packed)]
+
+    def show(self, packed: bytes, index: int | None) -> str:
+        item = unpack(packed)[: index or 0].count(END_OF_TEXT)
+        return _show_items(self.unpack(packed), item, "texts", partial(expression, limit=60, ascii_only=True))
+
+
+class _Count(ResultType):
+    """It is compared with another count, or with the length of a list of ids."""
+
+    name = divergence_kind = "count"
+    schema, holds_ids = NATURAL, False
+
+    def pack(self, value: Any) -> int:
+        return operator.index(value)
+
+    def unpack(self, packed: int) -> int:
+        return packed
 
 
 class _Offsets(ResultType):
@@ -120,4 +157,6 @@ class _Text(ResultType):
 
 
 TOKEN_IDS, DECODED_TEXT, BATCH, OFFSETS = ResultType(), _Text(), _Batch(), _Offsets()
-RESULT_TYPES = {result.name: result for result in (TOKEN_IDS, DECODED_TEXT, BATCH, OFFSETS)}
+WORD_IDS, TEXT_LIST, COUNT = _WordIds(), _Texts(), _Count()
+RESULT_TYPES = {result.name: result for result in (TOKEN_IDS, DECODED_TEXT, BATCH, OFFSETS, TEXT_LIST)}
+"""The types that are lists or texts, by the JSON field that holds them."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tokfuzz.backends.ecosystems.literals import python
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest, payload_names
 from tokfuzz.model.case import Call
-from tokfuzz.model.operations import Operation
+from tokfuzz.model.operations import OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import OFFSETS
 from tokfuzz.model.verdict import DEADLY
@@ -33,11 +33,24 @@ class Caller(ABC):
         """An expression for the call's result as JSON data. `payload` is the expression for its payload."""
         operation = call.operation
         if operation.for_each:
-            one = self.expression(Call(operation.for_each, ""), "text")
+            item = OPERATIONS[operation.for_each].payload_type.name
+            one = self.expression(Call(operation.for_each, "", call.options), item)
             if operation.threaded:
-                return f"list(ThreadPoolExecutor(4).map(lambda text: {one}, {payload}))"
-            return f"[{one} for text in {payload}]"
-        options = {name: python(call.option(name)) for name in operation.defaults}
+                return f"list(ThreadPoolExecutor(4).map(lambda {item}: {one}, {payload}))"
+            return f"[{one} for {item} in {payload}]"
+        if call.option(PROMPT_IDS) and not operation.streams:
+            prompt = python(call.option(PROMPT_IDS))
+            plain = call._replace(options={k: v for k, v in call.options.items() if k != PROMPT_IDS})
+            return (
+                f"{self.expression(plain, f'{prompt} + {payload}')}[len({self.expression(plain, prompt)}):]"
+            )
+        options = {
+            name: python(call.option(name)) for name in (*operation.defaults, *operation.optional_parameters)
+        }
+        if (payload_type := operation.payload_type).spread:
+            fields = {name: f"{payload}[{i}]" for i, name in enumerate(payload_type.write(call.payload))}
+            payload = ", ".join(code for name, code in fields.items() if name not in payload_type.optional)
+            options |= {name: code for name, code in fields.items() if name in payload_type.optional}
         code = self.method_call(operation, payload, options)
         if operation.streams:
             return f'"".join({code})'

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from tokfuzz.backends.backend import Backend
 from tokfuzz.backends.ecosystems.literals import value_of
-from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.case import Call, Case, ids_of, texts_of
 from tokfuzz.model.finding import Check
 from tokfuzz.model.outcome import Failure, Outcome
-from tokfuzz.model.payloads import IDS
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.tokenizer.files import Tokenizer
 
@@ -107,13 +106,13 @@ def skipped_ids(call: Call, tokenizer: Tokenizer) -> list[int]:
     """The ids that a repro must drop before it decodes, if the library cannot skip special tokens itself."""
     if not call.option("skip_special_tokens"):
         return []
-    return sorted({marker.id for marker in tokenizer.markers if marker.special} & set(call.ids))
+    return sorted({marker.id for marker in tokenizer.markers if marker.special} & {*ids_of(call)})
 
 
 def specials_of(example: Example) -> dict[str, int]:
     """The markers' ids, without the hundreds of reserved ones that the case does not touch."""
     texts = [text for call in example.case for text in texts_of(call)]
-    decoded = {token for call in example.case if call.holds(IDS) for token in call.ids}
+    decoded = {token for call in example.case for token in ids_of(call)}
     return {
         m.text: m.id
         for m in example.tokenizer.markers

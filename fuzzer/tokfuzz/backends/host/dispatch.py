@@ -38,9 +38,9 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
         and (not operation.threaded or getattr(adapter, "thread_safe", True))
     }
     for operation in HOST_OPERATIONS.values():
-        if operation.streams and PROMPT_IDS in _parameters(getattr(adapter, operation.name, None)):
-            # As with `add_special_tokens`, the host lists the option among its operations.
-            handlers[PROMPT_IDS] = handlers[operation.name]
+        # As with `add_special_tokens`, the host lists each optional parameter among its operations.
+        for name in _optional_parameters(operation, getattr(adapter, operation.name, None)):
+            handlers[operation.feature(name)] = handlers[operation.name]
     return handlers | _encode_handlers(adapter)
 
 
@@ -49,6 +49,12 @@ def _parameters(method: Any) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(method).parameters
     except (TypeError, ValueError):
         return {}
+
+
+def _optional_parameters(operation: Operation, method: Any) -> dict[str, Any]:
+    """Those that the method has, with their defaults."""
+    wanted = operation.optional_parameters
+    return {name: wanted[name] for name in _parameters(method) if name in wanted} if wanted else {}
 
 
 def _after_prompt(decode: Callable[[list[int]], str], prompt: list[int], ids: list[int]) -> str:
@@ -68,23 +74,36 @@ def _packer(adapter: Any, operation: Operation) -> Callable[[Any], Any]:
 def _handler(operation: Operation, method: Any, adapter: Any, on_piece: Callable[[int], None]) -> Handler:
     """Handlers run millions of times, so all that depends only on the operation is decided here, once."""
     defaults, packed = dict(operation.defaults), _packer(adapter, operation)
-    in_order = tuple(defaults.values())
-
-    def with_prompt(ids: list[int], options: dict[str, Any]) -> Any:
-        values = [options.get(name, default) for name, default in defaults.items()]
-        if PROMPT_IDS in _parameters(method):
-            return method(ids, *values, prompt_ids=options[PROMPT_IDS])
-        if operation.streams or getattr(adapter, "is_server", False):
-            raise NotImplementedError(PROMPT_IDS)
-        return _after_prompt(lambda some: packed(method(some, *values)), options[PROMPT_IDS], ids)
+    in_order, payload_type = tuple(defaults.values()), operation.payload_type
+    optional = _optional_parameters(operation, method)
+    lacking = operation.optional_parameters.keys() - optional
+    can_cut_prompt = not operation.streams and not getattr(adapter, "is_server", False)
 
     def call(payload: Any, options: dict[str, Any]) -> Any:
-        if PROMPT_IDS in options:
-            return with_prompt(payload, options)
-        if operation.positional_options:
-            return method(payload, *((defaults | options).values() if options else in_order))
+        arguments = [payload]
+        if payload_type.spread:
+            fields = payload_type.write(payload)
+            arguments = [
+                fields.pop(name) for name in payload_type.schema if name not in payload_type.optional
+            ]
+            options = fields | options
+        if not lacking.isdisjoint(options):
+            return without_parameter(payload, options)
         # The defaults are copied because an adapter may change a list or dict that it is given.
-        return method(payload, **{name: copy(value) for name, value in defaults.items()} | options)
+        if not operation.positional_options:
+            return method(
+                *arguments, **{name: copy(v) for name, v in (defaults | optional).items()} | options
+            )
+        if not options and not optional:
+            return method(payload, *in_order)
+        named = {name: options.get(name, copy(default)) for name, default in optional.items()}
+        return method(payload, *(options.get(name, default) for name, default in defaults.items()), **named)
+
+    def without_parameter(ids: Any, options: dict[str, Any]) -> Any:
+        if PROMPT_IDS not in options or not can_cut_prompt:
+            raise NotImplementedError(min(lacking.intersection(options)))
+        others = {name: value for name, value in options.items() if name != PROMPT_IDS}
+        return _after_prompt(lambda some: packed(call(some, others)), options[PROMPT_IDS], ids)
 
     def on_threads(items: list[Any], _: dict[str, Any]) -> Any:
         with ThreadPoolExecutor(_THREADS) as pool:
@@ -94,11 +113,13 @@ def _handler(operation: Operation, method: Any, adapter: Any, on_piece: Callable
         on_piece(0)
         return packed("".join(_counted(call(ids, options), len(ids), on_piece)))
 
+    if operation.for_each and defaults:
+        return lambda items, options: packed([call(item, options) for item in items])
     if operation.for_each:
         return on_threads if operation.threaded else lambda items, _: packed(map(method, items))
     if operation.streams:
         return stream
-    if defaults:
+    if operation.options or payload_type.spread:
         return lambda payload, options: packed(call(payload, options))
     return lambda payload, _: packed(method(payload))
 

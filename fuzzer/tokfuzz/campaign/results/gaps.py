@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tokfuzz.backends.registry import is_chat_only
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport, Tally
 
 LEAST_CALLS = 100
@@ -70,6 +71,7 @@ def _tried(tally: Tally) -> int:
 
 
 def _is_mostly_declined(op: str, tally: Tally) -> bool:
-    lacks_operation = tally.unsupported == _tried(tally)
+    # A library that offers only some of an operation's many parameters is compared on those alone.
+    lacks_operation = tally.unsupported == _tried(tally) or OPERATIONS[op].may_refuse
     share = _MAIN_SHARE if op in _MAIN_OPERATIONS else _OTHER_SHARE
     return not lacks_operation and _tried(tally) >= LEAST_CALLS and _compared(tally) < share * _tried(tally)

@@ -40,7 +40,8 @@ SHARES = _TUNED_SHARES | {
     name: _TUNED_SHARES.get(name, 1)
     for name, operation in OPERATIONS.items()
     # Starting an operation's threads costs more than ten other cases.
-    if operation.payload_type in (TEXT, TEXTS, IDS, SEGMENTS, MESSAGES) and not operation.threaded
+    if operation.payload_type in (TEXT, TEXTS, IDS, SEGMENTS, MESSAGES)
+    and not (operation.threaded or operation.looks_up)
 }
 """The operations that an input can spell, and how often a mutation picks each."""
 _NAMES = tuple(SHARES)

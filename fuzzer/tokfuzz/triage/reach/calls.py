@@ -8,8 +8,19 @@ from typing import Any, NamedTuple
 from tokfuzz.backends.client import Host
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case
-from tokfuzz.model.payloads import IDS, MESSAGES, SEGMENTS, TEXT, Message, Payload, Segment
-from tokfuzz.model.results import unpack
+from tokfuzz.model.payloads import (
+    ID_LISTS,
+    IDS,
+    MESSAGES,
+    NOTHING,
+    SEGMENTS,
+    TEXT,
+    TEXT_OR_PAIR,
+    Message,
+    Payload,
+    Segment,
+)
+from tokfuzz.model.results import TEXT_LIST, unpack
 from tokfuzz.triage.reach.long_texts import prose
 from tokfuzz.triage.reach.short_texts import Labelled, short_texts
 
@@ -37,10 +48,18 @@ class Example(NamedTuple):
 
 def calls_like(call: Call, texts: Iterable[Labelled], encoder: Host, tokens: TokenTable) -> Iterator[Example]:
     """Calls with the operation and options of `call` that carry the texts. `encoder` gives the ids to decode."""
+    payloads: Iterator[tuple[Payload, str]]
     if call.holds(IDS):
         payloads = _ids(iter(texts), encoder)
+    elif call.holds(ID_LISTS):
+        payloads = (([ids, ids[:1]], f"a batch with {name}") for ids, name in _ids(iter(texts), encoder))
     elif call.holds(TEXT):
-        payloads = iter(texts)
+        payloads = _tokens(iter(texts), encoder) if call.operation.looks_up else iter(texts)
+    elif call.holds(TEXT_OR_PAIR):
+        query = [_QUESTIONS[2]] * (len(call.payload) - 1)
+        payloads = (([*query, text], "a question and " * len(query) + name) for text, name in texts)
+    elif call.holds(NOTHING):
+        payloads = iter([(call.payload, "the call itself")])
     elif call.holds(MESSAGES):
         payloads = (([_turn("user", text)], f"a chat message with {name}") for text, name in texts)
     elif call.holds(SEGMENTS):
@@ -51,7 +70,7 @@ def calls_like(call: Call, texts: Iterable[Labelled], encoder: Host, tokens: Tok
     return (Example((call.with_payload(payload),), name) for payload, name in payloads)
 
 
-def _ids(texts: Iterator[Labelled], encoder: Host) -> Iterator[tuple[Payload, str]]:
+def _ids(texts: Iterator[Labelled], encoder: Host) -> Iterator[tuple[list[int], str]]:
     """A server decodes whole answers, answers that were cut off or that continue a prompt, and single tokens."""
     singles: dict[int, str] = {}
     while chunk := list(islice(texts, _ENCODED_AT_ONCE)):
@@ -65,6 +84,15 @@ def _ids(texts: Iterator[Labelled], encoder: Host) -> Iterator[tuple[Payload, st
             yield ids[len(ids) // 2 :], f"the last ids of {name}"
             singles |= {token: name for token in ids if token not in singles}
     yield from (([token], f"one id of {name}") for token, name in singles.items())
+
+
+def _tokens(texts: Iterator[Labelled], encoder: Host) -> Iterator[tuple[Payload, str]]:
+    """The tokens of the texts, as the vocabulary spells them."""
+    for text, name in texts:
+        (ids,) = encoder.run([Call("encode", text)])
+        (spelled,) = encoder.run([Call("id_to_token", unpack(ids))]) if isinstance(ids, bytes) else [None]
+        if isinstance(spelled, bytes):
+            yield from ((token, f"a token of {name}") for token in dict.fromkeys(TEXT_LIST.unpack(spelled)))
 
 
 def _segments(marker: str, text: str) -> list[Segment]:

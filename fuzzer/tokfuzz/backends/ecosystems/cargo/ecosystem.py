@@ -21,11 +21,13 @@ _TEST = ["cargo", "test", "--release", "--quiet"]
 
 
 def _literal(field: str, value: Any) -> str:
-    if isinstance(value, bool):
+    if isinstance(value, int):
         return json.dumps(value)
+    if field == "pair":
+        return "None" if value is None else f"Some({rust(value)})"
     if field == "marker_ids":
         return "vec![" + ", ".join(f"({rust_str(text)}.into(), {number})" for text, number in value) + "]"
-    if field in ("pattern", "text", "texts", "ids", "batch", "offsets"):
+    if field in ("texts", "ids", "prompt_ids", "batch", "offsets") or isinstance(value, str):
         return rust(value)
     return f"serde_json::from_str({rust_json(value)}).unwrap()"
 

@@ -3,12 +3,14 @@
 The programs that tokfuzz builds around crates and npm packages speak it too.
 """
 
+import inspect
 import json
 import os
 import signal
 import subprocess
 import sys
 from binascii import a2b_base64
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
@@ -20,6 +22,7 @@ PROTOCOL = 1
 _QUOTE_LENGTH = 12
 """A message that shares this many characters in a row with the input is taken to quote it."""
 _MOST_REASONS = 16
+_REPLY_TYPES = {"text": str, "count": int}
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -56,9 +59,12 @@ class Command:
             # A surrogate can only stand inside a string, where its backslash form is a JSON escape.
             self._on_surrogate = "backslashreplace"
         self.version = hello.get("version") or ""
+        parameters = hello.get("parameters", options.get("parameters", {}))
+        if not isinstance(parameters, dict) or not all(isinstance(p, list) for p in parameters.values()):
+            self._give_up('its "parameters" must hold a list of names for each operation')
         for name, operation in OPERATIONS.items():
             if name in operations and not operation.for_each:
-                setattr(self, name, partial(self._call, operation))
+                setattr(self, name, self._method(operation, parameters.get(name, ())))
         # The host reads from the signature of `encode` whether it takes add_special_tokens.
         self.encode = self._encode if "add_special_tokens" in operations else self._encode_plain
         self._loaded = True
@@ -69,9 +75,18 @@ class Command:
     def _encode(self, text: str, add_special_tokens: bool = False) -> Any:
         return self._ask("ids", {"op": "encode", "text": text, "add_special_tokens": add_special_tokens})
 
-    def _call(self, operation: Operation, payload: Any, *option_values: Any, **options: Any) -> Any:
-        options.update(zip(operation.defaults, option_values, strict=False))
-        call = {"op": operation.name, operation.payload_type.name: payload, **options}
+    def _method(self, operation: Operation, parameters: Collection[str]) -> Callable[..., Any]:
+        """The host reads from a method's signature which of the optional parameters it has."""
+        method: Any = partial(self._call, operation)
+        names = [name for name in operation.optional_parameters if name in parameters]
+        method.__signature__ = inspect.Signature(
+            [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
+        )
+        return method  # type: ignore[no-any-return]
+
+    def _call(self, operation: Operation, *values: Any, **options: Any) -> Any:
+        fields = zip((*operation.payload_type.schema, *operation.defaults), values, strict=False)
+        call = {"op": operation.name, **dict(fields), **options}
         result = self._ask(operation.result_type.name, call)
         return [result] if operation.streams else result
 
@@ -83,7 +98,7 @@ class Command:
         if field == "ids" and "packed" in reply:
             with suppress(ValueError, TypeError):
                 return memoryview(a2b_base64(reply["packed"])).cast("I").obj
-        if type(reply.get(field)) is not (str if field == "text" else list):
+        if type(reply.get(field)) is not _REPLY_TYPES.get(field, list):
             if "unsupported" in reply:
                 reply["unsupported"] = self._reason(str(reply["unsupported"]), call)
             self._raise_failure(reply)

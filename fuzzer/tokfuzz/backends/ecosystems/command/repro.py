@@ -82,8 +82,16 @@ def command_repro(request: ReproRequest) -> ReproProgram:
 
 def _ask(call: Call, payload_code: str = "") -> str:
     """An expression that makes the call. If `payload_code` is given, it stands in for the call's payload."""
-    fields = {"op": python(call.op), call.operation.payload_type.name: payload_code or python(call.payload)}
-    fields |= {name: python(call.option(name)) for name in call.operation.defaults}
+    operation = call.operation
+    values = {
+        "op": call.op,
+        **operation.payload_type.write(call.payload),
+        **operation.defaults,
+        **call.options,
+    }
+    fields = {name: python(value) for name, value in values.items()}
+    if payload_code:
+        fields[operation.payload_type.name] = payload_code
     return f'ask({_dictionary(fields)}, "{call.operation.result_type.name}")'
 
 

@@ -1,6 +1,7 @@
 """Starts a library's host program, and does the work that would otherwise be repeated in every language."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import wraps
 from typing import Any
 
 from tokfuzz.backends.ecosystems.command import adapter as command
@@ -34,10 +35,21 @@ def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:
     return program
 
 
+def without_ids(ids: list[Any], dropped: Container[int]) -> list[Any]:
+    """`ids` may also be a batch of lists of ids."""
+    if ids and isinstance(ids[0], list):
+        return [without_ids(each, dropped) for each in ids]
+    return [token for token in ids if token not in dropped]
+
+
 def _skipping(special_ids: set[int], decode: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `skip_special_tokens` to a decoder that lacks it, by dropping those ids as the library's users do."""
 
-    def decode_kept_ids(ids: list[int], skip_special_tokens: bool) -> Any:
-        return decode([i for i in ids if i not in special_ids] if skip_special_tokens else ids, False)
+    @wraps(decode)
+    def decode_kept_ids(ids: list[Any], skip_special_tokens: bool, **prompt: list[int]) -> Any:
+        if skip_special_tokens:
+            ids = without_ids(ids, special_ids)
+            prompt = {name: without_ids(value, special_ids) for name, value in prompt.items()}
+        return decode(ids, False, **prompt)
 
     return decode_kept_ids

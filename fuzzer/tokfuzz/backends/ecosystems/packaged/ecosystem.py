@@ -66,6 +66,7 @@ class PackagedEcosystem(Ecosystem):
         options = {
             "command": [*self.host_command(folder, library), version],
             "load_parameters": source.parameters("load"),
+            "parameters": {op: source.parameters(op) for op in OPERATIONS if op in source},
             "cannot_skip_special_tokens": [
                 op
                 for op, operation in OPERATIONS.items()

@@ -4,17 +4,18 @@ This module decides which calls the program makes and what it checks. A language
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from tokfuzz.backends.catalogue import Library
 from tokfuzz.backends.ecosystems.literals import comment, value_of
+from tokfuzz.backends.ecosystems.packaged.adapter import without_ids
 from tokfuzz.backends.ecosystems.packaged.language import Language
 from tokfuzz.backends.ecosystems.packaged.source import AdapterSource
 from tokfuzz.backends.ecosystems.repro import (
     ReproProgram,
     ReproRequest,
-    payload_names,
     skipped_ids,
     specials_of,
 )
@@ -42,31 +43,31 @@ def write_program(request: ReproRequest, library: Library, language: Language) -
     def variable(name: str, field: str, value: object) -> Variable:
         return Variable(name, field, language.literal(field, value))
 
-    def expression(call: Call, payload_name: str) -> str:
+    def expression(call: Call, names: Mapping[str, str]) -> str:
+        """`names` has the variable for each field of the payload."""
         if call.op not in source:
             raise TokfuzzError(f"a repro cannot make the call {call.op} on {request.library}")
         functions.add(call.op)
-        variables = {"tokenizer": "tokenizer", call.operation.payload_type.name: payload_name}
+        variables = {"tokenizer": "tokenizer", **names}
         arguments = (
             variables.get(name) or language.literal(name, call.option(name))
             for name in source.parameters(call.op)
         )
         return f"{call.op}({', '.join(arguments)})"
 
-    names, last = payload_names(case), case[-1]
-    calls = list(map(expression, case, names))
-    payloads = [
-        variable(
-            name, call.operation.payload_type.name, _as_the_library_gets_it(call, source, tokenizer).payload
-        )
-        for name, call in zip(names, case, strict=True)
-    ]
+    last, calls, payloads = case[-1], [], []
+    for number, call in enumerate(case, 1):
+        given = _as_the_library_gets_it(call, source, tokenizer)
+        values = call.operation.payload_type.write(given.payload)
+        names = {field: f"{field}{number}" if len(case) > 1 else field for field in values}
+        calls.append(expression(given, names))
+        payloads += [variable(names[field], field, value) for field, value in values.items()]
     if request.check == "roundtrip":
-        calls.append(expression(Call("decode", []), "encoded"))
+        calls.append(expression(Call("decode", []), {"ids": "encoded"}))
     elif request.check == "growth":
         long = payloads[-1]
         short = variable("short", long.field, last.payload[: len(last.payload) // 16])
-        payloads, calls = [long._replace(name="long"), short], [expression(last, "input")]
+        payloads, calls = [long._replace(name="long"), short], [expression(last, {long.field: "input"})]
     check, operand = _check(request)
 
     path_parameter, *other_parameters = source.parameters("load")
@@ -101,7 +102,8 @@ def _as_the_library_gets_it(call: Call, source: AdapterSource, tokenizer: Tokeni
     skipped = skipped_ids(call, tokenizer)
     if not skipped or "skip_special_tokens" in source.parameters(call.op):
         return call
-    return call.with_payload([token for token in call.ids if token not in skipped])
+    options = {k: without_ids(v, skipped) if isinstance(v, list) else v for k, v in call.options.items()}
+    return Call(call.op, without_ids(call.items, skipped), options)
 
 
 def _check(request: ReproRequest) -> tuple[str, tuple[str, object] | None]:
@@ -121,7 +123,8 @@ def _check(request: ReproRequest) -> tuple[str, tuple[str, object] | None]:
         )
     if request.expected is None:
         return "survives", None
-    return "expected", (field, value_of(request.expected, last.op))
+    expected = value_of(request.expected, last.op)
+    return "expected", (field, len(expected) if field == "count" and isinstance(expected, list) else expected)
 
 
 def _tokenizer_files(tokenizer: Tokenizer, file_field: str, with_config: bool) -> dict[str, str]:

@@ -14,7 +14,7 @@ from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.operations import Operation
 from tokfuzz.tokenizer.formats.document import document_of
 
-_SIMPLE_VALUES = ("True", "False", "None", "{}")
+_is_simple = re.compile(r'True|False|None|\{\}|\[\]|\d+|"[a-z_]+"').fullmatch
 # A string literal as `ast.unparse` writes it. The group is the inside of one in single quotes.
 _STRING = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|\'((?:[^\'\\]|\\.)*)\'', re.DOTALL)
 
@@ -69,9 +69,9 @@ class AdapterCaller(Caller):
             raise TokfuzzError(f"a repro cannot make the call {operation.name} on this backend")
         # Only the simplest values help to decide conditions. The others may be long, fuzzed data, so a
         # placeholder stands for each until the end.
-        data = {f"_{name}_": value for name, value in options.items() if value not in _SIMPLE_VALUES}
+        data = {f"_{name}_": value for name, value in options.items() if not _is_simple(value)}
         keywords = [
-            f"{name}={value if value in _SIMPLE_VALUES else f'_{name}_'}"
+            f"{name}={value if _is_simple(value) else f'_{name}_'}"
             for name, value in options.items()
             # An adapter's `encode` has no parameter for an option that its library lacks.
             if name in (parameter.arg for parameter in function.args.args)

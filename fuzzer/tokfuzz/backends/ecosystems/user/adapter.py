@@ -3,8 +3,15 @@
 import inspect
 import traceback
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
+
+from tokfuzz.model.operations import PROMPT_IDS
+
+_COMMON_NAMES = ("count_tokens", "decode_batch", "id_to_token", "token_to_id", "vocab_size")
+"""Libraries have methods of these names too, each with a meaning of its own. An adapter may be a library's object,
+or pass unknown names on to one, so these count as operations only if the adapter's author has defined them."""
 
 
 class UserAdapter:
@@ -18,9 +25,12 @@ class UserAdapter:
             raise TypeError(f"load() returned {type(self._inner).__name__}, which has no encode method")
         self.version = version
         self.thread_safe = getattr(self._inner, "thread_safe", False)
-        for name in ("decode", "decode_stream"):
-            if method := getattr(self._inner, name, None):
-                setattr(self, name, _with_skip_flag(method))
+        for name in _COMMON_NAMES:
+            setattr(self, name, _own_method(self._inner, name, load))
+        wrappers = dict.fromkeys(("decode", "decode_stream", "decode_batch"), _with_skip_flag)
+        for name, wrap in {**wrappers, "token_to_id": _listing_id, "id_to_token": _for_each_id}.items():
+            if method := getattr(self, name, None):
+                setattr(self, name, wrap(method))
 
     @staticmethod
     def reason_for(error: NotImplementedError) -> str:
@@ -34,20 +44,42 @@ class UserAdapter:
         return getattr(self._inner, name)
 
 
-def _with_skip_flag(decode: Callable[..., Any]) -> Callable[[list[int], bool], Any]:
+def _own_method(inner: object, name: str, load: Callable[[str], Any]) -> Any:
+    """The method, unless the object inherits it from an installed library or only passes the name on."""
+    method = getattr(inner, name) if callable(inspect.getattr_static(inner, name, None)) else None
+    if method is None or name in getattr(inner, "__dict__", ()):
+        return method
+    if not inspect.ismethod(method):
+        return None
+    is_installed = "-packages" in method.__code__.co_filename
+    same_package = method.__module__.partition(".")[0] == load.__module__.partition(".")[0]
+    return method if same_package or not is_installed else None
+
+
+def _listing_id(token_to_id: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda token: [] if (found := token_to_id(token)) is None else [found]
+
+
+def _for_each_id(id_to_token: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda ids: [id_to_token(token) or "" for token in ids]
+
+
+def _with_skip_flag(decode: Callable[..., Any]) -> Callable[..., Any]:
+    """`wraps` keeps the signature, from which the host learns whether the method takes a prompt."""
     try:
-        parameters = inspect.signature(decode).parameters
+        parameters = {k: p for k, p in inspect.signature(decode).parameters.items() if k != PROMPT_IDS}
     except (TypeError, ValueError):
         return decode
     takes_any_keyword = [p.kind for p in parameters.values()][1:] == [inspect.Parameter.VAR_KEYWORD]
     if "skip_special_tokens" in parameters or takes_any_keyword:
-        return lambda ids, skip: decode(ids, skip_special_tokens=skip)
+        return wraps(decode)(lambda ids, skip, **prompt: decode(ids, skip_special_tokens=skip, **prompt))
     if len(parameters) != 1 or next(iter(parameters.values())).kind is inspect.Parameter.VAR_POSITIONAL:
         return decode
 
-    def without_flag(ids: list[int], skip: bool) -> Any:
+    @wraps(decode)
+    def without_flag(ids: list[int], skip: bool, **prompt: list[int]) -> Any:
         if skip:
             raise NotImplementedError("skip_special_tokens")
-        return decode(ids)
+        return decode(ids, **prompt)
 
     return without_flag

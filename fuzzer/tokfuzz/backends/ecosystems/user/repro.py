@@ -6,14 +6,18 @@ from tokfuzz.backends.ecosystems.literals import python
 from tokfuzz.backends.ecosystems.python_repro import Caller
 from tokfuzz.backends.ecosystems.repro import ReproRequest
 from tokfuzz.model.operations import Operation
-from tokfuzz.model.results import BATCH, TOKEN_IDS
+from tokfuzz.model.results import BATCH, TOKEN_IDS, WORD_IDS
 
 _WITH_FLAG = """\
-def with_flag(decode, ids, skip):
-    parameters = inspect.signature(decode).parameters
+def with_flag(decode, ids, skip, **options):
+    parameters = inspect.signature(decode).parameters.keys() - {"prompt_ids"}
     if "skip_special_tokens" in parameters:
-        return decode(ids, skip_special_tokens=skip)
-    return decode(ids, skip) if len(parameters) > 1 else decode(ids)"""
+        return decode(ids, skip_special_tokens=skip, **options)
+    return decode(ids, skip, **options) if len(parameters) > 1 else decode(ids, **options)"""
+_LOOKUPS = {
+    "token_to_id": "[found for found in [{method}({payload})] if found is not None]",
+    "id_to_token": '[{method}(token) or "" for token in {payload}]',
+}
 
 
 class UserCaller(Caller):
@@ -24,19 +28,23 @@ class UserCaller(Caller):
 
     def method_call(self, operation: Operation, payload: str, options: Mapping[str, str]) -> str:
         method = f"tokenizer.{operation.name}"
-        if operation.positional_options:
-            self._blocks.append(_WITH_FLAG)
-            return f"with_flag({', '.join([method, payload, *options.values()])})"
+        defaults = {**operation.defaults, **operation.optional_parameters}
         # The host gives `chat` every option. Other methods need not have a parameter for a default.
         keywords = [
             f"{name}={value}"
             for name, value in options.items()
-            if operation.uses_template or value != python(operation.defaults[name])
+            if operation.uses_template or value != python(defaults[name])
         ]
+        if operation.positional_options:
+            self._blocks.append(_WITH_FLAG)
+            rare = [keyword for keyword in keywords if keyword.partition("=")[0] in operation.rare_options]
+            return f"with_flag({', '.join([method, payload, *map(options.__getitem__, operation.defaults), *rare])})"
+        if operation.name in _LOOKUPS:
+            return _LOOKUPS[operation.name].format(method=method, payload=payload)
         code = f"{method}({', '.join([payload, *keywords])})"
         if operation.result_type is BATCH:
             return f"[list(ids) for ids in {code}]"
-        return f"list({code})" if operation.result_type is TOKEN_IDS else code
+        return f"list({code})" if operation.result_type in (TOKEN_IDS, WORD_IDS) else code
 
     def setup(self) -> tuple[list[str], list[str]]:
         return [], self._blocks

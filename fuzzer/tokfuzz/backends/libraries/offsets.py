@@ -1,0 +1,13 @@
+"""Converts a library's offsets to code points, in which tokfuzz compares them."""
+
+from collections.abc import Iterable
+
+
+def from_byte_offsets(text: str, spans: Iterable[Iterable[int]]) -> list[list[int]]:
+    """A span that holds part of a character gets all of it. An offset beyond the text stays beyond it."""
+    owners = [index for index, char in enumerate(text) for _ in char.encode(errors="surrogatepass")]
+
+    def character_at(byte: int) -> int:
+        return owners[byte] if byte < len(owners) else len(text) + byte - len(owners)
+
+    return [[character_at(start), character_at(end - 1) + 1 if end else 0] for start, end in spans]
