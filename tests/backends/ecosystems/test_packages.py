@@ -86,7 +86,7 @@ def run_repro(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_every_library_names_a_tested_release_and_asks_only_for_fields_that_exist(name, builtin):
     source = source_of(name, list(LIBRARIES[name].tested)[-1])
-    assert source.parameters("load")[0] in ("rank_file", "json_file", "own_file")
+    assert source.file_parameter or "builtin_encoding" in source.parameters("load")
     tokenizer_fields = language_of(name).load_fields(builtin.for_host())
     fields = dict.fromkeys(["load", "conditional_operations"], tokenizer_fields)
     fields |= {op: [one.payload_type.name, *one.defaults] for op, one in OPERATIONS.items()}

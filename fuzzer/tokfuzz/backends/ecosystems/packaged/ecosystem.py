@@ -73,7 +73,14 @@ class PackagedEcosystem(Ecosystem):
                 if op in source and "skip_special_tokens" in operation.defaults.keys() - source.parameters(op)
             ],
         }
-        return Backend(wanted.spec, name, self.language.host_adapter, options, pipeline=library.pipeline)
+        return Backend(
+            wanted.spec,
+            name,
+            self.language.host_adapter,
+            options,
+            pipeline=library.pipeline,
+            fixed_tokenizer=source.file_parameter is None,
+        )
 
     def _built_host(self, library: Library, version: str, source: AdapterSource, progress: Progress) -> Path:
         results = {op: operation.result_type.name for op, operation in OPERATIONS.items() if op in source}

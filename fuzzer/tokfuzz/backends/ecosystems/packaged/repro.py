@@ -35,7 +35,10 @@ class Variable(NamedTuple):
     literal: str
 
 
-def write_program(request: ReproRequest, library: Library, language: Language) -> ReproProgram:
+def write_program(
+    request: ReproRequest, library: Library, language: Language, lock_files: Mapping[str, str] = {}
+) -> ReproProgram:
+    """`lock_files` go beside the program as they are."""
     source = AdapterSource(language.syntax, library, request.version)
     tokenizer, case = request.example.tokenizer, request.example.case
     functions = {"load"}
@@ -70,12 +73,14 @@ def write_program(request: ReproRequest, library: Library, language: Language) -
         payloads, calls = [long._replace(name="long"), short], [expression(last, {long.field: "input"})]
     check, operand = _check(request)
 
-    path_parameter, *other_parameters = source.parameters("load")
+    other_parameters = [name for name in source.parameters("load") if name != source.file_parameter]
     own_file = "rank_file" if tokenizer.format == "ranks" else "json_file"
-    file_field = own_file if path_parameter == "own_file" else path_parameter
+    file_field = own_file if source.file_parameter == "own_file" else source.file_parameter
+    file_name = file_field and _FILE_NAMES[file_field]
+    outside_file = None if request.embedded else file_field
     fields = language.load_fields(tokenizer.for_host())
     fields["marker_ids"] = [list(pair) for pair in specials_of(request.example).items()]
-    path_setting = "" if request.embedded else f"TOKENIZER_FILE=/path/to/{_FILE_NAMES[file_field]} "
+    path_setting = f"TOKENIZER_FILE=/path/to/{file_name} " if outside_file else ""
     files = language.render(
         language.repro_files,
         program="repro",
@@ -84,7 +89,7 @@ def write_program(request: ReproRequest, library: Library, language: Language) -
         title=comment(request.title),
         usage=language.repro_usage.format(variables=path_setting),
         code=source.code_for(functions),
-        file_name=_FILE_NAMES[file_field],
+        file_name=file_name,
         load_arguments=[variable(name, name, fields[name]) for name in other_parameters],
         payloads=payloads,
         calls=calls,
@@ -92,9 +97,10 @@ def write_program(request: ReproRequest, library: Library, language: Language) -
         check=check,
         operand=operand and variable(check, *operand),
     )
-    if request.embedded:
+    files |= lock_files
+    if request.embedded and file_field:
         files |= _tokenizer_files(tokenizer, file_field, with_config=library.pipeline)
-    return ReproProgram(files, _driver(request, language, list(files), file_field))
+    return ReproProgram(files, _driver(request, language, list(files), outside_file))
 
 
 def _as_the_library_gets_it(call: Call, source: AdapterSource, tokenizer: Tokenizer) -> Call:
@@ -140,10 +146,10 @@ def _tokenizer_files(tokenizer: Tokenizer, file_field: str, with_config: bool) -
     return files
 
 
-def _driver(request: ReproRequest, language: Language, files: list[str], file_field: str) -> str:
-    """Lines for `repro.py`, which defines `drive` and a variable with the name of `file_field`."""
+def _driver(request: ReproRequest, language: Language, files: list[str], outside_file: str | None) -> str:
+    """Lines for `repro.py`, which defines `drive` and a variable with the name of `outside_file`."""
     build, run = json.dumps(language.repro_build), json.dumps(language.repro_run)
-    path = "" if request.embedded else f", TOKENIZER_FILE=os.path.abspath({file_field})"
+    path = f", TOKENIZER_FILE=os.path.abspath({outside_file})" if outside_file else ""
     return (
         f"files = {json.dumps(files)}\nbuild = {build}\n"
         f"actual = drive(files, build, {run}, {request.seconds + 5}{path})"

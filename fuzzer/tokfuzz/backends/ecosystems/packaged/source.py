@@ -54,6 +54,12 @@ class AdapterSource:
     def __contains__(self, name: str) -> bool:
         return name in self._pieces
 
+    @property
+    def file_parameter(self) -> str | None:
+        """The parameter by which `load` gets the tokenizer's file. None if the library's vocabularies are built in."""
+        first = self.parameters("load")[0]
+        return first if first in ("rank_file", "json_file", "own_file") else None
+
     def parameters(self, function: str) -> list[str]:
         signature = _COMMENT.sub("", self._pieces[function]).partition("{")[0]
         return re.findall(self._syntax.parameter, signature)
