@@ -61,6 +61,7 @@ def _assignment(settings: Settings, emit: Listener) -> Assignment:
         settings.reference,
         strict=settings.strict,
         trust_remote_code=settings.trust_remote_code,
+        may_stand_alone=True,
         progress=progress,
     )
     for hazard in hazards(tokenizer):

@@ -127,6 +127,8 @@ class Searched:
     """Time that went into starting hosts, and is not charged to the input source."""
     is_exhausted: bool = False
     """True if the input source has nothing to offer this campaign."""
+    invariants: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many calls were checked without a reference, for each backend and check."""
 
 
 @dataclass(frozen=True)

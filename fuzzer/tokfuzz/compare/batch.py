@@ -278,15 +278,21 @@ class Comparer:
     def _blame_reference(
         self, reference: Host, cases: Sequence[Case], outcomes: Sequence[Outcome], disputed: set[int]
     ) -> None:
-        """Report the reference's own failures. An exception counts only if some candidate did not raise one too."""
+        """Report the reference's own failures. An exception counts only if some candidate did not raise one too.
+
+        A lone backend raises wherever its own reference does, so all its exceptions on valid input count.
+        """
+        lone = self.bench.lone_candidate(reference)
         for case, start in _with_first_index(cases, len(outcomes)):
             for i, call in enumerate(case):
                 outcome = outcomes[start + i]
                 kind = reference_failure(call, outcome, self.bench.tokens)
-                if kind and (kind != "error" or start + i in disputed):
+                if kind and (lone or kind != "error" or start + i in disputed):
                     verdict = Verdict("diverged", kind, None, outcome)
                     calls = (*case[:i], baseline(call) if call.operation.streams else call)
-                    self.mismatches.append(Mismatch(reference.backend.spec, "survives", calls, verdict))
+                    self.mismatches.append(
+                        Mismatch(lone or reference.backend.spec, "survives", calls, verdict)
+                    )
                     break
 
 

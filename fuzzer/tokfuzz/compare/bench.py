@@ -23,6 +23,14 @@ def _operations_of(host: Host) -> list[str]:
     return [main] if OPERATIONS[main].uses_template else [*OPERATIONS, "add_special_tokens"]
 
 
+def _same_program(host: Host, other: Host) -> bool:
+    ours, theirs = (
+        (h.backend.adapter, h.backend.options, h.backend.python, h.backend.files, h.version)
+        for h in (host, other)
+    )
+    return ours == theirs
+
+
 class Bench:
     """All the hosts start loading when a bench is made. `ready`, or a `with` block, waits until they have loaded.
 
@@ -36,6 +44,9 @@ class Bench:
         self.references: dict[str, Host] = {}
         self.problems: dict[str, str] = {}
         """Why a backend could not load, or was set aside."""
+        self.alone: dict[str, Host] = {}
+        """The candidates that are the same program as their reference, each with the host of that reference."""
+        self._without_reference: set[str] = set()
         self.renderer: Host | None = None
         """Renders conversations for backends without `chat`. It starts when it is first needed."""
         self._oracles: dict[tuple[str, str], Host] = {}
@@ -52,6 +63,8 @@ class Bench:
         if mutation is None:
             return cls(lineup)
         backends = tuple(b for b in lineup.backends if not b.fixed_tokenizer and not b.files)
+        # A variant that the reference refuses may be invalid, so it proves nothing against a candidate.
+        lineup = replace(lineup, may_stand_alone=False)
         return cls(replace(lineup, tokenizer=apply_mutation(lineup.tokenizer, mutation), backends=backends))
 
     @cached_property
@@ -63,9 +76,14 @@ class Bench:
             host = self._loaded(spec, self.candidates)
             if host is None:
                 continue
+            if self._must_stand_alone(host):
+                self._without_reference.add(spec)
+                self._start(host.backend, self.references)
             for op in host.operations.intersection(_operations_of(host)):
                 if oracle := self._find_oracle(host, op):
                     self._oracles[spec, op] = oracle
+            if (oracle := self.oracle(spec, main_operation(host.backend))) and _same_program(host, oracle):
+                self.alone[spec] = oracle
         for spec in list(self.references):
             self._loaded(spec, self.references)
         return self
@@ -73,6 +91,15 @@ class Bench:
     def oracle(self, spec: str, op: str) -> Host | None:
         """The host that gives a candidate's expected outcomes, or None if the operation cannot be compared."""
         return self._oracles.get((spec, op))
+
+    @property
+    def all_alone(self) -> bool:
+        """Whether no candidate is compared with another program."""
+        return self.candidates.keys() <= self.alone.keys()
+
+    def lone_candidate(self, reference: Host) -> str | None:
+        """The spec of the candidate that is the same program as this reference."""
+        return next((spec for spec, own in self.alone.items() if own is reference), None)
 
     def host(self, spec: str) -> Host:
         return self.candidates.get(spec) or self.references[spec]
@@ -113,6 +140,8 @@ class Bench:
             key: host for key, host in self._oracles.items() if key[0] != spec or op not in (None, key[1])
         }
         self._set_aside.add((spec, op))
+        if op is None:
+            self.alone.pop(spec, None)
         self.problems[spec] = "; ".join(filter(None, [self.problems.get(spec), problem]))
         if op is None and spec in self.candidates:
             self.candidates.pop(spec).close()
@@ -137,17 +166,34 @@ class Bench:
             operations = tuple(op for op in OPERATIONS if self.oracle(spec, op))
             left_out = self.not_compared(spec) if spec in self.candidates else {}
             problem = self.problems.get(spec, "")
-            reports.append(BackendReport(spec, version, False, operations, problem, left_out=left_out))
+            report = BackendReport(spec, version, False, operations, problem, left_out=left_out)
+            if spec in self.alone:
+                report = replace(report, alone=True, lacks_reference=self._why_alone(spec))
+            reports.append(report)
         listed = {report.spec for report in reports}
         failed = [BackendReport(s, "", True, (), why) for s, why in self.problems.items() if s not in listed]
         return (*failed, *reports)
+
+    def _why_alone(self, spec: str) -> str:
+        if spec in self._without_reference:
+            return "no reference could load the tokenizer"
+        return "no second backend is installed" if self.lineup.lacks_second_backend else ""
+
+    def _must_stand_alone(self, host: Host) -> bool:
+        """A reference that the user chose must load. A server would have to be started twice, so it is left out."""
+        lineup, backend = self.lineup, host.backend
+        if not lineup.may_stand_alone or lineup.reference or backend.slow_calls:
+            return False
+        is_encoder = main_operation(backend) == "encode"
+        return is_encoder and backend.spec not in self.problems and not self._find_oracle(host, "encode")
 
     def _find_oracle(self, host: Host, op: str) -> Host | None:
         operation = OPERATIONS.get(op)
         needed = (operation and operation.baseline) or op
         if operation and operation.against_itself:
             return None if host.backend.slow_calls or needed not in host.operations else host
-        for spec in self.lineup.reference_specs(host.backend, op if operation else "encode"):
+        specs = self.lineup.reference_specs(host.backend, op if operation else "encode")
+        for spec in [host.backend.spec] if host.backend.spec in self._without_reference else specs:
             self._start_reference(spec)
             reference = self._loaded(spec, self.references)
             if reference is not None and needed in reference.operations:

@@ -8,6 +8,7 @@ from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, reference_failure, verdicts_of
 from tokfuzz.model.case import Call, Case
+from tokfuzz.model.equivalents import equivalent_calls
 from tokfuzz.model.finding import Check
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
@@ -87,6 +88,8 @@ class Judge:
         if self.check == "control" and call.operation.markers_as_text and isinstance(actual, bytes):
             if not self.bench.tokens.control_ids.isdisjoint(unpack(actual)):
                 return Verdict("diverged", "control", None, actual)
+        elif self.check == "equivalent" and isinstance(actual, bytes):
+            return self._against_plainer_calls(call, actual)
         elif self.check == "roundtrip" and round_trips(call) and isinstance(actual, bytes):
             (text,) = self.host.run([Call("decode", unpack(actual))])
             if isinstance(text, Failure) and text.kind in NOT_COMPARED:
@@ -95,6 +98,19 @@ class Judge:
                 kind = text.kind if isinstance(text, Failure) else "roundtrip"
                 return Verdict("diverged", kind, call.text, text)
         return Verdict("agreed", "", None, actual)
+
+    def _against_plainer_calls(self, call: Call, actual: bytes) -> Verdict:
+        pieces = self.host.run(equivalent_calls(call))
+        if failure := next((piece for piece in pieces if isinstance(piece, Failure)), None):
+            return _no_answer(failure)
+        expected, tokens = b"".join(piece for piece in pieces if isinstance(piece, bytes)), self.bench.tokens
+        has_marker = call.holds(TEXT) and (
+            not tokens.control_ids.isdisjoint(unpack(expected))
+            or any(marker.text in call.text for marker in tokens.markers.values())
+        )
+        if not pieces or has_marker or expected == actual:
+            return Verdict("agreed", "", None, actual)
+        return Verdict("diverged", "ids", expected, actual)
 
     def _growth(self, call: Call) -> Verdict:
         if not call.holds(TEXT, IDS) or not self.host.backend.has_cpu_time:

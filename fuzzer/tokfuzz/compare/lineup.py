@@ -1,7 +1,7 @@
 """Says which backends are compared on which tokenizer. A worker on any machine can start its hosts from this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tokfuzz.backends import registry
 from tokfuzz.backends.backend import Backend
@@ -24,6 +24,10 @@ class Lineup:
     """Differences of policy are findings too."""
     max_size: int | None = None
     """No backend is sent a call of more bytes or ids than this."""
+    may_stand_alone: bool = False
+    """A candidate whose default reference cannot load becomes its own reference."""
+    lacks_second_backend: bool = False
+    """The user named no backend, and only the reference is installed. It is the candidate too."""
 
     def reference_specs(self, backend: Backend, op: str) -> list[str]:
         """The references to try, in order. If the chosen reference has no chat, the default one serves for chat."""
@@ -55,18 +59,25 @@ def make_lineup(
     *,
     strict: bool = False,
     trust_remote_code: bool = False,
+    may_stand_alone: bool = False,
     progress: Progress = silent,
 ) -> Lineup:
-    """Resolve the specs, building what they need. No specs means all installed backends but the references."""
+    """Resolve the specs, building what they need. No specs means all installed backends but the references.
+
+    With `may_stand_alone`, a backend that has nothing to be compared with is checked against itself.
+    """
 
     def resolve(spec: str) -> Backend:
         return registry.resolve_backend(spec, trust_remote_code=trust_remote_code, progress=progress)
 
     chosen = resolve(reference) if reference else None
     backends = [resolve(spec) for spec in dict.fromkeys(specs or registry.installed_backends(tokenizer))]
+    lacks_second_backend = False
     if not specs:
         roles = Lineup(tokenizer, (), chosen)
-        backends = [b for b in backends if b.spec not in roles.reference_specs(b, main_operation(b))[-1:]]
+        others = [b for b in backends if b.spec not in roles.reference_specs(b, main_operation(b))[-1:]]
+        lacks_second_backend = may_stand_alone and not others
+        backends = [b for b in backends if main_operation(b) == "encode"] if lacks_second_backend else others
         if not backends:
             raise TokfuzzError(
                 f"nothing to compare: no second backend for {tokenizer.ref.name} is installed. "
@@ -84,6 +95,7 @@ def make_lineup(
                 "which would change the ids of every text; take it out of that tokenizer.json"
             )
     lineup = Lineup(tokenizer, tuple(backends), chosen, own_files, strict)
+    lineup = replace(lineup, may_stand_alone=may_stand_alone, lacks_second_backend=lacks_second_backend)
     for spec in {s for b in backends for s in lineup.reference_specs(b, main_operation(b))}:
         lineup.reference_backend(spec, progress)
     return lineup

@@ -120,14 +120,5 @@ def compared_with_itself(bench: Bench) -> list[str]:
     return [
         f"{spec} is compared with itself, since it is also the reference. That shows crashes, hangs and broken "
         "invariants, but no other wrong ids. Name another library with -b or --reference."
-        for spec, host in bench.candidates.items()
-        if (reference := bench.oracle(spec, main_operation(host.backend))) and _same_program(host, reference)
+        for spec in bench.alone
     ]
-
-
-def _same_program(host: Host, other: Host) -> bool:
-    ours, theirs = (
-        (h.backend.adapter, h.backend.options, h.backend.python, h.backend.files, h.version)
-        for h in (host, other)
-    )
-    return ours == theirs

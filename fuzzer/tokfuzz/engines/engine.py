@@ -39,6 +39,8 @@ class Context:
     family: str | None = None
     """The model family, such as `kimi_k3`. Some families accept conversations that others do not."""
     coverage_targets: tuple[CoverageTarget, ...] = ()
+    all_alone: bool = False
+    """No backend is compared with another, so only crashes and broken invariants can be found."""
 
 
 class Probe(Protocol):

@@ -8,7 +8,7 @@ from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.outcome import Outcome
 from tokfuzz.model.verdict import Verdict
 
-Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "growth"]
+Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "equivalent", "growth"]
 """The rule that a backend is tested against:
 
 - `reference`: it gives the outcome that the reference gives
@@ -17,6 +17,7 @@ Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control
 - `cold`: the last call gives what it gives alone in a fresh process
 - `roundtrip`: decoding its ids gives the text back
 - `control`: `encode_ordinary` never gives a marker's id
+- `equivalent`: segments, or ordinary text without a marker, get the ids that its own plainer calls give
 - `growth`: time grows about as fast as the text
 """
 

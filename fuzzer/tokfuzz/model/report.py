@@ -55,6 +55,12 @@ class BackendReport:
     """How many calls were not compared, for each reason."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Whole operations that were never sent to the backend, each with the reason."""
+    alone: bool = False
+    """It was its own reference, so its ids were compared with nothing."""
+    lacks_reference: str = ""
+    """Why it was alone, if the user did not ask for that. The campaign is then no pass."""
+    invariants: dict[str, int] = field(default_factory=dict)
+    """For a backend that was alone, how many calls met each check that needs no reference."""
 
 
 @dataclass(frozen=True)

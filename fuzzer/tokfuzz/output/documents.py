@@ -8,6 +8,7 @@ from tokfuzz.model.case_json import case_to_json
 from tokfuzz.model.finding import Finding, Reach, TokenizerRef
 from tokfuzz.model.outcome import outcome_to_json
 from tokfuzz.model.report import Report
+from tokfuzz.output.lone import checked_alone
 from tokfuzz.output.verdicts import verdict_of
 from tokfuzz.triage.replay import Replayed
 
@@ -65,7 +66,10 @@ def report_document(report: Report) -> dict[str, Any]:
         "findings": [finding_document(f) | {"fails": report.fails(f)} for f in report.findings],
         "seed": report.seed,
         "tokenizer": _tokenizer(report.tokenizer),
-        "backends": [asdict(b) | {"verdict": verdict_of(report, b)} for b in report.backends],
+        "backends": [
+            asdict(b) | {"verdict": verdict_of(report, b), "checked_alone": checked_alone(b)}
+            for b in report.backends
+        ],
         "policies": report.policies,
         "covered": report.covered,
         "corpus": report.corpus,

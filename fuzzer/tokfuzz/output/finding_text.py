@@ -24,6 +24,8 @@ def lineup_text(backends: Sequence[BackendReport]) -> str:
         ", ".join(with_version(b.spec, b.version) for b in backends if b.is_reference == role)
         for role in (False, True)
     )
+    if all(backend.alone for backend in backends if not backend.is_reference):
+        return f"{tested} alone, with no second implementation"
     return f"{tested} against {references}"
 
 
@@ -129,10 +131,11 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
 
 _CHECKS = {
     "itself": "against its own single calls",
-    "survives": "the reference itself",
+    "survives": "valid input must get an answer",
     "cold": "against itself in a fresh process",
     "roundtrip": "decoding its own ids",
     "control": "plain text must give no marker's id",
+    "equivalent": "against its own plainer calls",
     "growth": "CPU time against text length",
 }
 

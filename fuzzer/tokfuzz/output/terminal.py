@@ -94,6 +94,10 @@ def print_summary(console: Console, report: Report) -> None:
 
 def _notes(backend: BackendReport, wanted: set[str]) -> list[str]:
     notes = [printable(backend.problem)] if backend.problem else []
+    if backend.alone:
+        notes.append(
+            '"agreed" counts calls on which it agreed with itself; its ids were compared with nothing'
+        )
     if backend.account.divergences or (backend.operations and not backend.is_reference):
         notes.append(account_of(backend.account))
     if backend.not_compared:

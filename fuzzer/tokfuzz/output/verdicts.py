@@ -6,6 +6,7 @@ from tokfuzz.model.finding import Finding
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import with_version
+from tokfuzz.output.lone import lone_sentences
 from tokfuzz.output.wording import counted
 
 _NAMED_FINDINGS = 3
@@ -23,11 +24,14 @@ def verdict_of(report: Report, backend: BackendReport) -> str:
     is_both = backend.is_reference and backend.spec in report.candidates
     findings = [f for f in report.findings if f.backend == backend.spec and not is_both]
     if not backend.is_reference:
-        text = f"{name} {_of_candidate(report, backend, findings)}. {_not_compared(report, backend)}"
+        alone = f"{lone_sentences(backend)} " if backend.alone else ""
+        text = f"{name} {_of_candidate(report, backend, findings)}. {alone}{_not_compared(report, backend)}"
     elif backend.problem:
         text = f"{name}, a reference, was not used: {backend.problem}."
     elif findings:
         text = f"{name}, a reference, has faults of its own, which count against no candidate: {_tally(findings)}."
+    elif any(other.alone and other.spec == backend.spec for other in report.backends):
+        text = f"{name} was its own reference."
     else:
         text = f"{name} was taken to be right."
     return printable(text.strip())
@@ -53,7 +57,8 @@ def _of_candidate(report: Report, backend: BackendReport, findings: list[Finding
     but = [_tally(findings)] * bool(findings) + [f"{counted(excused, 'difference')} of policy"] * bool(
         excused
     )
-    return f"agrees with the reference on {calls}" + f", apart from {' and '.join(but)}" * bool(but)
+    agrees = "agrees with itself" if backend.alone else "agrees with the reference"
+    return f"{agrees} on {calls}" + f", apart from {' and '.join(but)}" * bool(but)
 
 
 def _tally(findings: list[Finding]) -> str:
@@ -80,4 +85,6 @@ def _not_compared(report: Report, backend: BackendReport) -> str:
         parts.append(f"{counted(skipped, 'call')} that had no answer or were held back")
     if report.imports_left:
         parts.append(counted(report.imports_left, "imported case"))
+    if backend.alone:
+        return f"Not run: {'; '.join(parts)}." if parts else ""
     return f"Not compared: {'; '.join(parts)}." if parts else "Every operation was compared."

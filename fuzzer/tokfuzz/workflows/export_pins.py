@@ -18,7 +18,7 @@ from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal
 from tokfuzz.workflows.export_references import References, name_in_suite
 
-_ABOUT_LAST_OUTCOME = ("reference", "itself", "cold", "survives", "control")
+_ABOUT_LAST_OUTCOME = ("reference", "itself", "cold", "survives", "control", "equivalent")
 """For these checks, the behaviour that a pin records is the outcome of the case's last call."""
 
 

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from tokfuzz.backends.ecosystems.literals import python
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest, payload_names
 from tokfuzz.model.case import Call
+from tokfuzz.model.equivalents import equivalent_calls
 from tokfuzz.model.operations import OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import TEXT
 from tokfuzz.model.results import OFFSETS
 from tokfuzz.model.verdict import DEADLY
 
@@ -60,7 +62,7 @@ class Caller(ABC):
         request = self.request
         driver = self._reference_call() if request.as_reference else self._subject_calls()
         imports, setup = self.setup()
-        sets_expected = request.as_reference or request.check in ("cold", "itself", "roundtrip")
+        sets_expected = request.as_reference or request.check in ("cold", "itself", "roundtrip", "equivalent")
         return ReproProgram({}, driver, imports=imports, setup=setup, sets_expected=sets_expected)
 
     def _baseline(self) -> str:
@@ -68,6 +70,11 @@ class Caller(ABC):
         case = self.request.example.case
         call = case[-1]._replace(op=case[-1].operation.baseline or case[-1].op)
         return self.expression(call, payload_names(case)[-1])
+
+    def _plainer_calls(self, call: Call, name: str) -> str:
+        parts = equivalent_calls(call)
+        joined = (self.expression(part, name if call.holds(TEXT) else python(part.text)) for part in parts)
+        return " + ".join(joined)
 
     def _reference_call(self) -> str:
         fails = isinstance(self.request.example.verdict.expected, Failure)
@@ -96,6 +103,8 @@ class Caller(ABC):
             lines.append(f"expected = in_child(lambda: {last}, {request.seconds})  # the last call alone")
         elif request.check == "itself":
             lines.append(f"expected = {self._baseline()}")
+        elif request.check == "equivalent":
+            lines.append(f"expected = {self._plainer_calls(case[-1], names[-1])}")
         if earlier:
             lines.insert(0, "\n    ".join(["def calls():", *earlier, f"return {last}"]) + "\n\n")
         calls, actual = "calls" if earlier else f"lambda: {last}", verdict.actual

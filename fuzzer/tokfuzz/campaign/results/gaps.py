@@ -37,6 +37,11 @@ def _gaps(backend: BackendReport, is_named: bool, away: str, encode_is_due: bool
     if count := backend.account.open:
         are = "divergences are" if count > 1 else "divergence is"
         yield f"{count:,} {are} open: no finding explains {'them' if count > 1 else 'it'} yet"
+    if backend.lacks_reference:
+        yield (
+            f"it was only checked alone, since {backend.lacks_reference}; name another library with -b or "
+            f"--reference, or accept this with -b {backend.spec} --reference {backend.spec}"
+        )
     if away:
         yield f"lost: {away}"
     elif backend.is_reference or not (is_named or backend.tallies):

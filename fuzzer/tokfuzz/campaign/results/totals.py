@@ -19,6 +19,7 @@ class Totals:
         self.policies: Counter[str] = Counter()
         self.timeline: list[Sample] = []
         self._tallies: Counter[tuple[str, str, str]] = Counter()
+        self._invariants: Counter[tuple[str, str]] = Counter()
         self._on_short_texts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._interval = 0.25
 
@@ -27,6 +28,7 @@ class Totals:
         self.edges = max(self.edges, result.edges)
         self.policies += result.policies
         self._tallies += result.tallies
+        self._invariants += result.invariants
         if short_texts:
             for (spec, _, outcome), calls in result.tallies.items():
                 self._on_short_texts[spec][outcome] += calls
@@ -55,6 +57,12 @@ class Totals:
         for (spec, op, outcome), calls in self._tallies.items():
             counts[spec, op][outcome] = calls
         return [
-            replace(b, tallies={op: Tally(**counts[b.spec, op]) for op in OPERATIONS if counts[b.spec, op]})
+            replace(
+                b,
+                tallies={op: Tally(**counts[b.spec, op]) for op in OPERATIONS if counts[b.spec, op]},
+                invariants={
+                    check: n for (s, check), n in self._invariants.items() if b.alone and s == b.spec
+                },
+            )
             for b in backends
         ]

@@ -46,6 +46,7 @@ class EngineSet:
             min(longest, bench.lineup.max_size or longest),
             bench.tokenizer.family,
             coverage_targets,
+            all_alone=bench.all_alone,
         )
         self.vocabulary = context.vocabulary
         self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if coverage_targets else {})

@@ -11,7 +11,7 @@ from tokfuzz.campaign.worker.divergence_filter import DivergenceFilter
 from tokfuzz.compare.batch import Compared, Comparer, Mismatch
 from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.invariants import broken_invariants
+from tokfuzz.compare.invariants import Invariants
 from tokfuzz.compare.rendered_prompts import as_encode_cases
 from tokfuzz.compare.size_limit import TOO_LARGE, cut_to_fit, fits
 from tokfuzz.model.case import Call, Case, case_size
@@ -24,7 +24,6 @@ _BESIDE_EVERYDAY = "checks/other"
 MAX_ENTRY_SIZE = 1 << 14
 REVISIT_EVERY = 8
 """Cases that set off a known crash or hang are left out, except in one batch in this many: they may hide a bug."""
-INVARIANTS_EVERY = 8
 BEHAVIOUR_SAMPLE = 256
 """Behaviours are computed for only one case in this many, since computing them takes as long as several calls."""
 
@@ -35,10 +34,10 @@ class Searcher:
     def __init__(self, bench: Bench, seen: set[int], divergence_filter: DivergenceFilter) -> None:
         self.bench = bench
         self._comparer = Comparer(bench)
+        self._invariants = Invariants(bench)
         self._behaviours = Behaviours(bench.tokens)
         self._seen, self._filter = seen, divergence_filter
         self._random = random.Random(0)
-        self._batches = 0
         self._diverged: set[str] = set()
         self._real: dict[int, str] = {}
         """While real input is compared, where it came from, by the identity of each of its calls."""
@@ -63,6 +62,8 @@ class Searcher:
         result.incomplete, result.away = comparer.incomplete, comparer.away
         result.not_compared += comparer.not_compared
         comparer.reset_counts()
+        result.invariants += self._invariants.counts
+        self._invariants.counts.clear()
         return result
 
     def compare_imported(self, cases: Sequence[Case], *, private: bool) -> None:
@@ -126,6 +127,10 @@ class Searcher:
         if case_size(case) <= MAX_ENTRY_SIZE:
             self._result.entries.append(Entry(case, frozenset(), self._private, "coverage"))
 
+    def count_growth_check(self) -> None:
+        timed = (spec for spec, host in self.bench.hosts().items() if host.backend.has_cpu_time)
+        self._result.invariants.update((spec, "growth") for spec in timed)
+
     def count_edges(self, edges: int) -> None:
         self._result.edges = edges
 
@@ -143,7 +148,6 @@ class Searcher:
             self._filter.add(self.bench, list(alike), name, private or self._private)
 
     def _compare(self, cases: Sequence[Case], private: bool) -> list[Compared]:
-        self._batches += 1
         if (limit := self.bench.lineup.max_size) is not None:
             cases = cut_to_fit(cases, limit)
         avoid = self._avoid if self._random.randrange(REVISIT_EVERY) and not self._thorough else {}
@@ -151,8 +155,7 @@ class Searcher:
         waits = private or self._private or bool(self._real)
         compared = self._comparer.compare(cases, avoid, thorough=self._thorough, waits=waits)
         mismatches, self._comparer.mismatches = self._comparer.mismatches, []
-        if self._batches % INVARIANTS_EVERY == 0:
-            mismatches += [broken for share in compared for broken in broken_invariants(self.bench, share)]
+        mismatches += self._invariants.broken(compared)
         if mismatches:
             self.report(mismatches, private)
         return compared

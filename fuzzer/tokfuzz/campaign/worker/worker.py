@@ -126,6 +126,7 @@ class Worker:
         searcher.begin(unit.source.name, unit.seconds, thorough=thorough, private=private)
         if unit.source == units.GROWTH:
             searcher.report(list(slow_backends(self._bench, self._assignment.seed, unit.index)))
+            searcher.count_growth_check()
         elif unit.source == units.EVERYDAY:
             searcher.compare_everyday(unit.index)
         elif unit.source == units.SEEDS:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from tokfuzz.engines.engine import Context
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.operations import OPERATIONS
+from tokfuzz.model.payloads import IDS
+from tokfuzz.model.results import END_OF_TEXT
 from tokfuzz.model.text import byte_length
 from tokfuzz_strategies.boundaries import MOTIFS
 from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
@@ -151,6 +153,21 @@ def _ids(count: int) -> Space:
     return Space(claim, 1, [range(count)], 2500, cases, 1)
 
 
+def _ids_in_every_call(count: int, operations: Sequence[str]) -> Space:
+    """Tables end at the vocabulary's size or at a power of two, so the ids around those come first."""
+    powers = (2**bits + step for bits in range(8, 33) for step in (-2, -1, 0, 1))
+    beyond = sorted({*range(count, count + _BLOCK * 4), *(i for i in powers if count <= i < END_OF_TEXT)})
+
+    def cases(item: int) -> list[Case]:
+        id_ = item if item < count else beyond[item - count]
+        options = ({}, {"skip_special_tokens": True})
+        return [(Call(op, [id_], each),) for op in operations for each in options]
+
+    claim = f"all {count:,} ids and {len(beyond):,} beyond the vocabulary, in {', '.join(operations)}"
+    last = max(0, count - _BLOCK * 4)
+    return Space(claim, 8, [range(last, count + len(beyond)), range(last)], 1200, cases, 1)
+
+
 def spaces(context: Context) -> Mapping[str, Space]:
     """The spaces that this campaign's operations, vocabulary and size limit allow."""
     vocabulary, max_size = context.vocabulary, context.max_size
@@ -177,6 +194,10 @@ def spaces(context: Context) -> Mapping[str, Space]:
         if vocabulary.markers:
             operations = [op for op in OPERATIONS if OPERATIONS[op].plain_encode and op in context.operations]
             found["marker_contexts"] = _markers(vocabulary.markers, operations)
+    if "decode" in context.operations and context.all_alone:
+        decoders = [op.name for op in OPERATIONS.values() if "decode" in (op.name, op.simpler)]
+        offered = [op for op in decoders if op in context.operations and OPERATIONS[op].payload_type is IDS]
+        found["all_ids"] = _ids_in_every_call(vocabulary.size, offered)
     if "decode" in context.operations:
         found["ids"] = _ids(vocabulary.size)
     return {name: space for name, space in found.items() if space.min_size <= max_size}
