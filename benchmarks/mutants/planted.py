@@ -1,0 +1,35 @@
+"""What a mutant's backend file loads: a real library with one planted fault."""
+
+import json
+import re
+from pathlib import Path
+
+from . import decoders, optimizations, slips
+from .libraries import Library, read_source
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def plant(source: dict, fault: str, parameters: dict) -> Library:
+    home = next(module for module in (slips, decoders, optimizations) if hasattr(module, fault))
+    return getattr(home, fault)(source, **parameters)
+
+
+class Planted:
+    def __init__(self, folder: str, description: Path) -> None:
+        mutant = json.loads(description.read_bytes())
+        self._library = plant(read_source(Path(folder)), mutant["fault"], mutant["parameters"])
+
+    def encode(self, text):
+        return self._encode(text, True)
+
+    def encode_ordinary(self, text):
+        return self._encode(text, False)
+
+    def decode(self, ids, skip_special_tokens):
+        return self._library.decode(list(ids), skip_special_tokens)
+
+    def _encode(self, text, markers):
+        if _SURROGATE.search(text):
+            raise NotImplementedError("libraries differ on lone surrogates by policy")
+        return self._library.encode(text, markers)
