@@ -18,7 +18,7 @@ import tokfuzz
 
 # A cheap trial's budget is CPU time, so on a busy machine it may last this many times as long.
 _MOST_SLOWDOWN = 30
-_CPU_CHECK_SECONDS = 0.5
+_CPU_CHECK_SECONDS = 1.0
 
 
 class _Over(BaseException):
