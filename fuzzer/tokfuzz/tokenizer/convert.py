@@ -22,7 +22,7 @@ def write_converted(tokenizer: Tokenizer, out: Path, *, nfc: bool = False) -> Pa
     else:
         raise TokfuzzError(
             f"{tokenizer.ref.name} has nothing to convert: "
-            "that takes a rank file, a Tekken file, or vocab.json with merges.txt"
+            "that takes a rank file, a Tekken file, vocab.txt, or vocab.json with merges.txt"
         )
     source = Path(tokenizer.ref.source)
     beside_source = source.is_absolute() and out.resolve() == (source if source.is_dir() else source.parent)

@@ -17,7 +17,7 @@ from tokfuzz.user_files import read_json, read_text
 MANIFEST_FILE = "tokfuzz-snapshot.json"
 SNAPSHOT_VERSION = 2
 """The version of the manifest's format."""
-BUILD_VERSION = 4
+BUILD_VERSION = 5
 """Part of every cache key. Raise it when the same files would give another snapshot."""
 
 

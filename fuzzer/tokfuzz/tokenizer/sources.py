@@ -7,12 +7,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.formats import gguf, ranks, sentencepiece, tekken, tokenizer_json, vocab_merges
+from tokfuzz.tokenizer.formats import (
+    gguf,
+    ranks,
+    sentencepiece,
+    tekken,
+    tokenizer_json,
+    vocab_merges,
+    word_list,
+)
 from tokfuzz.tokenizer.formats.base import PathsByName
 from tokfuzz.tokenizer.formats.configs import CONFIG_FILES, read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
 from tokfuzz.tokenizer.formats.sentencepiece import SENTENCEPIECE_FILES
 from tokfuzz.tokenizer.formats.vocab_merges import MERGES_FILE, VOCAB_FILE
+from tokfuzz.tokenizer.formats.word_list import WORD_LIST_FILE
 from tokfuzz.user_files import MAX_FILE_BYTES
 
 FORMATS = (
@@ -21,16 +30,16 @@ FORMATS = (
     tekken.FORMAT,
     sentencepiece.FORMAT,
     vocab_merges.FORMAT,
+    word_list.FORMAT,
     gguf.FORMAT,
 )
 """Every file format. A folder that holds several is read as the first of them."""
 VOCABULARY_FILES = tuple(name for format_ in FORMATS for name in format_.names)
-_WORDPIECE_FILE = "vocab.txt"
 _MODULE_GLOBS = ("tokenization*.py", "tokenizer.py", "configuration*.py")
 
 
 def is_tokenizer_file(name: str) -> bool:
-    known = name in (*VOCABULARY_FILES, *CONFIG_FILES, _WORDPIECE_FILE)
+    known = name in (*VOCABULARY_FILES, *CONFIG_FILES)
     return known or ("/" not in name and name.endswith((".tiktoken", ".py")))
 
 
@@ -81,7 +90,7 @@ def _canonical_name(path: Path) -> str:
         if format_.recognizes(path, head):
             return path.name if path.name in format_.names else format_.names[0]
     raise TokfuzzError(
-        f"{path} is not a tokenizer.json, a rank file, a SentencePiece model, a Tekken file or a GGUF"
+        f"{path} is not a tokenizer.json, a vocab.txt, a rank file, a SentencePiece model, a Tekken file or a GGUF"
     )
 
 
@@ -90,7 +99,7 @@ def _vocabulary_file(path: Path) -> PathsByName:
         raise TokfuzzError(f"{path} is not a regular file")
     if gguf.is_gguf(path):  # This comes before the limit on a file's size, which weights would break.
         return {gguf.GGUF_FILE: gguf.first_part(path)}
-    if path.name in (*CONFIG_FILES, _WORDPIECE_FILE):
+    if path.name in CONFIG_FILES:
         return _vocabularies_in(path.parent)
     name = _canonical_name(path)
     return _vocab_and_merges(path.parent) if name in (VOCAB_FILE, MERGES_FILE) else {name: path}
@@ -119,13 +128,14 @@ def _vocabularies_in(folder: Path) -> PathsByName:
         return {gguf.GGUF_FILE: models[0]}
     if not files:
         raise TokfuzzError(
-            f"{folder} holds no tokenizer: expected tokenizer.json, vocab.json with merges.txt, "
+            f"{folder} holds no tokenizer: expected tokenizer.json, vocab.json with merges.txt, vocab.txt, "
             "a rank file (tiktoken.model, *.tiktoken), a SentencePiece model, tekken.json or a GGUF"
         )
-    if files.keys() <= {VOCAB_FILE, MERGES_FILE}:
-        return _vocab_and_merges(folder)
-    if (folder / _WORDPIECE_FILE).is_file():
-        files[_WORDPIECE_FILE] = folder / _WORDPIECE_FILE
+    if files.keys() - {WORD_LIST_FILE} in ({VOCAB_FILE}, {MERGES_FILE}):
+        # Half of that pair is an error, unless it only lies beside a word list.
+        return (
+            {WORD_LIST_FILE: files[WORD_LIST_FILE]} if WORD_LIST_FILE in files else _vocab_and_merges(folder)
+        )
     return files
 
 

@@ -43,7 +43,7 @@ def hub_source(tokenizer: Tokenizer) -> str | None:
 
 def needs_conversion(tokenizer: Tokenizer) -> bool:
     """Whether its tokenizer.json comes from a conversion that is too long to put into a script."""
-    return tokenizer.json_file not in (None, "tokenizer.json") and tokenizer.format != "ranks"
+    return tokenizer.json_file not in (None, "tokenizer.json") and tokenizer.format not in ("ranks", "json")
 
 
 def _chat_lines(tokenizer: Tokenizer, used: Collection[str]) -> list[str]:
@@ -133,6 +133,25 @@ def _conversion_lines(source: Tokenizer) -> list[str]:
     ]
 
 
+def _rebuilding_lines(source: Tokenizer) -> list[str]:
+    """For `vocab.txt`, or `vocab.json` with `merges.txt`."""
+    document = document_of(source)
+    model = document["model"]
+    model["vocab"] = {marker.text: marker.id for marker in source.markers if marker.text in model["vocab"]}
+    if model.pop("merges", None) is None:
+        reading = [
+            'words = (folder / "vocab.txt").read_text("utf-8-sig").split("\\n")',
+            'document["model"]["vocab"] |= {word: number for number, word in enumerate(words) if word}',
+        ]
+    else:
+        reading = [
+            'document["model"]["vocab"] |= json.loads((folder / "vocab.json").read_bytes())',
+            'merges = (folder / "merges.txt").read_text("utf-8-sig").split("\\n")',
+            'document["model"]["merges"] = [m for m in merges if m.strip() and not m.startswith("#version")]',
+        ]
+    return ["# The same tokenizer as a tokenizer.json.", assignment("document", document), *reading]
+
+
 def _renumbering_lines(source: Tokenizer) -> list[str]:
     original = next(source.folder / name for name in SENTENCEPIECE_FILES if name in source.ref.hashes)
     splice = xlm_r_splice(original.read_bytes())
@@ -168,13 +187,13 @@ def outside_code(example: Example, source: Tokenizer, used: Collection[str]) -> 
     unpads = source.own_padding is not None and bool({"json_file", "folder"}.intersection(used))
     renumbers = source.model_file == RENUMBERED_MODEL and "model_file" in used
     wants_json = "json_file" in used or mutation is not None or unpads
-    converts = wants_json and source.format == "ranks" and source.json_file == CONVERTED_JSON
-    if converts or "ranks" in used or "rank_file" in used:
+    converts = wants_json and source.json_file == CONVERTED_JSON and not needs_conversion(source)
+    if (converts and source.format == "ranks") or "ranks" in used or "rank_file" in used:
         lines += _rank_lines(example, source)
     if "model_file" in used:
         lines.append(_find("model_file", "tekken*.json" if source.format == "tekken" else "*.model"))
     if converts:
-        lines += _conversion_lines(source)
+        lines += _conversion_lines(source) if source.format == "ranks" else _rebuilding_lines(source)
     elif wants_json and needs_conversion(source):
         lines.append('json_file = str(sorted(folder.rglob("tokenizer.json"))[0])')
     elif wants_json:
@@ -196,7 +215,12 @@ def outside_code(example: Example, source: Tokenizer, used: Collection[str]) -> 
             "    if (folder / name).is_file():",
             "        Path(scratch.name, name).write_bytes((folder / name).read_bytes())",
         ]
-    if converts or mutation or unpads:
+    if converts and not mutation and "folder" in used:  # One backend reads the original files.
+        lines += [
+            'json_file = f"{scratch.name}/tokenizer.json"',
+            "Path(json_file).write_text(json.dumps(document))",
+        ]
+    elif converts or mutation or unpads:
         lines += ["folder = Path(scratch.name)", *_write_json("json_file", "tokenizer.json", "document")]
     if mutation and "folder" in used:
         config = read_json(example.tokenizer.folder / "tokenizer_config.json")

@@ -12,11 +12,12 @@ from tokfuzz.tokenizer.diff.originals import original_file
 from tokfuzz.tokenizer.diff.reading import profile_of
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats.ranks import RANK_FILE
+from tokfuzz.tokenizer.formats.word_list import WORD_LIST_FILE
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.sources import FORMATS
 from tokfuzz.user_files import read_text
 
-_WORD_LIST = "vocab.txt"
+
 _SHARED_PARTS = ("chat_template", "named_tokens", "config", "code")
 """These come from the same configs whichever vocabulary is read, and are compared once."""
 
@@ -35,7 +36,7 @@ def _other_files(tokenizer: Tokenizer) -> dict[str, list[str]]:
     """The names of the files that were not read, by the first name of their format."""
     groups = {
         names[0]: present
-        for names in (*(format_.names for format_ in FORMATS), (_WORD_LIST,))
+        for names in (format_.names for format_ in FORMATS)
         if (present := [name for name in names if name in tokenizer.ref.hashes])
     }
     # The first format was read, except that a rank file whose pattern is unknown is passed over.
@@ -49,9 +50,9 @@ def _differences(a: Tokenizer, names_a: list[str], b: Tokenizer, names_b: list[s
     if [a.ref.hashes[name] for name in names_a] == [b.ref.hashes[name] for name in names_b]:
         return []
     files = " and ".join(names_a)
-    if names_a == [_WORD_LIST]:
+    if names_a == [WORD_LIST_FILE]:
         words_a, words_b = (
-            read_text(t.folder / _WORD_LIST).replace("\r\n", "\n").rstrip("\n") for t in (a, b)
+            read_text(t.folder / WORD_LIST_FILE).replace("\r\n", "\n").rstrip("\n") for t in (a, b)
         )
         return [Difference("other_files", f"the words of {files} differ")] if words_a != words_b else []
     try:

@@ -1,10 +1,12 @@
 """Reads `vocab.json` with `merges.txt`, the files of GPT-2, by converting them to a `tokenizer.json`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tokfuzz.errors import TokfuzzError
-from tokfuzz.tokenizer.files import Tokenizer, distinct_markers, make_marker
-from tokfuzz.tokenizer.formats import tokenizer_json
+from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.formats import model_classes, tokenizer_json
 from tokfuzz.tokenizer.formats.base import Format, PathsByName
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET
 from tokfuzz.tokenizer.formats.configs import Configs, read_object
@@ -14,27 +16,62 @@ from tokfuzz.tokenizer.formats.patterns import covers_all_text, for_oniguruma
 from tokfuzz.user_files import read_text
 
 VOCAB_FILE, MERGES_FILE = "vocab.json", "merges.txt"
-_GPT2_CLASSES = ("GPT2", "Roberta", "Bart", "GPTNeoX", "CodeGen", "Longformer", "Whisper", "None")
+_GPT2_CLASSES = ("gpt2", "gptneox", "codegen", "whisper")
+_ROBERTA_CLASSES = ("roberta", "bart", "longformer", "led", "mvp")
+_GPT2_NAMES = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
+_ROBERTA_NAMES = {
+    "bos_token": "<s>",
+    "cls_token": "<s>",
+    "eos_token": "</s>",
+    "sep_token": "</s>",
+    "unk_token": "<unk>",
+    "pad_token": "<pad>",
+    "mask_token": "<mask>",
+}
+
+
+def _post_processor(name: str, configs: Configs, named: dict[str, str], markers: Sequence[Marker]) -> Any:
+    """None if the model's class puts no token around a text."""
+    if name in _ROBERTA_CLASSES:
+        ids = {marker.text: marker.id for marker in markers}
+        ends = {role: (_ROBERTA_NAMES | named)[f"{role}_token"] for role in ("sep", "cls")}
+        if missing := [text for text in ends.values() if text not in ids]:
+            raise ValueError(f"it lacks the token {missing[0]}")
+        return {
+            "type": "RobertaProcessing",
+            **{role: [text, ids[text]] for role, text in ends.items()},
+            "trim_offsets": bool(configs.settings.get("trim_offsets", True)),
+            "add_prefix_space": bool(configs.settings.get("add_prefix_space")),
+        }
+    if name == "whisper":
+        start, end = ["<|startoftranscript|>", "<|notimestamps|>", "A"], "<|endoftext|>"
+        pair = model_classes.template(start, ["B", end], markers)["pair"]
+        return model_classes.template([*start, end], [], markers) | {"pair": pair}
+    if configs.settings.get("add_bos_token") and (first := named.get("bos_token")):
+        return model_classes.template([first, "A"], [first, "B"], markers)
+    return None
 
 
 def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
     vocab = read_object(files[VOCAB_FILE])
     lines = (line.rstrip("\r") for line in read_text(files[MERGES_FILE]).split("\n"))
     merges = [line for line in lines if line.strip() and not line.startswith("#version")]
-    class_name = str(configs.settings.get("tokenizer_class"))
-    qwen = class_name.startswith("Qwen2")
-    usual = QWEN_PATTERN if qwen else GPT2_PATTERN if class_name.startswith(_GPT2_CLASSES) else None
+    name = model_classes.class_of(configs)
+    qwen, roberta = name.startswith(("qwen2", "qwen3")), name in _ROBERTA_CLASSES
+    is_gpt2 = roberta or name in _GPT2_CLASSES or not configs.settings.get("tokenizer_class")
+    usual = QWEN_PATTERN if qwen else GPT2_PATTERN if is_gpt2 else None
     pattern = given_pattern(draft.ref.pattern) or usual
     where = f"{files[VOCAB_FILE]} with {MERGES_FILE}"
     if pattern is None:
         raise TokfuzzError(f"the split pattern of {where} is unknown; give it with --pattern")
     covers_all_text(pattern)  # Called because it refuses an invalid pattern.
-    end_of_text = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
-    named = configs.named_tokens or (end_of_text if "<|endoftext|>" in vocab else {})
+    named = model_classes.named_tokens(configs, _ROBERTA_NAMES if roberta else _GPT2_NAMES, vocab)
     try:
-        implied = [make_marker(text, vocab[text], True) for text in named.values() if text in vocab]
-        markers = distinct_markers([*configs.markers, *implied])
+        markers = model_classes.markers_of(configs, named, vocab)
         document = tokenizer_json.byte_level_document(vocab, merges, for_oniguruma(pattern), markers)
+        document["post_processor"] = (
+            _post_processor(name, configs, named, markers) or document["post_processor"]
+        )
         check_document(document)
     except (TypeError, ValueError) as error:
         raise TokfuzzError(f"{where} is truncated or malformed: {error}") from error
@@ -46,9 +83,7 @@ def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
         document["normalizer"] = {"type": "NFC"}
     if configs.settings.get("add_prefix_space") and pattern == GPT2_PATTERN:
         document["pre_tokenizer"]["add_prefix_space"] = True
-    draft = replace(draft, json_file=tokenizer_json.CONVERTED_JSON, named_tokens=named)
-    tokenizer_json.write_document((draft.folder / tokenizer_json.CONVERTED_JSON).parent, document, draft)
-    return tokenizer_json.finish_json(draft, document)
+    return model_classes.finish_rebuilt(replace(draft, named_tokens=named), document, configs, roberta)
 
 
 FORMAT = Format((VOCAB_FILE, MERGES_FILE), _read, takes_pattern=True)

@@ -8,7 +8,10 @@ import gigatoken
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 
 _PATTERN_NAMES = {
-    "r50k_base": "r50k", "p50k_base": "r50k", "cl100k_base": "cl100k", "qwen": "qwen2",
+    "r50k_base": "r50k",
+    "p50k_base": "r50k",
+    "cl100k_base": "cl100k",
+    "qwen": "qwen2",
     **dict.fromkeys(("o200k_base", "o200k_harmony", "llama4"), "o200k"),
     **dict.fromkeys(("kimi_k2", "kimi_k25", "kimi_k3"), "kimi"),
 }
