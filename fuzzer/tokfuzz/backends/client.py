@@ -39,6 +39,11 @@ _DEATHS_IN_A_KEPT_BATCH = 3
 _REMOTE_SECONDS = 600.0
 
 
+def memory_limit_mb() -> int:
+    limit = os.environ.get("TOKFUZZ_HOST_MEMORY_MB", "")
+    return int(limit) if limit.isdecimal() else MEMORY_LIMIT_MB
+
+
 class Host:
     """One backend with one tokenizer, in a process of its own. Loading begins at once; `ready` waits for it.
 
@@ -59,8 +64,7 @@ class Host:
         self.outstanding: Sequence[Call] | None = None
         """The batch that was sent and not yet received. The next `send` discards its answer."""
         self._tokenizer = tokenizer.for_host()
-        limit = os.environ.get("TOKFUZZ_HOST_MEMORY_MB", "")
-        self._memory_limit = (int(limit) if limit.isdecimal() else MEMORY_LIMIT_MB) << 20
+        self._memory_limit = memory_limit_mb() << 20
         self._process: HostProcess | None = HostProcess(backend, self._tokenizer)
         self._instance: Instance | None = None
         self._first_resident: int | None = None

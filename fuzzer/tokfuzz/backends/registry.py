@@ -10,6 +10,7 @@ from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, T
 from tokfuzz.backends.ecosystems.cargo.ecosystem import Cargo
 from tokfuzz.backends.ecosystems.command.ecosystem import Commands
 from tokfuzz.backends.ecosystems.gguf.ecosystem import Gguf, gguf_named_by
+from tokfuzz.backends.ecosystems.maven.ecosystem import Maven
 from tokfuzz.backends.ecosystems.npm.ecosystem import Npm
 from tokfuzz.backends.ecosystems.pypi.ecosystem import Pypi
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
@@ -26,6 +27,7 @@ from tokfuzz.tokenizer.formats.gguf import check_file
 ECOSYSTEMS = (
     Cargo(),
     Npm(),
+    Maven(),
     OwnedServers(),
     Servers(),
     Commands(),

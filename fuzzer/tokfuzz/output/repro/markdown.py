@@ -15,7 +15,16 @@ from tokfuzz.tokenizer.load import BUILTIN
 
 MAX_INLINE = 12_000
 """A file with more characters is not quoted in the report, because a GitHub issue holds only 65,536."""
-_LANGUAGES = {"py": "python", "rs": "rust", "cjs": "js", "sh": "sh", "toml": "toml", "json": "json"}
+_LANGUAGES = {
+    "py": "python",
+    "rs": "rust",
+    "cjs": "js",
+    "sh": "sh",
+    "toml": "toml",
+    "java": "java",
+    "xml": "xml",
+    "json": "json",
+}
 _QUOTED = re.compile(r'((?:"(?:[^"\\]|\\.)*"(?: \* (?:\d+|N\b))?)+)')
 # Libraries split texts of more bytes than this among threads, so the report then gives the number of CPUs.
 _THREADED_FROM = 4096
