@@ -12,11 +12,11 @@ from made_up import FINDING, REPORT
 from running import planted, tokfuzz, tokfuzz_json
 from tokfuzz import Settings, TokfuzzError
 from tokfuzz.campaign.config import read_config
-from tokfuzz.campaign.settings import parse_size
 from tokfuzz.model.finding import Reach
 from tokfuzz.model.report import Account
 from tokfuzz.output.documents import report_document
 from tokfuzz.output.junit import write_campaigns
+from tokfuzz.sizes import parse_size
 from tokfuzz.store.findings import FindingStore, ranked
 
 EXOTIC = replace(FINDING, id="e1", reach=Reach("exotic"))

@@ -78,6 +78,7 @@ def test_respelled_patterns_split_alike(builtin):
 def test_cache_of_variants_is_bounded(builtin, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKFUZZ_CACHE", str(tmp_path))
     monkeypatch.setattr(variants, "VARIANTS_KEPT", 3)
+    monkeypatch.setattr("tokfuzz.cache.TRANSIENT_HELD", 1)
     made = [apply_mutation(builtin, draw_mutation(builtin, 0, index)) for index in range(6)]
     assert len(list((tmp_path / "variants").glob("*.done"))) == 3
     assert [variant.folder.exists() for variant in made] == [False] * 3 + [True] * 3

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from tokfuzz.cache import cache_root
+from tokfuzz.cache import in_use
 from tokfuzz.errors import TokfuzzError
 
 _SECONDS = 1800
@@ -32,7 +32,7 @@ def _run(command: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess
     }
     environment |= installer_environment()
     # The crate's host was built in this folder, so a crate's repro has little left to compile.
-    environment.setdefault("CARGO_TARGET_DIR", str(cache_root() / "crates" / "target"))
+    environment.setdefault("CARGO_TARGET_DIR", str(in_use("crates", "target")))
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command,

@@ -5,9 +5,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.campaign.settings import Settings, parse_duration, parse_size
+from tokfuzz.campaign.settings import Settings, parse_duration
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.report import FAIL_ON
+from tokfuzz.sizes import parse_size
 from tokfuzz.user_files import read_text
 
 FILE_NAME = "tokfuzz.toml"

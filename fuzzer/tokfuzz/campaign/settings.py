@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
 from tokfuzz.errors import TokfuzzError
@@ -72,16 +71,3 @@ def parse_duration(text: str) -> float:
     if len(terms) > 1 and spelled != text:
         raise TokfuzzError(f"the duration {text!r} is ambiguous; give its last number a unit, as in 1h30m")
     return float(sum(float(number) * _SECONDS_PER_SUFFIX[suffix] for number, suffix in terms))
-
-
-def parse_size(text: str) -> int:
-    """The bytes in a size such as `4096`, `64k`, `1MB` or `2MiB`.
-
-    `k` and `M` are powers of 1,000, which keeps within the limit whichever the user meant. `Ki` and `Mi` are
-    powers of 1,024.
-    """
-    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?)\s*(?:([kmg])(i)?)?b?", text.strip().lower())
-    if match is None:
-        raise TokfuzzError(f"{text!r:.40} is not a size; write it like 4096, 64k or 1MB")
-    number, prefix, binary = match.groups()
-    return int(Decimal(number) * (1024 if binary else 1000) ** " kmg".index(prefix or " "))

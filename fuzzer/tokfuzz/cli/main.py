@@ -8,7 +8,20 @@ from typing import Annotated
 
 import typer
 
-from tokfuzz.cli import audit, check, diff, export, findings, replay, report, run, seeds, tokenizers, upstream
+from tokfuzz.cli import (
+    audit,
+    cache,
+    check,
+    diff,
+    export,
+    findings,
+    replay,
+    report,
+    run,
+    seeds,
+    tokenizers,
+    upstream,
+)
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.text import printable
 
@@ -37,6 +50,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "convert": tokenizers.convert,
     "backends": tokenizers.backends,
     "conform": tokenizers.conform,
+    "cache": cache.cache,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)

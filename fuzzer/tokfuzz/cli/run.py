@@ -75,9 +75,10 @@ def run(
     With no -b, every installed backend that can load the tokenizer runs.
     """
     from tokfuzz.campaign.config import load_campaigns
-    from tokfuzz.campaign.settings import Settings, parse_duration, parse_size
+    from tokfuzz.campaign.settings import Settings, parse_duration
     from tokfuzz.cli.campaigns import run_all
     from tokfuzz.output.junit import reporting_errors
+    from tokfuzz.sizes import parse_size
 
     # Each option that names a field of `Settings` overrides the configuration file, if it was given.
     given: dict[str, Any] = {

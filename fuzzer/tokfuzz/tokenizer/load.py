@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from tokfuzz.cache import Progress, cache_root, cached, silent
+from tokfuzz.cache import SNAPSHOTS, Progress, cache_root, cached, in_use, silent
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import TokenizerRef
 from tokfuzz.tokenizer import snapshot
@@ -56,9 +56,9 @@ def reload_tokenizer(ref: TokenizerRef, progress: Progress = silent) -> Tokenize
 
 
 def _from_cache(ref: TokenizerRef, version: int) -> Tokenizer | None:
-    folder = cache_root() / "tokenizers" / _key(ref, version)
+    folder = cache_root() / SNAPSHOTS / _key(ref, version)
     is_cached = folder.name.replace("-", "").isalnum() and (folder / snapshot.MANIFEST_FILE).exists()
-    return replace(snapshot.open_snapshot(folder), ref=ref) if is_cached else None
+    return replace(snapshot.open_snapshot(in_use(SNAPSHOTS, folder.name)), ref=ref) if is_cached else None
 
 
 def _from_source(ref: TokenizerRef, progress: Progress) -> Tokenizer:
@@ -111,5 +111,5 @@ def _snapshot(path: Path, ref: TokenizerRef, progress: Progress) -> Tokenizer:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    tokenizer = snapshot.open_snapshot(cached("tokenizers", _key(ref), build))
+    tokenizer = snapshot.open_snapshot(cached(SNAPSHOTS, _key(ref), build))
     return replace(tokenizer, ref=replace(ref, format=tokenizer.format))

@@ -17,7 +17,6 @@ from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.sources import FORMATS
 from tokfuzz.user_files import read_text
 
-
 _SHARED_PARTS = ("chat_template", "named_tokens", "config", "code")
 """These come from the same configs whichever vocabulary is read, and are compared once."""
 

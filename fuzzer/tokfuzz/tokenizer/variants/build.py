@@ -5,15 +5,12 @@ Each function in `_CHANGES` edits the document in place, and returns samples of 
 
 import hashlib
 import json
-import os
-import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 
-from tokfuzz.cache import cached
+from tokfuzz.cache import cached, keep_latest
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.finding import Mutation
 from tokfuzz.tokenizer.files import Marker, Tokenizer
@@ -24,8 +21,8 @@ from tokfuzz.tokenizer.formats.tokenizer_json import JSON_FILE, finish_json, spl
 from tokfuzz.tokenizer.snapshot import BUILD_VERSION, open_snapshot, write_manifest
 from tokfuzz.tokenizer.variants.byte_pairs import with_byte_pairs
 
-VARIANTS_KEPT = max(32, 4 * (os.cpu_count() or 1))
-"""How many variants the cache keeps. There must be enough that none is deleted while a worker is using it."""
+VARIANTS_KEPT = 32
+"""How many variants the cache keeps, beside those in use."""
 
 _COMPOSED = ("é", "e\u0301", "Å", "\u212b", "한", "\u1112\u1161\u11ab", "q\u0307\u0323", "\u0958", "\u0344")
 _COMPATIBLE = (*_COMPOSED, "ﬁ", "Ａ", "①", "½", "㍿", "\xa0", "ﷺ", "ｶﾞ", "…")
@@ -184,21 +181,9 @@ def apply_mutation(tokenizer: Tokenizer, mutation: Mutation) -> Tokenizer:
             raise TokfuzzError(
                 f"the mutation {mutation.description!r} does not apply to {tokenizer.ref.name}: {error}"
             ) from error
-        _evict(folder)
+        keep_latest("variants", VARIANTS_KEPT)
 
     identity = [BUILD_VERSION, tokenizer.ref.digest, tokenizer.folder.name, mutation.kind, mutation.arguments]
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
-    folder = cached("variants", key, build)
-    with suppress(OSError):
-        os.utime(folder)
+    folder = cached("variants", key, build, transient=True)
     return replace(open_snapshot(folder), ref=tokenizer.ref, mutation=mutation)
-
-
-def _evict(newest: Path) -> None:
-    with suppress(OSError):  # Another process may be deleting the same folders.
-        others = [path for path in newest.parent.iterdir() if path.is_dir() and path != newest]
-        others.sort(key=lambda path: path.stat().st_mtime_ns, reverse=True)
-        for folder in others[VARIANTS_KEPT - 1 :]:
-            for suffix in (".done", ".lock"):
-                folder.with_suffix(suffix).unlink(missing_ok=True)
-            shutil.rmtree(folder)

@@ -14,7 +14,7 @@ from tokfuzz.backends.ecosystems.packaged.ecosystem import PackagedEcosystem
 from tokfuzz.backends.ecosystems.packaged.language import Language
 from tokfuzz.backends.ecosystems.packaged.source import Syntax
 from tokfuzz.backends.ecosystems.toolchain import digest, run_tool
-from tokfuzz.cache import Progress, cache_root
+from tokfuzz.cache import Progress, in_use
 from tokfuzz.errors import TokfuzzError
 
 _TEST = ["cargo", "test", "--release", "--quiet"]
@@ -64,7 +64,7 @@ class Cargo(PackagedEcosystem):
         done = run_tool(
             ["cargo", "build", "--release", "--color=never", "--message-format=json-render-diagnostics"],
             folder,
-            {"CARGO_TARGET_DIR": str(cache_root() / self.cache_folder / "target")},
+            {"CARGO_TARGET_DIR": str(in_use(self.cache_folder, "target"))},
         )
         if f"failed to select a version for the requirement `{library.name} =" in done.stderr:
             raise self.no_such_release(library, version)

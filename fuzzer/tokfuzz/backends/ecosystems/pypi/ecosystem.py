@@ -10,7 +10,7 @@ from tokfuzz.backends.ecosystems.pypi import environments
 from tokfuzz.backends.ecosystems.pypi.repro import AdapterCaller
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest
 from tokfuzz.backends.spec import VERSION, parse_release, split_options
-from tokfuzz.cache import cache_root
+from tokfuzz.cache import in_use
 from tokfuzz.errors import TokfuzzError
 
 
@@ -38,7 +38,7 @@ class Pypi(Ecosystem):
                 backend, options=backend.options | {"trust_remote_code": wanted.trust_remote_code}
             )
         if converter := wanted.options.get("convert"):
-            cache = str(cache_root() / f"conversions-by-{converter}")
+            cache = str(in_use("conversions", f"by-{converter}"))
             backend = replace(backend, options=backend.options | {"cache": cache})
         if library.builtin:
             if target.version or target.location:
