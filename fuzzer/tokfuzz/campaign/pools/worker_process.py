@@ -1,5 +1,6 @@
 """The process that holds one `Worker`, on this machine or inside a Dask worker."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -17,6 +18,9 @@ import psutil
 from multiprocess import resource_tracker
 
 from tokfuzz.errors import TokfuzzError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""Cases hold no reference cycles. At its default threshold, the garbage collector would take much of the time."""
 
 _starting = threading.Lock()
 
@@ -77,6 +81,8 @@ def _answer(connection: Any, assignment: Path) -> None:
     from tokfuzz.campaign.units import Failed
     from tokfuzz.campaign.worker.worker import Worker
 
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     worker: Worker | Failed
     try:
         given = pickle.loads(assignment.read_bytes())

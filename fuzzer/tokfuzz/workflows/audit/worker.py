@@ -1,6 +1,5 @@
 """The worker of an audit. It is a campaign's worker that parses and compares records instead of generating cases."""
 
-import gc
 import math
 from bisect import bisect_right
 from collections import Counter
@@ -15,14 +14,10 @@ from tokfuzz.workflows.audit.calls import CallChooser
 from tokfuzz.workflows.audit.comparison import NEIGHBOURS, compare_records
 from tokfuzz.workflows.audit.units import Audit, Audited
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Records hold no reference cycles. At its default threshold, the garbage collector would take a third of the time."""
-
 
 class AuditWorker(Worker):
     def __init__(self, assignment: units.Assignment) -> None:
         super().__init__(assignment)
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._chooser = CallChooser(self._bench)
 
     def _set_up(self) -> units.Ready:
