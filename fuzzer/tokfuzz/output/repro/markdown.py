@@ -39,6 +39,7 @@ _EXPECTATIONS = {
     "cold": "Expected: what the last call gives alone, in a fresh process.",
     "roundtrip": "Expected: decoding the ids gives the text back.",
     "control": "Expected: plain text gives no special token's id.",
+    "equivalent": "Expected: the ids that its own plainer calls give for the same text.",
     "growth": "Expected: time grows about as fast as the text.",
 }
 
