@@ -99,6 +99,12 @@ class Library:
     unoptimized: list[str] = field(default_factory=list)
     """Dependencies that are compiled without optimization, to shorten the build."""
 
+    # Only for [npm]:
+    dependencies: dict[str, str] = field(default_factory=dict)
+    """Further packages to install, as in package.json."""
+    overrides: dict[str, str] = field(default_factory=dict)
+    """Packages to install in place of dependencies that the tokenizer never calls, as in package.json."""
+
     # Only for [server]:
     generates: bool = False
     """True if every call generates a token. That may cost money, so the user must cap the number of requests."""

@@ -1,9 +1,10 @@
-"""Starts an npm package's host program. Its adapter can also ask for `js_pattern`: the split pattern in JavaScript."""
+"""Starts an npm package's host program. Its adapter can also ask for `js_pattern` and `builtin_encoding`."""
 
 import re
 from typing import Any
 
 from tokfuzz.backends.ecosystems.packaged import adapter as packaged
+from tokfuzz.backends.ecosystems.packaged.encodings import builtin_encoding
 
 _UNICODE_CLASSES = {r"\s": r"\p{White_Space}", r"\S": r"\P{White_Space}", r"\d": r"\p{Nd}", r"\D": r"\P{Nd}"}
 # Case-insensitive matching also takes the long s for an "s", and the Kelvin sign for a "k".
@@ -23,7 +24,10 @@ def _javascript_pattern(pattern: str) -> str:
 
 def load_fields(tokenizer: dict[str, Any]) -> dict[str, Any]:
     pattern = tokenizer["pattern"]
-    return packaged.load_fields(tokenizer) | {"js_pattern": pattern and _javascript_pattern(pattern)}
+    return packaged.load_fields(tokenizer) | {
+        "js_pattern": pattern and _javascript_pattern(pattern),
+        "builtin_encoding": builtin_encoding(tokenizer),
+    }
 
 
 def load(tokenizer: dict[str, Any], options: dict[str, Any]) -> Any:

@@ -18,7 +18,12 @@ _INSTALL = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
 _QUIET = "--no-update-notifier"
 
 JAVASCRIPT = Language(
-    Syntax("adapter.cjs", definition=r"(?:function |const (?:\{ )?)(?P<name>\w+)", parameter=r"(\w+)[,)]"),
+    Syntax(
+        "adapter.cjs",
+        definition=r"(?:function |const (?:\{ )?)(?P<name>\w+)",
+        parameter=r"(\w+)[,)]",
+        release_guard=r"// Only (?:from|(?P<not>before)) (?P<since>\S+)\.\n",
+    ),
     lambda _field, value: javascript(value),
     templates=Path(__file__).with_name("templates"),
     host_files=("host.cjs", "protocol.cjs", "package.json"),

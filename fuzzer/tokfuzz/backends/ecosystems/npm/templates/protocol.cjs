@@ -12,6 +12,11 @@ exports.refuse = (reason) => {
   if (reason) throw new Unsupported(reason);
 };
 
+function die(error) {
+  require("node:fs").writeSync(2, `${error}\n`);
+  process.exit(1);
+}
+
 // `load` gets the tokenizer's fields, and returns the operations on offer and a function for each operation.
 exports.serve = (load) => {
   let operations, answers;
@@ -28,7 +33,10 @@ exports.serve = (load) => {
       }
       return reply;
     } catch (error) {
-      return error instanceof Unsupported ? { unsupported: error.message } : { error: String(error) };
+      if (error instanceof Unsupported) return { unsupported: error.message };
+      // A panic in WebAssembly never unwinds, so the module's memory cannot be trusted after it.
+      if (error instanceof WebAssembly.RuntimeError) die(error);
+      return { error: String(error) };
     }
   }
 
