@@ -10,6 +10,7 @@ from tokfuzz.backends.ecosystems.base import Ecosystem, Installation, Listing, T
 from tokfuzz.backends.ecosystems.cargo.ecosystem import Cargo
 from tokfuzz.backends.ecosystems.command.ecosystem import Commands
 from tokfuzz.backends.ecosystems.gguf.ecosystem import Gguf, gguf_named_by
+from tokfuzz.backends.ecosystems.go.ecosystem import Go
 from tokfuzz.backends.ecosystems.maven.ecosystem import Maven
 from tokfuzz.backends.ecosystems.npm.ecosystem import Npm
 from tokfuzz.backends.ecosystems.pypi.ecosystem import Pypi
@@ -27,6 +28,7 @@ from tokfuzz.tokenizer.formats.gguf import check_file
 ECOSYSTEMS = (
     Cargo(),
     Npm(),
+    Go(),
     Maven(),
     OwnedServers(),
     Servers(),

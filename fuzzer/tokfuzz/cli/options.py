@@ -16,7 +16,8 @@ Backends = Annotated[
         "--backend",
         "-b",
         metavar="BACKEND",
-        help="A name, a release (fastokens==0.3.2), crate:, npm:, a server or ./file.py. May be repeated.",
+        help="A name, a release (fastokens==0.3.2), crate:, npm:, go:, maven:, a server or ./file.py. "
+        "May be repeated.",
     ),
 ]
 Reference = Annotated[

@@ -21,6 +21,7 @@ _LANGUAGES = {
     "cjs": "js",
     "sh": "sh",
     "toml": "toml",
+    "go": "go",
     "java": "java",
     "xml": "xml",
     "json": "json",
