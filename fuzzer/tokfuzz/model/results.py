@@ -72,7 +72,10 @@ class ResultType:
 
     def show(self, packed: Any, index: int | None) -> str:
         """One line with the part of the result around `index`, which counts packed numbers or characters."""
-        return _show_items(unpack(packed), index, "ids", lambda i: "|" if i == END_OF_TEXT else str(i))
+        end = (
+            END_OF_TEXT if self.name == "batch" else None
+        )  # Elsewhere it is a library's mark for an invalid id.
+        return _show_items(unpack(packed), index, "ids", lambda i: "|" if i == end else str(i))
 
 
 class _Batch(ResultType):

@@ -18,6 +18,11 @@ def refuse_other_files(files: Files) -> None:
         raise NotImplementedError("reads only BPE and Unigram; convert=own runs WordPiece as an ONNX graph")
 
 
+def refuse_empty_batch(batch: list[Any]) -> None:
+    if not batch:
+        raise NotImplementedError("an empty batch")
+
+
 def refuse_added_tokens(tokenizer: Any) -> None:
     if tokenizer.tokenize(""):
         raise NotImplementedError("this release always adds the tokenizer's BOS and EOS")
@@ -36,11 +41,17 @@ def _with_options(files: Files) -> Operations:
         return tokenize([text], add_special_tokens)[0]
 
     def encode_batch(texts: list[str]) -> Any:
+        refuse_empty_batch(texts)
         return tokenize(texts, False)
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         tokenizer.update_options({"skip_special_tokens": skip_special_tokens})
         return tokenizer.detokenize(ids)[0]
+
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        refuse_empty_batch(batch)
+        tokenizer.update_options({"skip_special_tokens": skip_special_tokens})
+        return pp_api.batch_detokenize(tokenizer.tokenizer, batch)
 
     if files.description["chat_template"]:
 

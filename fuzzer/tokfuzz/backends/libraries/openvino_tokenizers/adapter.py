@@ -15,6 +15,8 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 openvino = import_module("openvino")
 openvino_tokenizers = import_module("openvino_tokenizers")
 
+_OUTPUTS = {"ids": "input_ids", "type_ids": "token_type_ids", "attention_mask": "attention_mask"}
+
 
 def compiled(model: Any) -> Any:
     """Compiling starts threads, so it waits for the first call."""
@@ -29,14 +31,16 @@ def ids_of(model: Any, texts: list[str]) -> list[Any]:
     ]
 
 
-def text_of(model: Any, ids: list[int]) -> str:
-    return str(model()(openvino.Tensor(numpy.array([ids], dtype="int64")))["string_output"][0])
+def texts_of(model: Any, batch: list[list[int]]) -> Any:
+    return model()(openvino.Tensor(numpy.array(batch, dtype="int64")))["string_output"].tolist()
 
 
 @adapter("openvino-tokenizers")
 def load(files: Files) -> Operations:
     # The generic class takes the file as it is. A model's own class may rebuild it, and bring bugs of its own.
-    original = PreTrainedTokenizerFast(tokenizer_file=files.json_file)
+    original = PreTrainedTokenizerFast(
+        tokenizer_file=files.json_file, model_input_names=["input_ids", "token_type_ids", "attention_mask"]
+    )
     cleans_up = (files.document["decoder"] or {}).get("cleanup", False)
     # Both options are fixed at conversion, so there is a pair of models with them and a pair without.
     with_options = [
@@ -66,7 +70,28 @@ def load(files: Files) -> Operations:
             raise NotImplementedError("an empty batch")
         return ids_of(plain[0], texts)
 
+    has_pair_template = "pair" in (files.document["post_processor"] or {})
+
+    for_pairs = cache(
+        lambda add: compiled(
+            openvino_tokenizers.convert_tokenizer(original, number_of_inputs=2, add_special_tokens=add)
+        )
+    )
+
+    if hasattr(openvino_tokenizers, "tokenizer_transformations") and has_pair_template:
+        # Truncation and padding are fixed at conversion too, which takes too long for each call.
+        def encode_inputs(text: str, pair: str | None, add_special_tokens: bool, output: str) -> Any:
+            if pair is None or output == "offsets":
+                raise NotImplementedError("only the ids, type ids and mask of a pair")
+            result = for_pairs(add_special_tokens)()([openvino.Tensor([text]), openvino.Tensor([pair])])
+            return result[_OUTPUTS[output]].tolist()
+
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        if len(set(map(len, batch))) != 1:
+            raise NotImplementedError("a batch is one tensor, so its lists must have one length")
+        return texts_of((with_options if skip_special_tokens else plain)[1], batch)
+
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
-        return text_of((with_options if skip_special_tokens else plain)[1], ids)
+        return texts_of((with_options if skip_special_tokens else plain)[1], [ids])[0]
 
     return locals()

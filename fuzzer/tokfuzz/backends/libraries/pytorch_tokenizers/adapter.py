@@ -36,6 +36,9 @@ def _on_ranks(files: Files) -> Operations:
     def encode(text: str) -> Any:
         return tokenizer.encode(text)
 
+    def vocab_size() -> Any:
+        return tokenizer.vocab_size()
+
     def decode(ids: list[int], skip_special_tokens: bool) -> str:
         return text_of(tokenizer, files.without_special(ids) if skip_special_tokens else ids)
 
@@ -48,6 +51,9 @@ def _on_json(files: Files) -> Operations:
 
     def encode(text: str) -> Any:
         return tokenizer.encode(text)
+
+    def vocab_size() -> Any:
+        return tokenizer.vocab_size()
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         if hasattr(pytorch_tokenizers_cpp.HFTokenizer, "decode_batch"):
@@ -65,6 +71,9 @@ def _on_model_file(files: Files) -> Operations:
 
     def encode(text: str) -> Any:
         return tokenizer.encode(text)
+
+    def vocab_size() -> Any:
+        return tokenizer.vocab_size()
 
     # SentencePiece's class decodes one token at a time, and Python cannot tell it which one comes first.
     if files.format == "tekken":
