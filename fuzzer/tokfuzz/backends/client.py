@@ -29,6 +29,8 @@ LEAK_LIMIT = 128 << 20
 """An instance that has grown by this many bytes is replaced between batches."""
 LAZY_LOAD_SECONDS = 10.0
 """The time allowed to an operation's first call on trivial input, in which a backend may load its tables."""
+COPY_SECONDS = 20.0
+"""The time added for a call that may have to copy the tokenizer first."""
 _SLOW_START_SECONDS = 0.25
 _BACKTRACE_SECONDS = 10.0
 _ABORT_MESSAGE = re.compile(r"backtrace:|terminate called|assert.*failed|fatal error|^#\d+ +0x", re.I | re.M)
@@ -144,6 +146,8 @@ class Host:
         if self.outstanding is not None:
             self.receive(max_deaths=1)
         self._sent, self.outstanding = (calls, budget), calls
+        if calls and calls[-1].operation.changed_by:
+            self._first_resident = None  # The copies that the instance keeps are no leak.
         self._replace_if_leaking()
         instance = self._warm()
         instance.journal.note(calls)
@@ -259,7 +263,7 @@ class Host:
         limit = self.timeout_for(call) if timeout is None or not self.backend.has_cpu_time else timeout
         if _is_first_of_its_operation(instance, calls, index):
             limit += self._first_call_seconds.get(call.op, 0.0)
-        return limit
+        return limit + COPY_SECONDS * bool(call.operation.changed_by)
 
     def _seems_to_be_dying(self, instance: Instance) -> bool:
         """Whether a late call may be aborting. Some libraries first start a debugger, which takes seconds."""

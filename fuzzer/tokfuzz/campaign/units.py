@@ -73,6 +73,8 @@ class Ready:
     sweeps: dict[str, tuple[int, str]]
     """For each sweep, its number of units of work and a phrase for the inputs that it covers."""
     notices: tuple[str, ...] = ()
+    delays: dict[InputSource, float] = field(default_factory=dict)
+    """For a source whose units are costly, the seconds of search that go before its first one."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class Context:
     coverage_targets: tuple[CoverageTarget, ...] = ()
     all_alone: bool = False
     """No backend is compared with another, so only crashes and broken invariants can be found."""
+    adds_tokens: bool = False
+    """Whether cases may add tokens. A bug that needs one does not affect the model as it is."""
 
 
 class Probe(Protocol):

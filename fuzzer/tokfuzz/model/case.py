@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, cast
 
 from tokfuzz.model import payloads
+from tokfuzz.model.added_tokens import ADDED_TOKENS
 from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.operations import HOST_OPERATIONS, OPERATIONS, OUTPUT, PROMPT_IDS, Operation
 from tokfuzz.model.payloads import (
@@ -111,7 +112,7 @@ def ids_of(call: Call) -> list[int]:
 def _free_options(call: Call) -> Options:
     """The options that may hold text."""
     choices = HOST_OPERATIONS[call.op].choices
-    return {k: v for k, v in call.options.items() if k not in choices} if choices else call.options
+    return {k: v for k, v in call.options.items() if k not in choices and k != ADDED_TOKENS}
 
 
 def map_texts(call: Call, change: Callable[[str], str]) -> Call:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.model.added_tokens import ADDED_TOKENS, check_added_token
 from tokfuzz.model.case import Call, Case, make_call
 from tokfuzz.model.json_reading import NULL, InvalidField, TextReader, expect, fail, required
 from tokfuzz.model.operations import OPERATIONS
@@ -62,6 +63,8 @@ def _read_call(data: Any, path: str, texts: TextReader) -> Call:
         if defaults[key] is None:
             for i, item in enumerate(expect(value, f"{path}.{key}", list, NULL) or ()):
                 expect(item, f"{path}.{key}[{i}]", dict)
+                if key == ADDED_TOKENS:
+                    check_added_token(item, f"{path}.{key}[{i}]")
         elif isinstance(defaults[key], list):
             for i, item in enumerate(expect(value, f"{path}.{key}", list)):
                 read_id(item, f"{path}.{key}[{i}]")

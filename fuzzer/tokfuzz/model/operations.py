@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+from tokfuzz.model.added_tokens import ADDED_TOKENS
 from tokfuzz.model.json_schema import NATURAL, Schema, list_of, record
 from tokfuzz.model.payloads import (
     ID_LISTS,
@@ -65,6 +66,9 @@ class Operation:
     """The adapter yields pieces of text as it is fed ids, and may hold back an unfinished character."""
     positional_options: bool = False
     """The adapter is given the options in order, not by name."""
+    changed_by: str | None = None
+    """Adapters have no method for this operation. Their method of this name makes a changed tokenizer, on which the
+    host encodes the text, and decodes it again if the result is text. That is costly, so it needs a family."""
 
     # What it means.
     plain_encode: bool = False
@@ -163,6 +167,27 @@ _INPUT_OPTIONS = {
     **dict.fromkeys(("max_length", "stride", "pad_to", "pad_multiple", "pad_id"), 0),
     **{name: values[0] for name, values in _INPUT_CHOICES.items()},
 }
+COPIED_BY, WAYS_TO_COPY = "copied_by", ("pickle", "save", "deepcopy")
+_ON_COPY = Operation(
+    "encode_copy",
+    TEXT,
+    TOKEN_IDS,
+    {COPIED_BY: "", ADDED_TOKENS: None, "add_special_tokens": False},
+    choices={COPIED_BY: ("", *WAYS_TO_COPY)},
+    changed_by="copy_by",
+    baseline="encode_uncopied",
+    against_itself=True,
+)
+_DECODE_ON_COPY = replace(
+    _ON_COPY,
+    name="decode_copy",
+    result_type=DECODED_TEXT,
+    defaults={COPIED_BY: "", ADDED_TOKENS: None, **_DECODE.defaults},
+    baseline="decode_uncopied",
+)
+_WITH_TOKENS = Operation(
+    "encode_added", TEXT, TOKEN_IDS, {ADDED_TOKENS: None}, changed_by="with_tokens", formats=("json",)
+)
 
 OPERATIONS = _by_name(
     Operation(
@@ -200,6 +225,15 @@ OPERATIONS = _by_name(
     Operation("token_to_id", TEXT, TOKEN_IDS, looks_up=True),
     Operation("id_to_token", IDS, TEXT_LIST, looks_up=True),
     Operation("vocab_size", NOTHING, COUNT, looks_up=True),
+    _WITH_TOKENS,
+    replace(
+        _WITH_TOKENS,
+        name="decode_added",
+        result_type=DECODED_TEXT,
+        defaults={ADDED_TOKENS: None, **_DECODE.defaults},
+    ),
+    _ON_COPY,
+    _DECODE_ON_COPY,
 )
 """The operations that a case can hold. When a case is shrunk, an earlier row counts as simpler."""
 
@@ -207,7 +241,9 @@ HOST_OPERATIONS = _by_name(
     *OPERATIONS.values(),
     Operation("encode_each", TEXTS, BATCH, for_each="encode"),
     replace(_DECODE_BATCH, name="decode_each", for_each="decode", baseline=None, against_itself=False),
+    replace(_ON_COPY, name="encode_uncopied", baseline=None, against_itself=False),
+    replace(_DECODE_ON_COPY, name="decode_uncopied", baseline=None, against_itself=False),
     Operation("cpu_time", TEXT, TOKEN_IDS),
 )
-"""All that a host serves. The last three help in checks, and are never part of a case. `cpu_time` encodes the text
-and answers with a count of nanoseconds."""
+"""All that a host serves. The further ones help in checks, and are never part of a case. `cpu_time` encodes the
+text and answers with a count of nanoseconds."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
-from tokfuzz.model.case import Call, Case, texts_of
+from tokfuzz.model.case import Call, Case, make_call, texts_of
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.payloads import IDS
@@ -79,6 +79,13 @@ def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
         return [call._replace(op=operation.simpler)]
     if operation.plain_encode:
         return []
+    if operation.changed_by and not call.gives_ids:
+        (ids,) = judge.host.run([Call("encode", call.text)])
+        skip = call.option("skip_special_tokens")
+        decodes = (
+            [make_call("decode", unpack(ids), skip_special_tokens=skip)] if isinstance(ids, bytes) else []
+        )
+        return [Call("encode", call.text), *decodes]
     texts = sorted(set(texts_of(call)), key=len, reverse=True)[:16]
     if operation.uses_template and isinstance(verdict.expected, bytes):
         texts.append(judge.bench.tokens.join(unpack(verdict.expected)).decode(errors="ignore"))

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from tokfuzz.backends.ecosystems.literals import python
 from tokfuzz.backends.ecosystems.repro import ReproProgram, ReproRequest, payload_names
+from tokfuzz.model.added_tokens import added_tokens_in, with_all_flags
 from tokfuzz.model.case import Call
 from tokfuzz.model.equivalents import equivalent_calls
-from tokfuzz.model.operations import OPERATIONS, PROMPT_IDS, Operation
+from tokfuzz.model.operations import COPIED_BY, OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.payloads import TEXT
-from tokfuzz.model.results import OFFSETS
+from tokfuzz.model.results import DECODED_TEXT, OFFSETS
 from tokfuzz.model.verdict import DEADLY
 
 _FLAKY_TRIES = 200
@@ -22,6 +23,8 @@ class Caller(ABC):
     def __init__(self, request: ReproRequest) -> None:
         self.request = request
         self.variable = "reference" if request.as_reference else "tokenizer"
+        self._changed: dict[str, str] = {}
+        """A call of each function that gives a changed tokenizer, by the expression that makes that tokenizer."""
 
     @abstractmethod
     def method_call(self, operation: Operation, payload: str, options: Mapping[str, str]) -> str:
@@ -31,9 +34,42 @@ class Caller(ABC):
     def setup(self) -> tuple[list[str], list[str]]:
         """The import statements and the blocks of code that the calls written so far need."""
 
+    @abstractmethod
+    def life_cycle_call(self, function: str, *arguments: str) -> str:
+        """An expression for one of the adapter's functions that make or use a changed tokenizer."""
+
+    @abstractmethod
+    def define(self, name: str, value: str) -> None:
+        """Adds to the setup a function of this name, which computes the expression `value` once."""
+
+    def result_of(self, code: str) -> str:
+        """The final form of an expression that was built with `life_cycle_call`."""
+        return code
+
+    def _on_changed_tokenizer(self, call: Call, text: str) -> str:
+        source = "tokenizer"
+        if tokens := added_tokens_in(call.options):
+            value = self.life_cycle_call("with_tokens", ascii(list(map(with_all_flags, tokens))))
+            source = self._made_once("extended", value)
+        if call.operation.baseline and (way := call.option(COPIED_BY)):
+            source = self._made_once("copied", self.life_cycle_call("copy_by", source, python(way)))
+        code = self.life_cycle_call("encode_with", source, text, str(bool(call.option("add_special_tokens"))))
+        if call.operation.result_type is DECODED_TEXT:
+            code = self.life_cycle_call("decode_with", source, code, str(call.option("skip_special_tokens")))
+        return self.result_of(code)
+
+    def _made_once(self, stem: str, value: str) -> str:
+        if value not in self._changed:
+            name = stem + str(sum(other.startswith(stem) for other in self._changed.values()) or "")
+            self.define(name, value)
+            self._changed[value] = f"{name}()"
+        return self._changed[value]
+
     def expression(self, call: Call, payload: str) -> str:
         """An expression for the call's result as JSON data. `payload` is the expression for its payload."""
         operation = call.operation
+        if operation.changed_by:
+            return self._on_changed_tokenizer(call, payload)
         if operation.for_each:
             item = OPERATIONS[operation.for_each].payload_type.name
             one = self.expression(Call(operation.for_each, "", call.options), item)
@@ -97,7 +133,8 @@ class Caller(ABC):
             earlier = [f"attempt(lambda: {code})" for code in earlier]
         lines = []
         if request.check == "roundtrip":
-            last = self.expression(Call("decode", []), last)
+            if case[-1].gives_ids:
+                last = self.expression(Call("decode", []), last)
             lines.append(f"expected = {names[-1]}")
         elif request.check == "cold":
             lines.append(f"expected = in_child(lambda: {last}, {request.seconds})  # the last call alone")

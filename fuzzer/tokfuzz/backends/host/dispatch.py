@@ -9,6 +9,7 @@ from copy import copy
 from functools import cache
 from typing import Any
 
+from tokfuzz.backends.host.life_cycle import life_cycle_handlers
 from tokfuzz.model.operations import HOST_OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.results import TOKEN_IDS, pack
 
@@ -35,13 +36,14 @@ def handlers_for(adapter: Any, on_piece: Callable[[int], None] = lambda _: None)
         operation.name: _handler(operation, method, adapter, on_piece)
         for operation in HOST_OPERATIONS.values()
         if (method := getattr(adapter, operation.for_each or operation.name, None))
+        and not operation.changed_by
         and (not operation.threaded or getattr(adapter, "thread_safe", True))
     }
     for operation in HOST_OPERATIONS.values():
         # As with `add_special_tokens`, the host lists each optional parameter among its operations.
         for name in _optional_parameters(operation, getattr(adapter, operation.name, None)):
             handlers[operation.feature(name)] = handlers[operation.name]
-    return handlers | _encode_handlers(adapter)
+    return handlers | _encode_handlers(adapter) | life_cycle_handlers(adapter)
 
 
 def _parameters(method: Any) -> Mapping[str, inspect.Parameter]:

@@ -12,6 +12,10 @@ library offers, and returns its local names:
 
         return locals()
 
+A library that can copy a tokenizer defines `copy_by(source, way)`, where the way is "pickle", "deepcopy" or "save".
+One that can add tokens defines `with_tokens(tokens)`, which leaves `tokenizer` as it is. Both give the library's own
+object, for `encode_with(source, text, add_special_tokens)` and `decode_with(source, ids, skip_special_tokens)`.
+
 A repro holds only those statements that its case needs. It also leaves out what matters to tokfuzz alone:
 calls to functions named `refuse_...`, an `if` that raises NotImplementedError, the handlers of a `try` that all raise,
 and whatever depends on `IN_HOST`. Conditions on `files`, on a call's options, and on `hasattr` of an imported

@@ -31,6 +31,11 @@ class Scheduler:
     def __bool__(self) -> bool:
         return bool(self._usages)
 
+    def delay(self, delays: Mapping[InputSource, float]) -> None:
+        """Let each of these sources wait for about so many seconds of search."""
+        for source in delays.keys() & self._usages.keys():
+            self._usages[source].clock += delays[source]
+
     def take(self) -> tuple[InputSource, int]:
         """The next source and unit index. Its clock advances by an estimate now, so other workers get other sources."""
         source = min(self._usages, key=lambda a: (self._usages[a].clock, -self._usages[a].share))

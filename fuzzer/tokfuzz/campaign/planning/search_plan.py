@@ -52,6 +52,7 @@ class SearchPlan:
             sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
             first=[source for source in sources if source.family in _FIRST_FAMILIES],
         )
+        self._scheduler.delay({} if settings.families else ready.delays)
         self._everyday_first = settings.fail_on == "ordinary" and EVERYDAY in sources
         self._everyday = deque(range(EVERYDAY_ROUNDS))
         self._everyday_unfinished = set(self._everyday)

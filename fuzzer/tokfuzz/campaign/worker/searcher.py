@@ -161,6 +161,9 @@ class Searcher:
         return compared
 
     def _keep_if_new(self, case: Case, behaviours: set[int], private: bool) -> None:
+        # In the corpus, each case on a changed tokenizer would cost a copy of its own.
+        if case[-1].operation.changed_by:
+            return
         if not behaviours <= self._seen and self.bench.tokenizer.mutation is None:
             self._seen |= behaviours
             self._result.entries.append(Entry(case, frozenset(behaviours), private or self._private))

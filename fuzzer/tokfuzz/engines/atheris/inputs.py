@@ -41,7 +41,7 @@ SHARES = _TUNED_SHARES | {
     for name, operation in OPERATIONS.items()
     # Starting an operation's threads costs more than ten other cases.
     if operation.payload_type in (TEXT, TEXTS, IDS, SEGMENTS, MESSAGES)
-    and not (operation.threaded or operation.looks_up)
+    and not (operation.threaded or operation.looks_up or operation.changed_by)
 }
 """The operations that an input can spell, and how often a mutation picks each."""
 _NAMES = tuple(SHARES)

@@ -18,7 +18,7 @@ _TUNED_WEIGHTS = {"encode": 11, "encode_ordinary": 3, "add_special_tokens": 1}
 _WEIGHTS = _TUNED_WEIGHTS | {
     name: _TUNED_WEIGHTS.get(name, 1)
     for name, operation in OPERATIONS.items()
-    if operation.payload_type is TEXT and not operation.looks_up
+    if operation.payload_type is TEXT and not (operation.looks_up or operation.changed_by)
 }
 """How often a text is sent to each operation that takes one text."""
 TEXT_OPERATIONS = frozenset(_WEIGHTS)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.size_limit import fits
+from tokfuzz.model.added_tokens import added_tokens_in
 from tokfuzz.model.case import case_size
 from tokfuzz.model.finding import Finding, Reach, kind_family
 from tokfuzz.model.outcome import Failure
@@ -34,6 +35,8 @@ def reach_of(finding: Finding, judge: Judge, known: Sequence[Finding] = ()) -> R
 
     A finding is exotic only if every input was tried and answered. Any doubt leaves it unclassed.
     """
+    if any(added_tokens_in(call.options) for call in finding.case):
+        return Reach("exotic", reason="it needs a token that is added at run time")
     search = _Search(judge, known)
     forms = [(form, Examples(form, judge)) for form in (finding, with_relatives(finding)) if form]
     for stage in (Examples.natural, Examples.placed):

@@ -21,7 +21,11 @@ def everyday_cases(index: int, bench: Bench, encoder: Host) -> list[Case]:
     """The everyday cases of round `index`. Round 0 encodes the short texts. Round 1 sends some of them, and
     conversations, to the remaining operations. Round 2 has long texts, and sessions of several calls."""
     operations, tokens = bench.operations(), bench.tokens
-    offered = [operation for operation in OPERATIONS.values() if operation.name in operations]
+    offered = [
+        operation
+        for operation in OPERATIONS.values()
+        if operation.name in operations and not operation.changed_by
+    ]
     calls = [Call(operation.name, operation.payload_type.trivial) for operation in offered]
     if not calls:
         return []

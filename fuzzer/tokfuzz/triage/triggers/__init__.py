@@ -10,6 +10,7 @@ from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case_json import case_key
 from tokfuzz.model.finding import Finding
+from tokfuzz.triage.triggers.added_tokens import AddedTokens
 from tokfuzz.triage.triggers.amounts import Items, Size
 from tokfuzz.triage.triggers.base import Trigger
 from tokfuzz.triage.triggers.forms import DisguisedMarker, Form
@@ -32,6 +33,7 @@ _TYPES: dict[str, Callable[[dict[str, Any], TokenTable], Trigger]] = {
     "history": History,
     "chance": Chance,
     "conversation": Conversation,
+    "added token": AddedTokens,
     "any": Always,
 }
 

@@ -82,6 +82,21 @@ class AdapterCaller(Caller):
         self._needed |= _used_by(call)
         return re.sub(r"\w+", lambda word: data.get(word[0], word[0]), self._source(call))
 
+    def life_cycle_call(self, function: str, *arguments: str) -> str:
+        if function not in self._simplifier.functions:
+            raise TokfuzzError(f"a repro cannot call {function} on this backend")
+        return f"{function}({', '.join(arguments)})"
+
+    def define(self, name: str, value: str) -> None:
+        self._imports["functools"] = "import functools"
+        self._statements += ast.parse(f"@functools.cache\ndef {name}():\n    return {value}").body
+        self._names.add(name)
+
+    def result_of(self, code: str) -> str:
+        call = self._simplifier.visit(parse_expression(code))
+        self._needed |= _used_by(call)
+        return self._source(call)
+
     def setup(self) -> tuple[list[str], list[str]]:
         """Keeps each statement that defines or modifies a needed name, and then needs the names that it uses."""
         kept: dict[int, ast.stmt] = {}

@@ -31,6 +31,10 @@ class UserAdapter:
         for name, wrap in {**wrappers, "token_to_id": _listing_id, "id_to_token": _for_each_id}.items():
             if method := getattr(self, name, None):
                 setattr(self, name, wrap(method))
+        # The user's `copy_by` and `with_tokens` give an object like the one that has them.
+        self.tokenizer, self.encode_with = self._inner, _encode_with
+        self.decode_with = _decode_with if getattr(self._inner, "decode", None) else None
+        self.copy_by = _copy_by if getattr(self._inner, "copy_by", None) else None
 
     @staticmethod
     def reason_for(error: NotImplementedError) -> str:
@@ -54,6 +58,20 @@ def _own_method(inner: object, name: str, load: Callable[[str], Any]) -> Any:
     is_installed = "-packages" in method.__code__.co_filename
     same_package = method.__module__.partition(".")[0] == load.__module__.partition(".")[0]
     return method if same_package or not is_installed else None
+
+
+def _copy_by(source: Any, way: str) -> Any:
+    return source.copy_by(way)
+
+
+def _encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+    if add_special_tokens and "add_special_tokens" not in inspect.signature(source.encode).parameters:
+        raise NotImplementedError("add_special_tokens")
+    return source.encode(text, add_special_tokens=True) if add_special_tokens else source.encode(text)
+
+
+def _decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+    return _with_skip_flag(source.decode)(ids, skip_special_tokens)
 
 
 def _listing_id(token_to_id: Callable[..., Any]) -> Callable[..., Any]:

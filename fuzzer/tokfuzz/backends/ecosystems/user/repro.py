@@ -25,6 +25,7 @@ class UserCaller(Caller):
         """`load` is the code that sets the variable `tokenizer`."""
         super().__init__(request)
         self._blocks = [load]
+        self._imports: list[str] = []
 
     def method_call(self, operation: Operation, payload: str, options: Mapping[str, str]) -> str:
         method = f"tokenizer.{operation.name}"
@@ -46,5 +47,20 @@ class UserCaller(Caller):
             return f"[list(ids) for ids in {code}]"
         return f"list({code})" if operation.result_type in (TOKEN_IDS, WORD_IDS) else code
 
+    def life_cycle_call(self, function: str, *arguments: str) -> str:
+        if function == "with_tokens":
+            return f"tokenizer.with_tokens({arguments[0]})"
+        source, value, *flag = arguments
+        if function == "decode_with":
+            self._blocks.append(_WITH_FLAG)
+            return f"with_flag({source}.decode, {value}, {flag[0]})"
+        if function == "copy_by":
+            return f"{source}.copy_by({value})"
+        return f"list({source}.encode({value}{', add_special_tokens=True' * (flag == ['True'])}))"
+
+    def define(self, name: str, value: str) -> None:
+        self._imports = ["import functools"]
+        self._blocks.append(f"@functools.cache\ndef {name}():\n    return {value}")
+
     def setup(self) -> tuple[list[str], list[str]]:
-        return [], self._blocks
+        return self._imports, self._blocks

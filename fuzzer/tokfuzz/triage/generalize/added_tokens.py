@@ -1,0 +1,63 @@
+"""Generalizes a minimal case that adds tokens: is it about their flags, their characters, or any token at all?
+
+Each new list of tokens costs a copy of the tokenizer, so all the characters are tried in one list.
+"""
+
+from itertools import compress
+from typing import Any
+
+from tokfuzz.model.added_tokens import ADDED_TOKENS, AddedToken, added_tokens_in, flags_of
+from tokfuzz.model.case import Call
+from tokfuzz.model.text import expression, utf8
+from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.generalization import Generalization
+from tokfuzz.triage.triggers.added_tokens import with_added_tokens
+from tokfuzz_strategies.characters import MEMBERS, classmates
+
+_UNSEEN = "zqxj"
+"""Plain letters that no vocabulary is likely to hold as a token."""
+_COMMON = "".join(map(chr, range(1, 0x250)))
+_MOST = 0.9
+
+
+def generalize_added_tokens(call: Call, experiment: Experiment) -> Generalization:
+    tokens = added_tokens_in(call.options)
+    token = max(tokens, key=lambda each: (len(flags_of(each)), each["content"]))
+    flags = flags_of(token)
+    options = {name: value for name, value in call.options.items() if name != ADDED_TOKENS}
+    condition, which = _by_content(call, token, experiment) if len(tokens) == 1 else ({}, ", beside another")
+    trigger = {"type": "added token", "flags": flags, "options": options, **condition}
+    subject = "an added token" + f" ({', '.join(flags)})" * bool(flags) + which
+    hides = [] if flags or condition else ["It hides any other difference that needs an added token."]
+    return Generalization([trigger], subject, varies=hides)
+
+
+def _by_content(call: Call, token: AddedToken, experiment: Experiment) -> tuple[dict[str, Any], str]:
+    """The trigger's condition on the token's text, and the words for it."""
+    content = token["content"]
+
+    def show_the_bug(contents: list[str]) -> list[bool | None]:
+        changed = with_added_tokens(call, [token | {"content": each} for each in contents])
+        return experiment.probe_all(
+            [(changed.with_payload(call.text.replace(content, c)),) for c in contents]
+        )
+
+    if show_the_bug([_UNSEEN])[0]:
+        return {}, ""
+    own = max(content, key=lambda char: (not char.isascii(), not char.isalnum(), char))
+    others = list(dict.fromkeys([own, *_COMMON, *classmates(own), *"".join(MEMBERS)]))
+    # If the longer token shows the bug too, the vocabulary's own tokens cannot get in the way of the experiment.
+    stem = content.replace(own, own + _UNSEEN, 1)
+    if not show_the_bug([stem])[0]:
+        if experiment.tokens.is_token(utf8(content)):
+            return {"known": True}, " that the vocabulary has already"
+        stem = content
+    hits = "".join(compress(others, show_the_bug([stem.replace(own, other) for other in others])))
+    foreign = [char for char in others if not char.isascii()]
+    if not any(map(str.isascii, hits)) and len(hits) > _MOST * len(foreign):
+        return {"beyond_ascii": True}, " that is not ASCII"
+    if len(hits) > _MOST * len(others):
+        return {}, f" such as {expression(content, ascii_only=True)}"
+    characters = "".join(sorted({own, *hits}))
+    more = f" or one of {len(characters) - 1} other characters" * (len(characters) > 1)
+    return {"characters": characters}, f" that holds {expression(own, ascii_only=True)}{more}"
