@@ -16,6 +16,8 @@ def refuse_other_files(files: Files) -> None:
     model = files.document["model"]
     if "merges" not in model and isinstance(model["vocab"], dict):
         raise NotImplementedError("reads only BPE and Unigram; convert=own runs WordPiece as an ONNX graph")
+    if "merges" in model and "type" not in model:
+        raise NotImplementedError('it needs a "type" in the "model" of tokenizer.json; convert=own does not')
 
 
 def refuse_empty_batch(batch: list[Any]) -> None:
@@ -94,6 +96,4 @@ def _without_options(files: Files) -> Operations:
 @adapter("onnxruntime-extensions")
 def load(files: Files) -> Operations:
     refuse_other_files(files)
-    if "type" not in files.document["model"]:
-        raise NotImplementedError('it cannot load a tokenizer.json that has no "type" in its "model"')
     return _with_options(files) if hasattr(pp_api, "update_tokenizer_options") else _without_options(files)
