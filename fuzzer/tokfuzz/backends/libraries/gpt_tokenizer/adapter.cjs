@@ -47,6 +47,20 @@ function encode_ordinary(tokenizer, text) {
   return tokenizer.api.encode(text, { disallowedSpecial: new Set() });
 }
 
+function count_tokens(tokenizer, text) {
+  return tokenizer.api.countTokens(text, { allowedSpecial: new Set(tokenizer.markers), disallowedSpecial: new Set() });
+}
+
+function count_ordinary(tokenizer, text) {
+  return tokenizer.api.countTokens(text, { disallowedSpecial: new Set() });
+}
+
+// Early releases cannot count, or take no options for it.
+function conditional_operations(tokenizer) {
+  const counts = tokenizer.api.countTokens?.length === 2;
+  return { count_tokens: counts, count_ordinary: counts };
+}
+
 function decode(tokenizer, ids) {
   return tokenizer.api.decode(ids);
 }

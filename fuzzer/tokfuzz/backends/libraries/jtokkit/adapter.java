@@ -85,6 +85,19 @@ static long[] encode_ordinary(Loaded tokenizer, String text) {
     return to_array(tokenizer.encoding.encodeOrdinary(text));
 }
 
+static long count_tokens(Loaded tokenizer, String text) {
+    return tokenizer.encoding.countTokens(text);
+}
+
+static String refuse_count_tokens(Loaded tokenizer, String text) {
+    return refuse_encode(tokenizer, text);
+}
+
+// Only from 0.2.0.
+static long count_ordinary(Loaded tokenizer, String text) {
+    return tokenizer.encoding.countTokensOrdinary(text);
+}
+
 static String decode(Loaded tokenizer, long[] ids) {
     return tokenizer.encoding.decode(to_list(ids));
 }

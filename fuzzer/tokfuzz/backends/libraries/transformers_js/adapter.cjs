@@ -29,12 +29,67 @@ function refuse_encode_batch(texts) {
   if (texts.length === 0) return "an empty batch";
 }
 
+// The library has one length for truncation and padding, and takes the id and side of padding from the tokenizer.
+function encode_inputs(tokenizer, text, pair, add_special_tokens, max_length, pad_to, pad_id, padding_side, output) {
+  Object.assign(tokenizer, { pad_token_id: pad_id, padding_side });
+  const inputs = tokenizer(text, {
+    text_pair: pair,
+    add_special_tokens,
+    truncation: max_length > 0,
+    padding: pad_to > 0 && "max_length",
+    max_length: max_length || pad_to || null,
+    return_token_type_ids: true,
+    return_tensor: false,
+  });
+  return [inputs[{ ids: "input_ids", type_ids: "token_type_ids" }[output] ?? output]];
+}
+
+function refuse_encode_inputs(tokenizer, max_length, pad_to, output) {
+  if (output === "offsets") return "offsets";
+  if (max_length && pad_to && max_length !== pad_to) return "one length to truncate at and another to pad to";
+  if (output !== "type_ids") return;
+  if (!tokenizer("a", { return_token_type_ids: true, return_tensor: false }).token_type_ids) return "type ids";
+}
+
 function decode(tokenizer, ids, skip_special_tokens) {
   return tokenizer.decode(ids, { skip_special_tokens });
 }
 
 function refuse_decode(ids) {
   if (ids.length === 0) return "no ids";
+}
+
+function decode_batch(tokenizer, batch, skip_special_tokens) {
+  return tokenizer.batch_decode(batch, { skip_special_tokens });
+}
+
+function refuse_decode_batch(batch) {
+  return batch.map(refuse_decode).find(Boolean);
+}
+
+// Only from 4.0.0.
+function token_to_id(tokenizer, text) {
+  return [tokenizer.convert_tokens_to_ids(text)].filter((id) => id !== undefined);
+}
+
+// Only before 4.0.0.
+function token_to_id(tokenizer, text) {
+  return [tokenizer.model.tokens_to_ids.get(text)].filter((id) => id !== undefined);
+}
+
+// Only before 4.0.0.
+function id_to_token(tokenizer, ids) {
+  return ids.map((id) => tokenizer.model.vocab[id] ?? "");
+}
+
+// Only from 4.0.0.
+function vocab_size(tokenizer) {
+  return tokenizer.get_vocab().size;
+}
+
+// Only before 4.0.0.
+function vocab_size(tokenizer) {
+  return tokenizer.model.vocab.length;
 }
 
 function chat(tokenizer, messages, tools, add_generation_prompt, chat_template_kwargs) {
