@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tokfuzz.model.characters import class_members, coarse_class, fine_class
-from tokfuzz.model.text import Part, byte_length, from_parts, to_parts
+from tokfuzz.model.text import Part, byte_length, from_parts, has_surrogate, to_parts
 from tokfuzz.triage.order import USUAL, unusual_characters
 from tokfuzz.triage.triggers.base import fill
 
@@ -294,3 +294,6 @@ def _simpler(char: str) -> Iterator[str]:
         members = class_members()
         same_category = (members.get(fine_class(char)[:2] + width, "")[:2] for width in "234*")
         yield from sorted(c for c in "".join(same_category) if c < char)
+        # In UTF-16, a bug may be about any lone surrogate, or about any character that takes two.
+        if (first := "\ud800" if has_surrogate(char) else "\U00010000") < char:
+            yield first

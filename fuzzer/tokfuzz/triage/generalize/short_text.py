@@ -11,7 +11,7 @@ from typing import Any
 
 from tokfuzz.model.characters import class_members, class_ranges, fine_class, is_unsettled
 from tokfuzz.model.payloads import IDS
-from tokfuzz.model.text import byte_length, expression, quote
+from tokfuzz.model.text import byte_length, expression, has_surrogate, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
@@ -24,6 +24,7 @@ _FILLERS = ("a", "x", "1", ".", " ")
 _FEW_CONTEXTS = "a 1.\n"
 _WIDE_CONTEXTS = "é中\xa0😀\u0301"
 _PLACES = {(True, True): " as the whole text", (True, False): " at the start", (False, True): " at the end"}
+_SURROGATES = "\ud800\ud83d\udbff\udc00\ude00\udfff"
 _FORM_PROBES = 48
 _MAX_BLOCKS = 48
 _FEW_SLOTS = 4
@@ -71,6 +72,10 @@ class ShortText:
                 found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
         edges = self._edges()
         self._find_repeats(edges)
+        if self._may_stand_apart():
+            # No row of slots matches all such texts, so the trigger is the rarer of the two characters.
+            slots, edges = [min(slots, key=lambda slot: slot.members.breadth)], {}
+            found.varies.append("The two characters may stand anywhere in the text.")
         trigger = self._removable_trigger(slots, text, edges) if overwrites else _trigger(slots) | edges
         if trigger is None:
             if len(text) < 4:
@@ -85,6 +90,14 @@ class ShortText:
         needs = [f"It needs {s.count} of {quote(s.atom)} in a row." for s in slots if s.count > 2]
         found.boundary = " ".join(needs if len(slots) < _FEW_SLOTS else ())
         return found
+
+    def _may_stand_apart(self) -> bool:
+        """Whether the text is two unusual characters that show the bug in either order, with any text between."""
+        if len(self._text) != 2 or len(self._slots) != 2 or any(char.isascii() for char in self._text):
+            return False
+        texts = [gap.join(pair) for gap in ("a", " one, two ") for pair in (self._text, self._text[::-1])]
+        controls = [text.replace(char, "") for text in texts for char in self._text]
+        return all(self._probe(texts)) and not any(self._probe(controls))
 
     def _probe(self, texts: Sequence[str]) -> list[Probed]:
         return self._experiment.probe_all(list(map(self._rebuild, texts)))
@@ -133,6 +146,9 @@ class ShortText:
 
     def _slot(self, index: int, alike: Sequence[str]) -> str:
         slot, probe = self._slots[index], partial(self._probe_slot, index)
+        if has_surrogate(slot.atom) and all(probe(_SURROGATES)) and not any(probe("a\ufffd")):
+            slot.members = Members(set(), ranges=[(ord(_SURROGATES[0]), ord(_SURROGATES[-1]))])
+            return "any lone surrogate"
         probes = character_sets.first_probes(slot.atom, few=self._few)
         results = dict(zip(probes, probe(probes), strict=True))
         hits = self._hits[index] = [char for char, result in results.items() if result]
