@@ -11,6 +11,7 @@ import pytest
 from foreign_hosts import ask, assert_agrees, host
 from running import tokfuzz, tokfuzz_json
 from tokfuzz.backends import registry
+from tokfuzz.backends.ecosystems.literals import value_of
 from tokfuzz.backends.ecosystems.maven.adapter import load_fields
 from tokfuzz.backends.ecosystems.maven.ecosystem import JAVA
 from tokfuzz.backends.ecosystems.maven.literals import java_comment, literal
@@ -116,7 +117,6 @@ def test_a_campaign_finds_that_a_lone_surrogate_spoils_an_emoji_and_its_repro_ru
     [
         (f"{JTOKKIT}@0.1.0", "llama3", "tiktoken"),
         (f"{JTOKKIT}@0.6.1", "kimi", "tiktoken"),
-        (f"{DJL}@0.19.0", "gpt2", "tokenizers"),
         (f"{DJL}@0.29.0", "bert", "tokenizers"),
     ],
 )
@@ -124,6 +124,13 @@ def test_old_releases_agree_on_everyday_calls(spec, vocabulary, reference, reque
     tokenizer = request.getfixturevalue(vocabulary)
     with host(spec, tokenizer) as running:
         assert_agrees(running, reference, tokenizer)
+
+
+@heavy
+@pytest.mark.parametrize(("version", "end"), [("0.19.0", 4), ("0.20.0", 1)])
+def test_djl_counted_offsets_in_bytes_before_it_counted_code_points(version, end, bert):
+    with host(f"{DJL}@{version}", bert) as running:
+        assert value_of(ask(running, "encode_offsets", "😀"), "encode_offsets") == [[0, end]]
 
 
 @heavy
