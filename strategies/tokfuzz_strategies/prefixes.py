@@ -40,12 +40,17 @@ def tails(dice: Dice, vocabulary: Vocabulary) -> list[str]:
     return [stem + ending for ending in dict.fromkeys(endings)]
 
 
+def _shifted(char: str, distance: int) -> str:
+    code = (ord(char) + distance) % 0x110000
+    return char if 0xD800 <= code < 0xE000 else chr(code)
+
+
 def twin(dice: Dice, text: str) -> str:
     """A near copy that a weak cache key would confuse with the text, such as one of the same length and ends."""
     if not text:
         return "\0"
     at = dice.pick((len(text) - 1, len(text) // 2, 0, dice.below(len(text)), dice.below(len(text))))
-    match dice.below(12):
+    match dice.below(16):
         case 0 | 1 | 2 | 3:
             return text[:at] + dice.pick(classmates(text[at])) + text[at + 1 :]
         case 4:
@@ -62,6 +67,23 @@ def twin(dice: Dice, text: str) -> str:
             return text[:at]
         case 10:
             return unicodedata.normalize(dice.pick(("NFD", "NFKC")), text)
+        case 11 | 12:
+            # The same character, to a key that keeps only its low 7, 8 or 16 bits.
+            return (
+                text[:at]
+                + _shifted(text[at], dice.pick((0x80, 0x100, 0x100, 0x400, 0x10000)))
+                + text[at + 1 :]
+            )
+        case 13 if at:
+            # The same sum, or the same value of a hash that multiplies by a small number.
+            pair = _shifted(text[at - 1], 1) + _shifted(text[at], -dice.pick((1, 31, 33)))
+            return text[: at - 1] + pair + text[at + 1 :]
+        case 14:
+            return (
+                text.replace(" ", dice.pick(("  ", "\n", "")), 1)
+                if " " in text
+                else text[: at + 1] + text[at:]
+            )
     return dice.pick((text.swapcase, text.lower, text.strip))()
 
 

@@ -15,12 +15,13 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, preco
 from tokfuzz.engines.hypothesis.explore import compare_example, explore_machine
 from tokfuzz.engines.hypothesis.generator import CallKind, CaseGenerator
 from tokfuzz.model.case import Call, make_call
+from tokfuzz_strategies.markers import whole_marker
 from tokfuzz_strategies.mixes import fragment
 from tokfuzz_strategies.prefixes import original, tails, twin
 from tokfuzz_strategies.sizes import size
 
 STEPS = 6
-_PLAYS_BY_SIZE = {24: 48, 100: 32, 600: 12, 10_000: 3}
+_PLAYS_BY_SIZE = {100: 32, 24: 48, 600: 16, 10_000: 4}
 """For each limit on the length of the first text, how many plays there are."""
 _MOST_CALLS, _MOST_WORDS = 1100, 9000
 """The most that one step sends in order to fill a cache."""
@@ -46,7 +47,10 @@ class Session(RuleBasedStateMachine):
         gen = self.gen
         self._plays = [[] for _ in range(_PLAYS_BY_SIZE[longest])]
         words = gen.dice.picks(self._words or [""], len(self._plays))
-        return self._send([word + gen.roll(original, longest) for word in words])
+        # Calls differ in what they make of a marker, which a cache that they share may overlook.
+        ends = gen.dice.picks(("", "", "", gen.roll(whole_marker)), len(words))
+        texts = (word + gen.roll(original, longest) + end for word, end in zip(words, ends, strict=True))
+        return self._send(list(texts))
 
     @rule(row=rows)
     def repeat(self, row: int) -> None:
@@ -58,7 +62,7 @@ class Session(RuleBasedStateMachine):
 
     @rule(target=rows, row=rows)
     def nearly_repeat(self, row: int) -> int:
-        return self._send([twin(self.gen.dice, text) for text in self._rows[row]])
+        return self._send_twins(row)
 
     @rule(target=rows, row=rows)
     def keep_the_start(self, row: int) -> int:
@@ -112,8 +116,13 @@ class Session(RuleBasedStateMachine):
 
     def teardown(self) -> None:
         if self._rows and sys.exception() is None:
+            # Hypothesis starts with the simplest steps. This ending makes even those sessions worth their time.
+            self._send_twins(0)
             self._send(self._rows[0])
             compare_example(self.gen, map(tuple, self._plays))
+
+    def _send_twins(self, row: int) -> int:
+        return self._send([twin(self.gen.dice, text) for text in self._rows[row]])
 
     def _endings(self) -> list[str]:
         return [*self.gen.roll(tails), self.gen.roll(fragment), *self._words[:4]]
