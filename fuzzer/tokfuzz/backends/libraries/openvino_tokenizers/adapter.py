@@ -23,7 +23,13 @@ def compiled(model: Any) -> Any:
     return cache(lambda: openvino.Core().compile_model(model, "CPU"))
 
 
+def refuse_final_nul(*texts: str) -> None:
+    if any(text.endswith("\0") for text in texts):
+        raise NotImplementedError("texts pass through NumPy, which drops a NUL at the end")
+
+
 def ids_of(model: Any, texts: list[str]) -> list[Any]:
+    refuse_final_nul(*texts)
     result = model()(openvino.Tensor(texts))
     return [
         ids[mask == 1].tolist()
@@ -83,6 +89,7 @@ def load(files: Files) -> Operations:
         def encode_inputs(text: str, pair: str | None, add_special_tokens: bool, output: str) -> Any:
             if pair is None or output == "offsets":
                 raise NotImplementedError("only the ids, type ids and mask of a pair")
+            refuse_final_nul(text, pair)
             result = for_pairs(add_special_tokens)()([openvino.Tensor([text]), openvino.Tensor([pair])])
             return result[_OUTPUTS[output]].tolist()
 
@@ -92,6 +99,7 @@ def load(files: Files) -> Operations:
         return texts_of((with_options if skip_special_tokens else plain)[1], batch)
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        refuse_final_nul(original.backend_tokenizer.decode(ids, skip_special_tokens))
         return texts_of((with_options if skip_special_tokens else plain)[1], [ids])[0]
 
     return locals()
