@@ -31,7 +31,7 @@ def refuse_added_tokens(tokenizer: Any) -> None:
 
 
 def _with_options(files: Files) -> Operations:
-    tokenizer = pp_api.Tokenizer(files.folder)
+    tokenizer = pp_api.Tokenizer(str(files.folder))
     # The options belong to the tokenizer, so calls on several threads would change each other's.
     thread_safe = False
 
@@ -78,7 +78,7 @@ def _with_options(files: Files) -> Operations:
 
 
 def _without_options(files: Files) -> Operations:
-    tokenizer = pp_api.Tokenizer(files.folder)
+    tokenizer = pp_api.Tokenizer(str(files.folder))
 
     def encode(text: str, add_special_tokens: bool = False) -> Any:
         if not add_special_tokens:
