@@ -17,6 +17,7 @@ from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
 from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures, size_trigger
 from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, other_stems, shorter_shape
+from tokfuzz.triage.order import unusual_characters
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.forms import FORMS
 
@@ -66,13 +67,13 @@ class ShortText:
     def generalize(self, *, overwrites: bool = True) -> Generalization:
         """`overwrites` is False for the text of an earlier call. Retests leave that call out, and need no filler."""
         found, slots, text = self._found, self._slots, self._text
-        alike = self._hits_in_vocabulary()
+        alike, stand_apart = self._hits_in_vocabulary(), self._may_stand_apart()
         for index, slot in enumerate(slots):
             if others := self._marker_slot(index) if slot.atom in self._markers else self._slot(index, alike):
                 found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
         edges = self._edges()
         self._find_repeats(edges)
-        if self._may_stand_apart():
+        if stand_apart:
             # No row of slots matches all such texts, so the trigger is the rarer of the two characters.
             slots, edges = [min(slots, key=lambda slot: slot.members.breadth)], {}
             found.varies.append("The two characters may stand anywhere in the text.")
@@ -93,7 +94,7 @@ class ShortText:
 
     def _may_stand_apart(self) -> bool:
         """Whether the text is two unusual characters that show the bug in either order, with any text between."""
-        if len(self._text) != 2 or len(self._slots) != 2 or any(char.isascii() for char in self._text):
+        if len(self._text) != 2 or len(self._slots) != 2 or len(unusual_characters(self._text)) != 2:
             return False
         texts = [gap.join(pair) for gap in ("a", " one, two ") for pair in (self._text, self._text[::-1])]
         controls = [text.replace(char, "") for text in texts for char in self._text]
