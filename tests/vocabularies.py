@@ -34,6 +34,12 @@ def xlmr_model(xlmr, tmp_path_factory):
     return load_tokenizer(str(folder))
 
 
+@pytest.fixture(scope="session")
+def harmony():
+    """The vocabulary of gpt-oss."""
+    return load_tokenizer(real_vocabularies.source_of("o200k"), pattern="o200k_harmony")
+
+
 def _fixture(name):
     @pytest.fixture(scope="session", name=name)
     def loaded():

@@ -53,6 +53,13 @@ RELEASES = [
     *(slow(spec, "xlmr_model") for spec in ("sentencepiece", "kitoken")),
     slow("transformers", "whisper"),
     slow("mistral-common", "tekken"),
+    slow("sentencepiece", "xlmr"),
+    slow("openai-harmony", "harmony"),
+    slow("fastokens,convert=own", "builtin"),
+    *(slow("pytorch-tokenizers", name) for name in ("builtin", "gpt2")),
+    slow("onnxruntime-extensions", "smollm2"),
+    *(slow(spec, "bert") for spec in ("openvino-tokenizers", "onnxruntime-extensions,convert=own")),
+    slow("transformers,use_fast=false", "bert"),
 ]
 # A library that the list above does not name is tested too, on the built-in tokenizer.
 _LISTED = {getattr(row, "values", row)[0] for row in RELEASES}
