@@ -25,9 +25,10 @@ class _Over(BaseException):
     """Ends a campaign at once. Its `stop` event would first let the work under way finish."""
 
 
-def is_planted(check: str, kind: str, expected: object) -> bool:
+def is_planted(check: str, kind: str, expected: object, may_hang: bool = False) -> bool:
     """Slowness, and a failure that the reference shares, are the real library's and not the planted fault's."""
-    return check not in ("growth", "survives") and kind != "timeout" and type(expected).__name__ != "Failure"
+    is_slow = check == "growth" or (kind == "timeout" and not may_hang)
+    return not is_slow and check != "survives" and type(expected).__name__ != "Failure"
 
 
 def cpu_seconds() -> float:
@@ -42,7 +43,8 @@ def cpu_seconds() -> float:
 class Watcher:
     """Fills in the fields of a `trials.Trial`."""
 
-    def __init__(self, backend: str, budget: float, cheap: bool) -> None:
+    def __init__(self, backend: str, budget: float, cheap: bool, may_hang: bool) -> None:
+        self._may_hang = may_hang
         self._backend, self._budget, self._cheap = backend, budget, cheap
         self._clock = cpu_seconds if cheap else time.monotonic
         self._launched, self._began, self._checked = self._clock(), None, 0.0
@@ -76,7 +78,7 @@ class Watcher:
     def _counts(self, found) -> bool:
         """What shows only on a variant of the tokenizer does not affect the model."""
         is_real = found.backend == self._backend and found.mutation is None
-        return is_real and is_planted(found.check, found.kind, found.expected)
+        return is_real and is_planted(found.check, found.kind, found.expected, self._may_hang)
 
     def _seconds(self) -> float:
         self.result["seconds"] = 0.0 if self._began is None else round(self._clock() - self._began, 2)
@@ -99,8 +101,8 @@ def _before_triage(watcher: Watcher):
     return patch.object(Recorder, "add_divergences", add)
 
 
-def run_trial(backend: str, budget: float, cheap: bool, **settings) -> dict:
-    watcher = Watcher(backend, budget, cheap)
+def run_trial(backend: str, budget: float, cheap: bool, may_hang: bool = False, **settings) -> dict:
+    watcher = Watcher(backend, budget, cheap, may_hang)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tokfuzz-mutant-")))
         if cheap:

@@ -17,7 +17,9 @@ SEED = 1
 HALVES = ("development", "unseen")
 CONTROL = "control"
 """The kind whose backends have no fault, one for each vocabulary. A finding against one is a false alarm."""
-ALONE = ("chunk-edge", CONTROL)
+SOURCE = "source"
+"""The kind of `rust_sources.py`, whose mutants have to be built."""
+ALONE = ("chunk-edge", CONTROL, SOURCE)
 """These kinds run only when they are named, and are no part of the score of a half."""
 
 _HERE = Path(__file__).resolve().parent

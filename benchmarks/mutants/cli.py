@@ -21,9 +21,10 @@ from tokfuzz.campaign.settings import parse_duration
 from tokfuzz.errors import TokfuzzError
 
 from . import tables
-from .catalogue import ALONE, CONTROL, HALVES, SEED, Mutant, arguments_for_no_change, mutants_of
+from .catalogue import ALONE, CONTROL, HALVES, SEED, SOURCE, Mutant, arguments_for_no_change, mutants_of
 from .draws import KINDS
 from .runner import Runner
+from .rust_sources import RELEASE, source_mutants
 from .vocabularies import folder_of
 
 
@@ -32,7 +33,13 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     add = parser.add_argument
     many = {"nargs": "+", "action": "extend", "default": []}
     add("--half", choices=HALVES, default=HALVES[0], help="`unseen` is only for the final score")
-    add("--kind", **many, choices=[*KINDS, CONTROL], metavar="KIND", help=", ".join([*KINDS, CONTROL]))
+    add(
+        "--kind",
+        **many,
+        choices=[*KINDS, CONTROL, SOURCE],
+        metavar="KIND",
+        help=", ".join([*KINDS, CONTROL, SOURCE]),
+    )
     add("--mutant", **many, metavar="NAME")
     add("--sample", type=int, metavar="N", help="a seeded sample; a larger one holds every smaller one")
     add("--draw", type=int, default=SEED, metavar="SEED", help="draw another set of mutants")
@@ -52,6 +59,8 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     add("--write", type=Path, metavar="DIR", help="run nothing, and write the backend files there")
     add("--verify", action="store_true", help="run nothing, and construct a witness for each mutant")
     arguments = parser.parse_args(argv)
+    if arguments.verify and any(name.startswith(SOURCE) for name in (*arguments.kind, *arguments.mutant)):
+        parser.error("no witness can be constructed for a source mutant")
     arguments.mode = arguments.mode or ["default"]
     if arguments.cheap and arguments.program:
         parser.error("--cheap works only with this checkout's tokfuzz")
@@ -61,7 +70,10 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
 
 
 def select(arguments: argparse.Namespace) -> list[Mutant]:
-    mutants = [mutant for mutant in mutants_of(arguments.draw) if mutant.half == arguments.half]
+    mutants = mutants_of(arguments.draw)
+    if any(name.startswith(SOURCE) for name in (*arguments.kind, *arguments.mutant)):
+        mutants += source_mutants(arguments.draw)
+    mutants = [mutant for mutant in mutants if mutant.half == arguments.half]
     if unknown := set(arguments.mutant) - {mutant.name for mutant in mutants}:
         raise TokfuzzError(f"the {arguments.half} half has no mutant {min(unknown)}; --list names them")
     if arguments.mutant or arguments.kind:
@@ -91,12 +103,11 @@ def _run_trials(mutants: Sequence[Mutant], arguments: argparse.Namespace) -> int
             mode = " ".join(filter(None, [searcher, *arguments.family, "cheap" * cheap, label]))
             if (mutant.name, mode, seed, budget) in done and not arguments.again:
                 continue
-            trial, backend = (
-                Trial([mutant.name], mode, seed, budget, False),
-                mutant.write_backend(Path(folder)),
-            )
+            trial = Trial([mutant.name], mode, seed, budget, False)
+            more = {"reference": RELEASE, "may_hang": True} if mutant.kind == SOURCE else {}
             try:
-                trial = runner.run(trial, searcher, folder_of(mutant.vocabulary), str(backend))
+                backend = str(mutant.write_backend(Path(folder)))
+                trial = runner.run(trial, searcher, folder_of(mutant.vocabulary), backend, **more)
             except TokfuzzError as error:
                 print(f"{mutant.name}: not run: {error}", file=sys.stderr)
                 status = 2

@@ -28,13 +28,13 @@ class Runner:
         self._settings = settings | {"cheap": cheap}
         self._process: subprocess.Popen | None = None
 
-    def run(self, trial: Trial, searcher: str, tokenizer: Path, backend: str) -> Trial:
-        """`searcher` is "default", an engine or a baseline."""
+    def run(self, trial: Trial, searcher: str, tokenizer: Path, backend: str, **more) -> Trial:
+        """`searcher` is "default", an engine or a baseline. `more` may give `reference` and `may_hang`."""
         if searcher in BASELINES:
-            result = _run_baseline(trial, searcher, tokenizer, backend)
+            result = _run_baseline(trial, searcher, tokenizer, backend, **more)
         else:
             engines = [] if searcher == "default" else [searcher]
-            request = {"tokenizer": str(tokenizer), "backend": backend, "engines": engines}
+            request = {"tokenizer": str(tokenizer), "backend": backend, "engines": engines, **more}
             result = self._ask(request | {"budget": trial.budget_s, "seed": trial.seed} | self._settings)
         result["findings"] = [finding | {"bug": trial.bugs[0]} for finding in result["findings"]]
         return replace(trial, **result)
@@ -60,11 +60,19 @@ class Runner:
             process.communicate()
 
 
-def _run_baseline(trial: Trial, baseline: str, tokenizer: Path, backend: str) -> dict:
+def _run_baseline(
+    trial: Trial,
+    baseline: str,
+    tokenizer: Path,
+    backend: str,
+    reference: str | None = None,
+    may_hang: bool = False,
+) -> dict:
     bug = SimpleNamespace(
-        name=trial.bugs[0], shape=lambda seen: campaign.is_planted(seen.check, seen.kind, seen.expected)
+        name=trial.bugs[0],
+        shape=lambda seen: campaign.is_planted(seen.check, seen.kind, seen.expected, may_hang),
     )
-    with Bench(make_lineup(load_tokenizer(str(tokenizer)), [backend])) as bench:
+    with Bench(make_lineup(load_tokenizer(str(tokenizer)), [backend], reference)) as bench:
         if bench.problems:
             raise TokfuzzError("; ".join(bench.problems.values()))
         scorer = SimpleNamespace(bench=bench, backend=backend, bugs=[bug], is_bug=lambda bug, seen: True)

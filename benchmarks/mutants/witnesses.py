@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice, product
+from random import Random
 
 from .catalogue import CONTROL, Mutant
 from .draws import spanned_pairs
@@ -21,7 +22,7 @@ _CHARACTERS = (
     " \n\r\t\f\v\x00\x08\x1c\x85\xa0\u2028\u3000\ufeff\u200b'’.,_/:@{<。saZ19²Ⅳ٣éǅʰ中々あ\u0301\u093e"
 )
 _CONTEXTS = ("", " ", "  ", "\n", "\t", "\r", "a", "A", "1", ".", "'", "中", "\u0301", "é")
-_RUN_UNITS = ("a", "1", " ", "\n", "-", "я", "ab", "\t", "the", "=", "中")
+_RUN_UNITS = ("a", "1", " ", "\n", "-", "я", "ab", "\t", "the", "=", "中", "ст", "—", "…")
 
 
 def _filler(size: int) -> str:
@@ -29,8 +30,8 @@ def _filler(size: int) -> str:
 
 
 @cache
-def _short_texts(name: str) -> list[str]:
-    """Short mixes of characters, and in every context some tokens of each sequence of character classes."""
+def _tokens_by_shape(name: str) -> list[list[str]]:
+    """The texts of all tokens, grouped by their sequence of character classes."""
     class_of = cache(
         lambda each: each if each in " \n\r\t'’_" else unicodedata.category(each) + "*" * each.isascii()
     )
@@ -39,7 +40,13 @@ def _short_texts(name: str) -> list[str]:
         classes = list(map(class_of, text))
         shape = tuple(each for place, each in enumerate(classes) if classes[place - 2 : place] != [each] * 2)
         by_shape.setdefault((shape, "一" <= text[-1:] <= "鿿"), []).append(text)
-    tokens = [text for texts in by_shape.values() for text in dict.fromkeys((texts[0], texts[-1]))]
+    return list(by_shape.values())
+
+
+@cache
+def _short_texts(name: str) -> list[str]:
+    """Short mixes of characters, and in every context some tokens of each shape."""
+    tokens = [text for texts in _tokens_by_shape(name) for text in dict.fromkeys((texts[0], texts[-1]))]
     ends = ("s", "t", "re", "ve", "m", "ll", "d")
     words = [
         stem + mark + case(end) + rest
@@ -62,19 +69,21 @@ def _short_texts(name: str) -> list[str]:
 
 
 def _split_otherwise(real: Vocabulary, old: str, new: str) -> Iterator[str]:
-    """Short texts that the two patterns split differently, and then tokens placed beside the shortest of them."""
+    """Short texts that the two patterns split differently, and then those in more contexts and beside tokens."""
     right, wrong, differing = compiled(old).findall, compiled(new).findall, []
     for text in chain(_short_texts(real.name), real.texts):
         if right(text) != wrong(text):
             differing.append(text)
             yield text
-    halves = {
-        half
-        for text in sorted(differing, key=len)[:20]
-        for i in range(len(text))
-        for half in (text[:i], text[i:])
-    }
-    for half, token in product(sorted(halves, key=lambda each: (len(each), each))[:12], real.texts[:20_000]):
+    shortest = Random(0).sample(differing, min(len(differing), 40)) + sorted(differing, key=len)[:40]
+    for text, before, after in product(
+        shortest, _CONTEXTS, (*_CONTEXTS, "'s", "'sa", "\n\n", "  a", "..", "11")
+    ):
+        yield from (each for each in [before + text + after] if right(each) != wrong(each))
+    halves = {half for text in shortest[-40:] for i in range(len(text) + 1) for half in (text[:i], text[i:])}
+    few = Random(0).sample(sorted(halves), min(len(halves), 24))
+    tokens = [text for texts in _tokens_by_shape(real.name) for text in texts[:12]]
+    for half, token in product(few, tokens):
         yield from (text for text in (half + token, token + half) if right(text) != wrong(text))
 
 
@@ -142,9 +151,9 @@ def _histories(real: Vocabulary, fault: str, given: dict) -> Iterator[Witness]:
         between = [("encode", "1", True)] * (2 ** given["bits"] - 1)
         yield [("encode", "the", True), *between, ("encode", "this", True)]
         return
-    head = "x" * (8 * given["n"] + 1)
-    for pair in (("ab", "ba"), ("a", "A"), ("é", "e\u0301"), ("a", "š")):
-        yield [("encode", head + each + head, True) for each in pair]
+    for head in ("x." * 4 * given["n"], "x" * (8 * given["n"] + 1)):
+        for pair in (("ab", "ba"), ("a", "A"), ("é", "e\u0301"), ("a", "š")):
+            yield [("encode", head + each + head, True) for each in pair]
     yield [("encode", text, True) for text in ("a", "a\0")]
     yield [("encode", text, True) for text in (head, head + " ")]
     yield [("encode", head + real.markers[0], markers) for markers in (True, False)]
