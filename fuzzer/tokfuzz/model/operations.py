@@ -229,6 +229,7 @@ OPERATIONS = _by_name(
     replace(
         _WITH_TOKENS,
         name="decode_added",
+        twin="encode_added",
         result_type=DECODED_TEXT,
         defaults={ADDED_TOKENS: None, **_DECODE.defaults},
     ),

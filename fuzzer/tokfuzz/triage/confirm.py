@@ -85,7 +85,9 @@ def _simpler_calls(call: Call, verdict: Verdict, judge: Judge) -> list[Call]:
         decodes = (
             [make_call("decode", unpack(ids), skip_special_tokens=skip)] if isinstance(ids, bytes) else []
         )
-        return [Call("encode", call.text), *decodes]
+        options = {name: value for name, value in call.options.items() if name != "skip_special_tokens"}
+        twins = [Call(operation.twin, call.text, options)] if operation.twin else []
+        return [Call("encode", call.text), *decodes, *twins]
     texts = sorted(set(texts_of(call)), key=len, reverse=True)[:16]
     if operation.uses_template and isinstance(verdict.expected, bytes):
         texts.append(judge.bench.tokens.join(unpack(verdict.expected)).decode(errors="ignore"))

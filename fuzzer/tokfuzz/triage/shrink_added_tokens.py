@@ -7,41 +7,42 @@ from tokfuzz.model.case import Case, map_texts, texts_of
 from tokfuzz.triage.shrink_passes import delete
 from tokfuzz.triage.triggers.added_tokens import with_added_tokens
 
-_MOST_TOKENS = 3
-"""The flags and texts of more tokens than this are left as they are."""
+_MOST_TOKENS, _MOST_CHARACTERS = 3, 6
+"""With more tokens than this, their flags and texts stay. Only so many of their characters are made plainer."""
 
 
 def shrink_added_tokens(case: Case, test: Callable[[Case], bool]) -> None:
     """All the calls that add the same tokens change together, and a token's text changes in the calls' texts too."""
     tokens = next(filter(None, (added_tokens_in(call.options) for call in reversed(case))))
 
-    def holds(changed: list[AddedToken], old: str = "", new: str = "") -> bool:
+    def holds(changed: list[AddedToken], change: Callable[[str], str] = str) -> bool:
         nonlocal case, tokens
+        changed = [token | {"content": change(token["content"])} for token in changed]
+        contents = {token["content"] for token in changed} - {""}
         calls = (with_added_tokens(c, changed) if added_tokens_in(c.options) == tokens else c for c in case)
-        trial = tuple(map_texts(call, lambda text: text.replace(old, new)) for call in calls)
-        if shows := bool(changed) and test(trial):
+        trial = tuple(map_texts(call, change) for call in calls)
+        if shows := 0 < len(contents) == len(changed) and test(trial):
             case, tokens = trial, changed
         return shows
 
-    def holds_as(index: int, token: AddedToken) -> bool:
-        contents = [each["content"] for each in tokens]
-        if not token["content"] or token["content"] in contents[:index] + contents[index + 1 :]:
-            return False
-        return holds([*tokens[:index], token, *tokens[index + 1 :]], contents[index], token["content"])
+    def holds_replacing(old: str, new: str) -> bool:
+        return holds(tokens, lambda text: text.replace(old, new))
 
-    def shrink_one(index: int) -> None:
-        for flag in flags_of(tokens[index]):
-            holds_as(index, {key: value for key, value in tokens[index].items() if key != flag})
-
-        def holds_with(content: str) -> bool:
-            return holds_as(index, tokens[index] | {"content": content})
-
-        delete(list(tokens[index]["content"]), lambda kept: holds_with("".join(kept)))
-        for char in list(dict.fromkeys(tokens[index]["content"]))[:4]:
-            holds_with(tokens[index]["content"].replace(char, "a"))
+    def characters() -> list[str]:
+        return list(dict.fromkeys("".join(token["content"] for token in tokens)))
 
     texts = "".join(text for call in case for text in texts_of(call)).casefold()
     holds([token for token in tokens if token["content"].casefold() in texts])
     delete(tokens, holds)
-    for index in range(len(tokens) if len(tokens) <= _MOST_TOKENS else 0):
-        shrink_one(index)
+    if len(tokens) > _MOST_TOKENS:
+        return
+    for i, flag in [(i, flag) for i, token in enumerate(tokens) for flag in flags_of(token)]:
+        holds(
+            [*tokens[:i], {key: value for key, value in tokens[i].items() if key != flag}, *tokens[i + 1 :]]
+        )
+    # Tokens that are needed together overlap, so the shortest one changes within the others too.
+    shortest = min(range(len(tokens)), key=lambda i: len(tokens[i]["content"]))
+    if not holds_replacing(tokens[shortest]["content"], "a"):
+        delete(tokens[shortest]["content"], lambda kept: holds_replacing(tokens[shortest]["content"], kept))
+    for char in characters()[:_MOST_CHARACTERS]:
+        holds_replacing(char, "a")
