@@ -9,6 +9,7 @@ from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence, Finding, Harm, joined
+from tokfuzz.triage.reach.relatives import with_relatives
 from tokfuzz.triage.triage import Explained, triage
 
 BACKEND = """
@@ -119,6 +120,21 @@ def test_newer_unicode_tables_are_one_finding_labelled_so(tmp_path, gpt2):
     spec = backend(tmp_path, r"ids(re.sub('[\u07fd\U0001e140-\U0001e14f\U00011f00-\U00011f10]', '', text))")
     (finding,) = triaged(gpt2, spec, ["a\U0001e143b", "\u07fd", "x \U00011f05"])
     assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
+
+
+@pytest.mark.integration
+def test_newer_unicode_tables_are_one_finding_beside_any_neighbour(tmp_path, bert):
+    spec = backend(tmp_path, r"ids(re.sub('([\u2e53-\u2e5d\u061d\U00011f43-\U00011f4f])', r' \1 ', text))")
+    (finding,) = triaged(bert, spec, ["a\u2e5d", "\u2e5da", "\U00011f44a"])
+    assert finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT
+    assert with_relatives(finding) is None
+
+
+def test_a_bug_on_a_row_of_any_one_character_does_not_explain_all_longer_text(tmp_path, gpt2):
+    cut = r"re.sub(r'(.)\1\1(?=\1\1)|wor(?=ld)', '\\g<0>\uf8f0', text).split('\uf8f0')"
+    spec = backend(tmp_path, f"[i for piece in {cut} for i in ids(piece)]")
+    row, _ = triaged(gpt2, spec, ["aaaaa", "hello world"])
+    assert row.cause.triggers[0]["type"] == "slots"
 
 
 def test_the_unknown_token_is_no_control_id(bert):

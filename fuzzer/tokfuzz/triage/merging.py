@@ -10,7 +10,8 @@ from operator import ne
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Case, call_size, map_texts
-from tokfuzz.model.finding import Finding, kind_family
+from tokfuzz.model.characters import is_unsettled
+from tokfuzz.model.finding import Finding, Harm, kind_family
 from tokfuzz.model.text import utf8
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.experiment import Experiment
@@ -24,8 +25,11 @@ _IN_TEXT = {"slots", "form", "run", "disguised marker"}
 _LARGEST_RETEST = 1 << 17
 
 
-def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
-    """The known finding that the new one should join. Pinned findings are left out, because a pin must not grow."""
+def same_cause_as(new: Finding, experiment: Experiment, *, drifts: bool = False) -> Finding | None:
+    """The known finding that the new one should join. Pinned findings are left out, because a pin must not grow.
+
+    `drifts` says that the new one comes from Unicode tables of another version.
+    """
     judge, tokens = experiment.judge, experiment.tokens
     family = kind_family(new.check, new.kind)
     olds = [
@@ -45,6 +49,13 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
         verdict = judge.verdict(old.case, cold=experiment.cold)
         if verdict.diverged and explained_by(new, [Observation(old.case, verdict)]):
             return old
+    # Each neighbour that shows a recent character to be misread gives another minimal text, and no text need hold
+    # two of them. They have one cause if the character of one also sets off the other.
+    for old in (old for old in olds if drifts and old.explanation.harm == Harm.UNICODE_TABLE_DRIFT):
+        for one, other in ((old, new), (new, old)):
+            (seen,) = retest([_with_recent_character_of(other, one.case)])
+            if seen.verdict.diverged and explained_by(one, [seen]):
+                return old
     if experiment.is_costly or effect(new.case[-1], experiment.verdict, tokens) != "resplit":
         return None
     for old in (old for old in olds if _types(old) <= _IN_TEXT >= _types(new)):
@@ -53,6 +64,15 @@ def same_cause_as(new: Finding, experiment: Experiment) -> Finding | None:
         if explained_by(old, explained_by(new, shared)):
             return old
     return None
+
+
+def _with_recent_character_of(finding: Finding, case: Case) -> Case:
+    recent = next(filter(is_unsettled, main_text(finding.case[-1])), "")
+
+    def exchanged(text: str) -> str:
+        return "".join(recent if is_unsettled(character) else character for character in text)
+
+    return tuple(map_texts(call, exchanged) for call in case)
 
 
 def _overwritten(finding: Finding, seen: Observation, tokens: TokenTable) -> set[int]:

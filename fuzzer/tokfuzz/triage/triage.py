@@ -206,7 +206,7 @@ class _Triage:
         template = replace(template, expected=None, actual=None, attempts=0, counted=True, found_by="triage")
         self.twin = finding
         self.strays += [replace(template, case=stray) for stray in general.strays]
-        if twin := same_cause_as(finding, experiment):
+        if twin := same_cause_as(finding, experiment, drifts=general.drift):
             return Explained(twin.id, cause)
         name = judge.spec if judge.host.backend.files else finding.library
         finding = completed(finding, name, general, judge, verdict)

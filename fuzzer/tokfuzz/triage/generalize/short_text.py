@@ -26,6 +26,7 @@ _FEW_CONTEXTS = "a 1.\n"
 _WIDE_CONTEXTS = "é中\xa0😀\u0301"
 _PLACES = {(True, True): " as the whole text", (True, False): " at the start", (False, True): " at the end"}
 _SURROGATES = "\ud800\ud83d\udbff\udc00\ude00\udfff"
+_MIXED_LETTERS = "understandingeverything"
 _FORM_PROBES = 48
 _MAX_BLOCKS = 48
 _FEW_SLOTS = 4
@@ -41,10 +42,16 @@ class _Slot:
     markers: list[str] | None = None
     """The markers that can fill the slot; an empty list means any marker. None for a slot of characters."""
     or_more: bool = False
+    same: bool = False
+    """The slot holds one of its members several times, and no mixture of them."""
 
     def data(self) -> dict[str, Any]:
         members = self.members.data() if self.markers is None else {"markers": self.markers}
-        return members | {"count": self.count} | ({"or_more": True} if self.or_more else {})
+        return (
+            members
+            | {"count": self.count}
+            | {flag: True for flag in ("or_more", "same") if getattr(self, flag)}
+        )
 
 
 def generalize_short(text: str, rebuild: Rebuild, experiment: Experiment) -> Generalization:
@@ -73,6 +80,7 @@ class ShortText:
                 found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
         edges = self._edges()
         self._find_repeats(edges)
+        self._find_rows_of_one_character()
         if stand_apart:
             # No row of slots matches all such texts, so the trigger is the rarer of the two characters.
             slots, edges = [min(slots, key=lambda slot: slot.members.breadth)], {}
@@ -223,6 +231,16 @@ class ShortText:
                 before, after = (_text_of(side) for side in (self._slots[:index], self._slots[index + 1 :]))
                 results = self._probe([before + slot.atom * (slot.count + n) + after for n in (1, 2, 5)])
                 slot.or_more = any(results) if self._is_split else all(results)
+
+    def _find_rows_of_one_character(self) -> None:
+        """Sets `same` on a slot that a row of any one letter fills, but mixed letters do not. Without that, the
+        trigger would be in every word, and its finding would explain other bugs."""
+        for index, slot in enumerate(self._slots):
+            if slot.count > 1 and slot.members.chars.issuperset(_MIXED_LETTERS):
+                before, after = (_text_of(side) for side in (self._slots[:index], self._slots[index + 1 :]))
+                rows = [(_MIXED_LETTERS * slot.count)[start : start + slot.count] for start in range(16)]
+                results = self._probe([before + row + after for row in rows[: 4 if self._few else None]])
+                slot.same = False in results and not any(results)
 
     def _removable_trigger(
         self, slots: Sequence[_Slot], text: str, edges: dict[str, Any]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokfuzz.model.characters import coarse_class
-from tokfuzz.model.finding import Finding
+from tokfuzz.model.finding import Finding, Harm
 from tokfuzz.triage.order import unusual_characters
 from tokfuzz.triage.reach.repertoire import representatives, sample_characters
 from tokfuzz.triage.symptom import main_text
@@ -25,7 +25,10 @@ def with_relatives(finding: Finding) -> Finding | None:
     """The finding with wider triggers in place of its own, or None if none can be widened.
 
     Its later triggers are mostly variations of the first, so only the first of each type is widened.
+    A difference of Unicode tables needs recent characters, so their older relatives could only show other bugs.
     """
+    if finding.explanation.harm == Harm.UNICODE_TABLE_DRIFT:
+        return None
     wider: dict[str, dict[str, Any]] = {}
     for data in _widened(finding):
         wider.setdefault(data["type"], data)

@@ -32,7 +32,8 @@ def character_class(members: Mapping[str, Any], highest: int = _LAST_CODE_POINT)
 
 class Slots(InText):
     """Each of the `slots` matches `count` characters (see `character_class`), or `count` of its `markers`, where an
-    empty list means any marker. With `or_more`, a slot matches at least that many.
+    empty list means any marker. With `or_more`, a slot matches at least that many. With `same`, all that it
+    matches are one character.
 
     - `start`, `end`: the match is at that edge of the text, or with `at_markers` also beside a marker.
     - `not_after`, `not_before`: characters beside which the bug does not show.
@@ -44,7 +45,7 @@ class Slots(InText):
         if "bytes" in self.data and byte_length(text) * 8 < self.data["bytes"] * 7:
             return iter(())
         pattern = self._ascii_pattern if text.isascii() else self._pattern
-        group = 1 if "anchor" in self.data else 0
+        group = "anchor" if "anchor" in self.data else 0
         return (match.span(group) for match in pattern.finditer(text))
 
     def applies_to(self, call: Call) -> bool:
@@ -68,11 +69,14 @@ class Slots(InText):
             else:
                 member = character_class(slot, highest)
             count = slot.get("count", 1)
+            if slot.get("same"):
+                parts.append(f"(?=(?P<first{index}>{member}))")
+                member = f"(?P=first{index})"
             is_anchor = index == data.get("anchor")
             # Without a limit on repetitions, a search that fails in a long run would take quadratic time.
             limit = "," if data.get("start") and not index else f",{count + _MORE}"
             most = limit if slot.get("or_more") else ""
-            parts.append(f"{member}{{{count - is_anchor}{most}}}" + f"({member})" * is_anchor)
+            parts.append(f"{member}{{{count - is_anchor}{most}}}" + f"(?P<anchor>{member})" * is_anchor)
         edges = list(map(re.escape, markers)) if data.get("at_markers") else []
         if data.get("start"):
             parts.insert(0, "(?:" + "|".join([r"\A", *(f"(?<={edge})" for edge in edges)]) + ")")
