@@ -22,8 +22,9 @@ def ask(running, op, payload, **options):
     return running.run([make_call(op, payload, **options)])[0]
 
 
-def everyday_calls(tokenizer, operations):
+def everyday_calls(tokenizer, operations, without=""):
     texts = [*TEXTS, f"a{tokenizer.markers[0].text}b"]
+    texts = ["".join(character for character in text if character not in without) for text in texts]
     ids = [300, tokenizer.markers[0].id, 301]
     calls = [make_call(op, text) for op in ("encode", "encode_ordinary", "encode_offsets") for text in texts]
     calls += [make_call("decode", ids), make_call("decode", ids, skip_special_tokens=True)]
@@ -31,9 +32,9 @@ def everyday_calls(tokenizer, operations):
     return [call for call in calls if call.op in operations]
 
 
-def assert_agrees(running, reference, tokenizer):
+def assert_agrees(running, reference, tokenizer, without=""):
     with host(reference, tokenizer) as expected:
-        calls = everyday_calls(tokenizer, running.operations & expected.operations)
+        calls = everyday_calls(tokenizer, running.operations & expected.operations, without)
         pairs = zip(running.run(calls), expected.run(calls), strict=True)
     compared = [pair for pair in pairs if getattr(pair[0], "kind", None) != "unsupported"]
     assert len(compared) > len(TEXTS)

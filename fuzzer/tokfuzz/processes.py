@@ -111,7 +111,9 @@ def last_words(log: IO[bytes]) -> str:
     tail = log_tail(log).splitlines()
     lines = [line.strip() for line in tail if line.strip() and not line.startswith("note:")]
     panics = [i for i, line in enumerate(lines) if "panicked at" in line]
-    errors = [line for line in lines if re.match(r"\w*Error\b|([\w -]+: )?error:", line)]
+    errors = [
+        line for line in lines if re.match(r"\w*Error\b|panic: |fatal error: |([\w -]+: )?error:", line)
+    ]
     said = " ".join(lines[panics[-1] : panics[-1] + 2] if panics else (errors or lines)[-1:])
     return said[:300]
 

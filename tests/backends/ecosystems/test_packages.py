@@ -30,6 +30,8 @@ LIBRARIES = {
     for prefix, ecosystem in ECOSYSTEMS.items()
     for name, library in ecosystem.libraries.items()
 }
+MISREAD = {"go:github.com/sugarme/tokenizer": "\0é\u2028"}
+"""Characters of the everyday texts that a library gets wrong in every release; see docs/known-bugs.md."""
 each_tested_release = pytest.mark.parametrize(
     ("spec", "vocabulary"),
     [
@@ -89,7 +91,7 @@ def test_every_library_names_a_tested_release_and_asks_only_for_fields_that_exis
     assert source.file_parameter or "builtin_encoding" in source.parameters("load")
     tokenizer_fields = language_of(name).load_fields(builtin.for_host())
     fields = dict.fromkeys(["load", "conditional_operations"], tokenizer_fields)
-    fields |= {op: [one.payload_type.name, *one.defaults] for op, one in OPERATIONS.items()}
+    fields |= {op: [*one.payload_type.schema, *one.options] for op, one in OPERATIONS.items()}
     for subject, known in fields.items():
         for function in filter(source.__contains__, (subject, f"refuse_{subject}")):
             assert set(source.parameters(function)) <= {"tokenizer", *known}
@@ -118,7 +120,7 @@ def test_everyday_calls_agree(spec, vocabulary, request):
     )
     with host(spec, tokenizer) as running:
         assert running.version == spec.rpartition("@")[2]
-        assert_agrees(running, reference, tokenizer)
+        assert_agrees(running, reference, tokenizer, MISREAD.get(spec.rpartition("@")[0], ""))
 
 
 @each_tested_release

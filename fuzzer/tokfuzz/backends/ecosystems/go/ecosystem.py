@@ -58,7 +58,7 @@ class Go(PackagedEcosystem):
     def install(self, target: Target, wanted: Installation) -> Backend:
         backend = super().install(target, wanted)
         assert target.library is not None
-        # A panic in a library's own goroutine ends the program. Without a traceback, its last line is the panic.
+        # A panic in a library's own goroutine ends the program. A long traceback would bury its message.
         return replace(backend, environment={"GOTRACEBACK": "none", **target.library.environment})
 
     def build(self, folder: Path, library: Library, version: str, progress: Progress) -> None:
