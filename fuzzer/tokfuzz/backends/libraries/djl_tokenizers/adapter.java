@@ -10,10 +10,10 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.regex.Pattern;
 
-// DJL takes truncation and padding when it loads a file. `configured` is the latest copy that was loaded with them.
+// DJL takes truncation and padding when it loads a file. `latest` is the last copy that was loaded with them.
 static class Loaded {
     Path file;
-    HuggingFaceTokenizer plain, configured;
+    HuggingFaceTokenizer plain, latest;
     Map<String, String> settings;
     Boolean has_blocks;
 }
@@ -80,11 +80,11 @@ static long[][] encode_inputs(Loaded tokenizer, String text, String pair, boolea
 static HuggingFaceTokenizer configured(Loaded tokenizer, Map<String, String> settings) throws IOException {
     if (!settings.equals(tokenizer.settings)) {
         var loaded = HuggingFaceTokenizer.newInstance(tokenizer.file, settings);
-        if (tokenizer.configured != null) tokenizer.configured.close();
-        tokenizer.configured = loaded;
+        if (tokenizer.latest != null) tokenizer.latest.close();
+        tokenizer.latest = loaded;
         tokenizer.settings = settings;
     }
-    return tokenizer.configured;
+    return tokenizer.latest;
 }
 
 static long[] row_of(Encoding encoding, String output) {
