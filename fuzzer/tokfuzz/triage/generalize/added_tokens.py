@@ -8,10 +8,10 @@ from typing import Any
 
 from tokfuzz.model.added_tokens import ADDED_TOKENS, AddedToken, added_tokens_in, flags_of
 from tokfuzz.model.case import Call
-from tokfuzz.model.text import expression, utf8
+from tokfuzz.model.text import expression
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization
-from tokfuzz.triage.triggers.added_tokens import with_added_tokens
+from tokfuzz.triage.triggers.added_tokens import known_as, with_added_tokens
 from tokfuzz_strategies.characters import MEMBERS, classmates
 
 _UNSEEN = "zqxj"
@@ -49,8 +49,8 @@ def _by_content(call: Call, token: AddedToken, experiment: Experiment) -> tuple[
     # If the longer token shows the bug too, the vocabulary's own tokens cannot get in the way of the experiment.
     stem = content.replace(own, own + _UNSEEN, 1)
     if not show_the_bug([stem])[0]:
-        if experiment.tokens.is_token(utf8(content)):
-            return {"known": True}, " that the vocabulary has already"
+        if known := known_as(content, experiment.tokens):
+            return {"known": known}, f" that is a {known} of the tokenizer already"
         stem = content
     hits = "".join(compress(others, show_the_bug([stem.replace(own, other) for other in others])))
     foreign = [char for char in others if not char.isascii()]

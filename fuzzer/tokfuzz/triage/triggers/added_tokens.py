@@ -1,5 +1,6 @@
 """The trigger of a bug that needs a token to be added at run time."""
 
+from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.added_tokens import ADDED_TOKENS, AddedToken, added_tokens_in, flags_of
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.text import utf8
@@ -12,9 +13,16 @@ def with_added_tokens(call: Call, tokens: list[AddedToken]) -> Call:
     return call._replace(options=options | {ADDED_TOKENS: tokens} if tokens else options)
 
 
+def known_as(content: str, tokens: TokenTable) -> str:
+    """Gives "marker" or "token" if the tokenizer already has one with this text, and otherwise empty."""
+    if any(marker.text == content for marker in tokens.markers.values()):
+        return "marker"
+    return "token" if tokens.is_token(utf8(content)) else ""
+
+
 class AddedTokens(Trigger):
     """An added token with all of `flags`. It may also have to hold one of `characters`, to be `beyond_ascii`, or to
-    be `known` to the vocabulary already. It is taken out by not adding such tokens."""
+    be `known` already (see `known_as`). It is taken out by not adding such tokens."""
 
     removal = Removal.DROP
 
@@ -27,7 +35,7 @@ class AddedTokens(Trigger):
             set(data["flags"]) <= set(flags_of(token))
             and not ("characters" in data and set(content).isdisjoint(data["characters"]))
             and not (data.get("beyond_ascii") and content.isascii())
-            and not (data.get("known") and not self.tokens.is_token(utf8(content)))
+            and not (data.get("known") and known_as(content, self.tokens) != data["known"])
         )
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
