@@ -1,28 +1,35 @@
 """What native coverage buys: edges in real libraries, and a planted trigger that only it finds.
 
-python benchmarks/native_coverage.py edges [--seconds 20] [--seeds 3] [LIBRARY ...]
-python benchmarks/native_coverage.py planted [--seconds 20] [--seeds 3]
+`unreached` lists the functions of a library that default campaigns never run.
+
+python benchmarks/native_coverage.py edges [--seconds 5] [--seeds 5] [LIBRARY ...]
+python benchmarks/native_coverage.py unreached [--seconds 20] [LIBRARY ...]
+python benchmarks/native_coverage.py planted [--seconds 20] [--seeds 5]
 """
 
 import argparse
 import base64
 import json
-import marshal
 import os
-import pickle
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from functools import partial
+from itertools import groupby, product
 from pathlib import Path
 
-import psutil
+import case_recorder
+import native_edges
 import real_vocabularies
 import uv
+from mutants.campaign import cpu_seconds
 
+from tokfuzz import Settings, run_campaign
 from tokfuzz.backends.host.dispatch import load_handlers
 from tokfuzz.backends.instrumented import build_instrumented
 from tokfuzz.compare.batch import Comparer
@@ -30,7 +37,6 @@ from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.engines.atheris import AtherisEngine
-from tokfuzz.engines.atheris.process import native_environment
 from tokfuzz.engines.engine import Context, CoverageTarget
 from tokfuzz.tokenizer.describe import describe
 from tokfuzz.tokenizer.load import load_tokenizer
@@ -42,6 +48,8 @@ PLANTED_ARMS = {
     "hypothesis": ["--engine", "hypothesis"],
     "sweep": ["--engine", "sweep"],
 }
+LIBRARIES = {"riptoken": ["kimi"], "fastokens": ["kimi", "qwen-json", "gpt2", "smollm2"]}
+"""Each with the vocabularies of its campaigns in `unreached`."""
 FEEDBACK = ("none", "behaviours", "native")
 
 
@@ -55,7 +63,7 @@ class Recorder:
 
     def compare(self, cases, *, private=False):
         self.cases += len(cases)
-        marshal.dump([[tuple(call) for call in case] for case in cases], self._file)
+        native_edges.record(cases, self._file)
         self._comparer.mismatches.clear()
         return self._comparer.compare(cases, {})
 
@@ -79,15 +87,6 @@ class Recorder:
         return False
 
 
-def cpu_seconds():
-    """Of this process, the hosts and atheris: unlike the clock, it does not depend on the machine's load."""
-    own, total = psutil.Process(), 0.0
-    for process in (own, *own.children(recursive=True)):
-        with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
-
-
 def search(lineup, target, feedback, seed, seconds, file):
     """Returns the number of cases. As in a campaign, loading is not search time."""
     with Bench(lineup) as bench:
@@ -106,57 +105,63 @@ def search(lineup, target, feedback, seed, seconds, file):
         return probe.cases
 
 
-def replay(target, path):
-    """Print the edges that the recorded cases cover. Runs in a process of its own, under libFuzzer."""
-    from tokfuzz.engines.atheris import libfuzzer
-    from tokfuzz.engines.atheris.targets import LoadedTargets
-
-    targets, log, file = LoadedTargets([target]), libfuzzer.Log(), path.open("rb")
-
-    def run(data):
-        if data != b"next":
-            return
-        edges = log.edges()
-        # One batch for each input, since a counter of 8 bits can wrap to zero.
-        try:
-            for case in marshal.load(file):
-                targets.run(case)
-        except EOFError:
-            print(edges, flush=True)
-            os._exit(0)
-
-    libfuzzer.fuzz(run, lambda data, other: b"next", seed=0)
+def set_up(library, vocabulary):
+    """The lineup of stock builds, and the instrumented build as a target."""
+    tokenizer = load_tokenizer(real_vocabularies.source_of(vocabulary))
+    lineup = make_lineup(tokenizer, [library])
+    (backend,) = lineup.backends
+    build = build_instrumented(backend, lambda line: print(line, file=sys.stderr))
+    load = partial(load_handlers, backend.adapter, tokenizer.for_host(), backend.options)
+    return lineup, CoverageTarget(load, False, str(build))
 
 
-def edges_of(target, path):
-    with tempfile.TemporaryFile("a+b") as log:
-        done = subprocess.run(
-            [sys.executable, __file__, "replay", str(path)],
-            input=pickle.dumps(target),
-            stdout=subprocess.PIPE,
-            stderr=log,
-            env=os.environ | native_environment() | {"RUST_BACKTRACE": "0"},
-            check=True,
-        )
-    return int(done.stdout)
+def run_arm(lineup, target, seconds, folder, feedback, seed):
+    """Returns the number of cases, and of the edges that they reach beyond loading."""
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        cases = search(lineup, target, feedback, seed, seconds, file.file)
+        file.flush()
+        return cases, Counter(native_edges.edges_of(target, Path(file.name)).values())["calls"]
 
 
 def measure_edges(arguments, folder):
-    tokenizer = load_tokenizer(real_vocabularies.source_of(arguments.tokenizer))
-    print("library", "feedback", "seed", "cases", "edges", sep="\t")
-    for library in arguments.libraries or ("riptoken", "fastokens"):
-        lineup = make_lineup(tokenizer, [library])
-        (backend,) = lineup.backends
-        build = build_instrumented(backend, lambda line: print(line, file=sys.stderr))
-        load = partial(load_handlers, backend.adapter, tokenizer.for_host(), backend.options)
-        target = CoverageTarget(load, False, str(build))
-        for seed in range(1, arguments.seeds + 1):
-            for feedback in FEEDBACK:
-                with (folder / "cases").open("wb") as file:
-                    cases = search(lineup, target, feedback, seed, arguments.seconds, file)
-                print(
-                    library, feedback, seed, cases, edges_of(target, folder / "cases"), sep="\t", flush=True
-                )
+    print("library", "vocabulary", "feedback", "seed", "cases", "edges", sep="\t")
+    arms = list(product(range(1, arguments.seeds + 1), arguments.feedback))
+    for library, vocabulary in product(arguments.libraries or LIBRARIES, arguments.tokenizer or ["kimi"]):
+        run = partial(run_arm, *set_up(library, vocabulary), arguments.seconds or 5, folder)
+        with ProcessPoolExecutor(arguments.jobs) as pool:
+            results = [pool.submit(run, feedback, seed) for seed, feedback in arms]
+            for (seed, feedback), result in zip(arms, results, strict=True):
+                print(library, vocabulary, feedback, seed, *result.result(), sep="\t", flush=True)
+
+
+def record_campaign(library, vocabulary, seconds, folder):
+    """Runs a default campaign with one worker, and returns the file of its cases."""
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    source = real_vocabularies.source_of(vocabulary)
+    with case_recorder.recording(folder / "units"):
+        run_campaign(
+            Settings(tokenizer=source, backends=[library], time=seconds, workers=1, seed=1, dir=folder)
+        )
+    with (folder / "cases").open("wb") as file:
+        for unit in case_recorder.read_records(folder / "units"):
+            native_edges.record(unit.cases, file)
+    return folder / "cases"
+
+
+def list_unreached(arguments, folder):
+    for library in arguments.libraries or LIBRARIES:
+        reached = set()
+        for vocabulary in arguments.tokenizer or LIBRARIES.get(library, ["kimi"]):
+            _, target = set_up(library, vocabulary)
+            edges = native_edges.edges_of(
+                target, record_campaign(library, vocabulary, arguments.seconds or 20, folder)
+            )
+            reached |= {address for address, by in edges.items() if by}
+        functions = native_edges.functions_of(target, edges)
+        unreached = sorted(function for function, own in functions.items() if reached.isdisjoint(own))
+        print(f"{library}: {len(unreached)} of {len(functions)} functions are not reached")
+        for file, alike in groupby(unreached, lambda function: function[0]):
+            print(f"  {file}: {', '.join(name for _, name in alike)}")
 
 
 def set_up_planted(folder):
@@ -186,7 +191,7 @@ def measure_planted(arguments, folder):
     print("arm", "seed", "cases", "found after", sep="\t")
     for seed in range(1, arguments.seeds + 1):
         for arm, options in PLANTED_ARMS.items():
-            report = fuzz_planted(folder, options, seed, arguments.seconds)
+            report = fuzz_planted(folder, options, seed, arguments.seconds or 20)
             hits = [f["first_seen_s"] for f in report["findings"] if "%{raw:" in json.dumps(f["case"])]
             print(
                 arm, seed, report["cases"], f"{min(hits):.1f} s" if hits else "missed", sep="\t", flush=True
@@ -194,17 +199,22 @@ def measure_planted(arguments, folder):
 
 
 def main():
-    if sys.argv[1:2] == ["replay"]:
-        replay(pickle.load(sys.stdin.buffer), Path(sys.argv[2]))
+    commands = {"edges": measure_edges, "unreached": list_unreached, "planted": measure_planted}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=("edges", "planted"))
+    parser.add_argument("what", choices=commands)
     parser.add_argument("libraries", nargs="*")
-    parser.add_argument("--tokenizer", default="kimi", help="a name in real_vocabularies.py")
-    parser.add_argument("--seconds", type=int, default=20)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--tokenizer", action="append", help="a name in real_vocabularies.py; may be repeated"
+    )
+    parser.add_argument("--feedback", nargs="+", choices=FEEDBACK, default=["none", "native"])
+    parser.add_argument("--seconds", type=int, help="by default 5 CPU seconds for `edges`, and otherwise 20")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument(
+        "--jobs", type=int, help="how many arms of `edges` run at once; by default one a core"
+    )
     arguments = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as folder:
-        (measure_edges if arguments.what == "edges" else measure_planted)(arguments, Path(folder))
+        commands[arguments.what](arguments, Path(folder))
 
 
 if __name__ == "__main__":

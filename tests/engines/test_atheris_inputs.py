@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokfuzz.engines.atheris.dictionary import Dictionary, sample_of
-from tokfuzz.engines.atheris.inputs import MAX_INPUT, SHARES, Codec
+from tokfuzz.engines.atheris.inputs import COUNTING_LETTER, MAX_INPUT, SHARES, Codec, Draft, size_of, write
 from tokfuzz.engines.atheris.mutator import Mutator
 from tokfuzz.engines.atheris.sizes import Sizes
 from tokfuzz.model.case import Call, case_size, make_call, texts_of
@@ -99,6 +99,26 @@ def test_every_scale_of_size_is_reached_and_none_takes_over(walk):
         spent[max(case_size((call,)) for call in case).bit_length()] += case_size(case)
     assert set(spent) >= set(range(1, 17))
     assert max(spent.values()) < spent.total() / 4
+
+
+@pytest.mark.parametrize(("letters", "count", "different"), [(1, 100, 26), (3, 10_000, 10_000), (40, 30, 30)])
+def test_counting_letters_make_each_repeat_another_word(letters, count, different):
+    (call,) = CODEC.decode(write([Draft("encode", 0, [(" é".encode() + COUNTING_LETTER * letters, count)])]))
+    words = call.text.split()
+    assert (len(words), len(set(words))) == (count, different)
+    assert {len(word) for word in words} == {1 + letters}
+
+
+def test_a_size_that_reached_new_code_may_run_again_at_once_but_not_for_ever():
+    sizes = Sizes(CODEC.max_size, 8, Random(0))
+
+    def runs_whole():
+        sizes.ration(drafts := [Draft("encode", 0, [(b"a", 70_000)])])
+        return size_of(drafts[0].parts) == 70_000
+
+    assert not runs_whole()
+    sizes.reward([Draft("encode", 0, [(b"b", 80_000)])])
+    assert [runs_whole() for _ in range(20)] == [True] * 8 + [False] * 12
 
 
 def test_importing_the_engine_imports_neither_atheris_nor_hypothesis():

@@ -26,7 +26,22 @@ _RUST_FLAGS = (
     # trace. These flags stop LLVM from inlining those calls, and route them through _COMPARE_HOOKS.
     "-Cllvm-args=-max-loads-per-memcmp=0",
     "-Clink-arg=-Wl,--wrap=memcmp,--wrap=bcmp",
+    # With these, an edge can be traced back to its function.
+    "-Cdebuginfo=line-tables-only",
+    "-Cstrip=none",
 )
+# Cargo runs this script in the place of rustc. Only the project's own crates are instrumented, and dependencies
+# whose names say that they tokenize. The edges of a thread pool or a regex engine say nothing about the text,
+# and tracing their comparisons slows every call. Build scripts, which are compiled without `--target`, would
+# fail to link.
+_RUSTC_WRAPPER = """#!/bin/sh
+case " $* " in *" --target "*) ;; *) exec "$@" ;; esac
+case "$CARGO_MANIFEST_DIR" in
+    "" | */registry/src/*)
+        case "$CARGO_PKG_NAME" in *token* | *bpe* | *piece*) ;; *) exec "$@" ;; esac ;;
+esac
+exec "$@" {flags} "-Clink-arg=$(dirname "$0")/hooks.o"
+""".format(flags=" ".join(_RUST_FLAGS))
 _COMPARE_HOOKS = """
 #include <stddef.h>
 int __real_memcmp(const void *, const void *, size_t);
@@ -120,10 +135,10 @@ def _build(title: str, label: str, arguments: list[str], progress: Progress) -> 
             error = re.search(r"^\s*(error(?:\[\w+\])?: (?!Failed to).*)", done.stderr, re.MULTILINE)
             raise TokfuzzError(f"{failure}: {error[1] if error else failure_reason(done.stderr)} (see {log})")
         if not any(_INSTRUMENTED in file.read_bytes() for file in folder.rglob("*.so")):
-            raise TokfuzzError(f"{failure}: the build made no Rust extension, or it ignored RUSTFLAGS")
+            raise TokfuzzError(f"{failure}: the build made no Rust extension, or it ignored RUSTC_WRAPPER")
 
     # atheris loads the build into tokfuzz's own interpreter, so the cache key holds that interpreter's ABI.
-    recipe = digest(sysconfig.get_config_var("SOABI"), *_RUST_FLAGS, _COMPARE_HOOKS, str(_PROFILE))
+    recipe = digest(sysconfig.get_config_var("SOABI"), _RUSTC_WRAPPER, _COMPARE_HOOKS, str(_PROFILE))
     return cached("instrumented", f"{label}-{recipe}", build)
 
 
@@ -137,9 +152,11 @@ def _cargo_environment(scratch: Path, failure: str) -> dict[str, str]:
     done = run_tool(["cc", "-O2", "-fPIC", "-c", "hooks.c"], scratch)
     if done.returncode:
         raise TokfuzzError(f"{failure}: cc does not work: {failure_reason(done.stderr)}")
+    wrapper = scratch / "rustc-with-coverage"
+    wrapper.write_text(_RUSTC_WRAPPER)
+    wrapper.chmod(0o755)
     return _PROFILE | {
-        "CARGO_ENCODED_RUSTFLAGS": "\x1f".join([*_RUST_FLAGS, f"-Clink-arg={scratch / 'hooks.o'}"]),
-        # With an explicit target, cargo does not apply the flags to build scripts, which would fail to link.
+        "RUSTC_WRAPPER": str(wrapper),
         "CARGO_BUILD_TARGET": host[1],
         "CARGO_TARGET_DIR": str(scratch / "target"),
     }

@@ -30,6 +30,8 @@ from tokfuzz.model.case import call_size
 # inputs itself: short inputs are cheaper then, and long ones are slower on instrumented code.
 _BYTES_PER_ROUND_TRIP = 64
 _BYTES_PER_LOCAL_RUN = 8
+# Compiled code is fast on long inputs even with coverage, and its parallel paths begin at tens of kilobytes.
+_BYTES_PER_NATIVE_RUN = 48
 # libFuzzer asks for a crossover every second time, which is too often.
 _CROSSOVER_SHARE = 0.15
 # Most inputs in libFuzzer's corpus only changed how often an edge is hit. The frontier holds the latest inputs that
@@ -44,6 +46,7 @@ class _Search:
 
     def __init__(self, setup: Setup, seed: int, constants: list[Constant], bytes_per_input: int) -> None:
         self._random = random = Random(seed)
+        self._codec = setup.codec
         self.sizes = Sizes(setup.codec.max_size, bytes_per_input, random)
         self.fed: deque[tuple[int, bytes]] = deque()
         self.origin = journal.NOT_FED
@@ -57,6 +60,7 @@ class _Search:
     def pursue(self, data: bytes) -> None:
         """Add an input that reached a new edge to the frontier, where the newest inputs are mutated most."""
         self._frontier.appendleft(data)
+        self.sizes.reward(self._codec.read(data))
         self._insertions.appendleft(self._mutator.insertions(data))
 
     def propose(self, data: bytes, other: bytes | None) -> bytes:
@@ -93,7 +97,9 @@ def _follow_behaviours(channel: socket.socket, setup: Setup, seed: int) -> None:
 
 def _follow_coverage(channel: socket.socket, journal_file: int, setup: Setup, seed: int) -> None:
     targets = LoadedTargets(setup.targets)
-    search = _Search(setup, seed, targets.constants, _BYTES_PER_LOCAL_RUN)
+    search = _Search(
+        setup, seed, targets.constants, _BYTES_PER_NATIVE_RUN if setup.native else _BYTES_PER_LOCAL_RUN
+    )
     log, clock = libfuzzer.Log(), time.monotonic
     edges, deadline, previous = 0, 0.0, b""
     novel: list[bytes] = []

@@ -4,9 +4,11 @@
 
 The separators are bytes that UTF-8 never uses, so a byte-level mutation or a traced comparison acts on the
 text and leaves the structure standing. FC in a unit ends one text of a batch, one segment or one message.
+FB in a unit is a letter that counts the repeats, so that a short input can spell thousands of different words.
 An id is spelled as the character with that number.
 """
 
+import string
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ FLAGS = 128
 """Flags are numbered below this."""
 
 NEXT_CALL, NEXT_PART, COUNT, NEXT_ITEM = b"\xff", b"\xfe", b"\xfd", b"\xfc"
+COUNTING_LETTER = b"\xfb"
 
 # The order numbers the operations in an input, so changing it changes the cases of a seed.
 _TUNED_SHARES = {
@@ -46,6 +49,7 @@ SHARES = _TUNED_SHARES | {
 """The operations that an input can spell, and how often a mutation picks each."""
 _NAMES = tuple(SHARES)
 _COUNT_DIGITS = 8
+_LETTERS = [letter.encode() for letter in string.ascii_lowercase]
 _UNKNOWN_IDS = 2
 _LAST_CHARACTER = 0x10FFFF
 _LONGEST_SEED = 1 << 17
@@ -102,6 +106,19 @@ def _read_part(data: bytes) -> Part:
     return unit, int(digits[:_COUNT_DIGITS]) if digits.isdigit() else 1
 
 
+def _repeat(unit: bytes, count: int) -> bytes:
+    """The counting letters of a unit are the digits of the repeat's number in base 26, the lowest first."""
+    if COUNTING_LETTER not in unit or not count:
+        return unit * count
+    repeats, period = bytearray(unit * count), 1
+    for place, byte in enumerate(unit):
+        if byte == COUNTING_LETTER[0]:
+            cycle = b"".join([letter * period for letter in _LETTERS[: 1 + count // period]])
+            repeats[place :: len(unit)] = (cycle * (1 + count // len(cycle)))[:count]
+            period = min(period * len(_LETTERS), count)
+    return bytes(repeats)
+
+
 class Codec:
     """Translates between inputs and the cases of one campaign."""
 
@@ -142,7 +159,7 @@ class Codec:
         pieces, room = [], self.max_size
         for unit, count in parts:
             if unit:
-                pieces.append(unit * min(count, room // len(unit)))
+                pieces.append(_repeat(unit, min(count, room // len(unit))))
                 room -= len(pieces[-1])
         return b"".join(pieces)
 

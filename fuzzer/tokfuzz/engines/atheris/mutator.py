@@ -6,6 +6,7 @@ from random import Random
 
 from tokfuzz.engines.atheris.dictionary import Dictionary
 from tokfuzz.engines.atheris.inputs import (
+    COUNTING_LETTER,
     FLAGS,
     MAX_CALLS,
     MAX_INPUT,
@@ -62,6 +63,7 @@ class Mutator:
             self._nudge_count: 2,
             self._align: 2,
             self._start_run: 3,
+            self._vary_repeats: 2,
             self._delete_part: 4,
             self._copy_part: 1,
             self._change_operation: 2,
@@ -200,6 +202,13 @@ class Mutator:
         parts = [(unit[:start], 1), (run, self._count(run)), (rest, 1)]
         draft.parts[index : index + 1] = [part for part in parts if part[0]] or parts[:1]
         del draft.parts[_MAX_PARTS:]
+
+    def _vary_repeats(self, drafts: list[Draft], draft: Draft, index: int) -> None:
+        """Make every repeat another word. One word that is repeated never fills a cache."""
+        unit = draft.parts[index][0]
+        position, letters = self._boundary(unit), COUNTING_LETTER * self._random.randint(1, 4)
+        unit = self._random.choice((b" ", b" ", b"")) + unit[:position] + letters + unit[position:]
+        self._set(drafts, draft, index, unit, self._count(unit))
 
     def _delete_part(self, _drafts: list[Draft], draft: Draft, index: int) -> None:
         if len(draft.parts) > 1:

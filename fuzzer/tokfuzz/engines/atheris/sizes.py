@@ -9,6 +9,8 @@ FREE_BITS = 7
 """Inputs shorter than 2**FREE_BITS bytes cost little more than an empty one, so they are never limited."""
 _STALL_SECONDS = 0.25
 _INPUTS_PER_SECOND = 5000
+_REWARD_BYTES = 1 << 20
+_MOST_FREE_TURNS = 16
 
 
 class Sizes:
@@ -24,6 +26,7 @@ class Sizes:
         self._random = random
         self._inputs = 0
         self._paid_until = [0.0] * (max(max_size.bit_length(), FREE_BITS) + 1)
+        self._free_turns = [0] * len(self._paid_until)
         self._last_bits = 0
 
     def draw(self, notable_lengths: Sequence[int]) -> int:
@@ -52,7 +55,18 @@ class Sizes:
                 draft.parts = _shorten(draft, target, longest)
             sizes = [size_of(draft.parts) for draft in drafts]
         self._last_bits = min(max(sizes).bit_length(), len(self._paid_until) - 1)
-        self._paid_until[self._last_bits] = self._inputs + sum(sizes) / self._bytes_per_input
+        if self._free_turns[self._last_bits]:
+            self._free_turns[self._last_bits] -= 1
+        else:
+            self._paid_until[self._last_bits] = self._inputs + sum(sizes) / self._bytes_per_input
+
+    def reward(self, drafts: list[Draft]) -> None:
+        """Give free turns to the size class of an input that reached new code.
+
+        Otherwise the class would have just spent its budget, and every mutation of that input would be shortened.
+        """
+        bits = min(max(size_of(draft.parts) for draft in drafts).bit_length(), len(self._paid_until) - 1)
+        self._free_turns[bits] = min(_MOST_FREE_TURNS, _REWARD_BYTES >> bits)
 
     def took(self, seconds: float) -> None:
         """If the last input was slow, postpone its size class and all larger ones: a backend may be quadratic."""
@@ -60,11 +74,13 @@ class Sizes:
             for bits in range(self._last_bits, len(self._paid_until)):
                 start = max(self._paid_until[bits], self._inputs)
                 self._paid_until[bits] = start + seconds * _INPUTS_PER_SECOND
+                self._free_turns[bits] = 0
 
     def _can_afford(self, bits: int) -> bool:
         # Budgets start empty, so that even the first long input waits until many short ones have run.
         first_turn = (1 << bits >> 1) / self._bytes_per_input
-        return bits <= FREE_BITS or self._inputs >= max(self._paid_until[bits], first_turn)
+        is_free = bits <= FREE_BITS or self._free_turns[bits] > 0
+        return is_free or self._inputs >= max(self._paid_until[bits], first_turn)
 
     def _affordable(self) -> list[int]:
         return [bits for bits in range(2, len(self._paid_until)) if self._can_afford(bits)]
