@@ -77,7 +77,7 @@ def _split_otherwise(real: Vocabulary, old: str, new: str) -> Iterator[str]:
             yield text
     shortest = Random(0).sample(differing, min(len(differing), 40)) + sorted(differing, key=len)[:40]
     for text, before, after in product(
-        shortest, _CONTEXTS, (*_CONTEXTS, "'s", "'sa", "\n\n", "  a", "..", "11")
+        shortest, _CONTEXTS, (*_CONTEXTS, "'s", "'sa", "\n\n", "\na", "  a", "..", "11")
     ):
         yield from (each for each in [before + text + after] if right(each) != wrong(each))
     halves = {half for text in shortest[-40:] for i in range(len(text) + 1) for half in (text[:i], text[i:])}
