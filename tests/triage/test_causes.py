@@ -184,9 +184,9 @@ def test_an_error_that_repeats_its_input_is_shrunk_and_listed_once(tmp_path, gpt
     assert finding.case[0].payload == "~^"
 
 
-def test_a_lone_surrogate_that_spoils_wide_characters_anywhere_in_the_text_is_one_finding(gpt2, tmp_path):
+def test_a_lone_surrogate_that_spoils_wide_characters_anywhere_in_the_text_is_one_finding(bert, tmp_path):
     spoiled = r"re.sub('[\ud800-\udfff\U00010000-\U0010ffff]', '\ufffd', text)"
     spec = backend(tmp_path, encode=rf"ids({spoiled} if re.search('[\ud800-\udfff]', text) else text)")
-    (finding,) = triaged(gpt2, spec, ["\uda84 and \U0001e027", "😀 is cut: \ud83d", "\ude2ca\U00020000"])
+    (finding,) = triaged(bert, spec, ["\uda84 and \U0001e027", "😀 is cut: \ud83d", "\ude2ca\U00020000"])
     assert sorted(finding.case[-1].text) == ["\ud800", "\U00010000"]
     assert "drift" not in finding.title

@@ -106,7 +106,9 @@ class ShortText:
             return False
         texts = [gap.join(pair) for gap in ("a", " one, two ") for pair in (self._text, self._text[::-1])]
         controls = [text.replace(char, "") for text in texts for char in self._text]
-        return all(self._probe(texts)) and not any(self._probe(controls))
+        # A text that goes wrong with another symptom gives None, which speaks neither for nor against.
+        results = self._probe(texts)
+        return False not in results and all(results[-2:]) and not any(self._probe(controls))
 
     def _probe(self, texts: Sequence[str]) -> list[Probed]:
         return self._experiment.probe_all(list(map(self._rebuild, texts)))
