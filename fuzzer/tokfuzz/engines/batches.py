@@ -5,7 +5,7 @@ from typing import cast
 
 from tokfuzz.engines.engine import Probe
 from tokfuzz.model.case import Case
-from tokfuzz.model.payloads import IDS, TEXTS
+from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT_OR_PAIR, TEXTS
 
 CALL_COST = 70
 """Costs are counted in bytes of text. This is the fixed cost of a call, on top of its text."""
@@ -26,6 +26,11 @@ def cost(case: Case) -> int:
             # Each text is encoded twice: in the batch, and alone for the expected outcome.
             singly = CALL_COST * len(payload) + sum(map(len, cast(list[str], payload)))
             total += (4000 if call.operation.threaded else 400) + 2 * singly
+        elif call.holds(ID_LISTS):
+            # A library may start threads for each batch.
+            total += 4000 + CALL_COST * len(payload) + len(str(payload))
+        elif call.holds(TEXT_OR_PAIR):
+            total += 600 + len(str(payload))
         else:
             total += (1500 if call.operation.uses_template else 150) + len(str(payload))
     return total

@@ -11,6 +11,11 @@ def refuse_padded_batch(library_tokenizer: Any) -> None:
         raise NotImplementedError("a batch is padded to its longest text, so it differs from single calls")
 
 
+def refuse_padding(library_tokenizer: Any) -> None:
+    if getattr(library_tokenizer, "padding", None):
+        raise NotImplementedError("padding belongs to no word")
+
+
 def refuse_segments_with_blocks(library_tokenizer: Any) -> None:
     if getattr(library_tokenizer, "padding", None) or getattr(library_tokenizer, "truncation", None):
         raise NotImplementedError("segments with a truncation or padding block")

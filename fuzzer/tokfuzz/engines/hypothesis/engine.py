@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tokfuzz.engines.batches import UNIT_COST, compare_all
 from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.hypothesis import (
+    call_families,
     corpus_family,
     guided_families,
     long_families,
@@ -74,6 +75,10 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "decode": _for_operation(5, request_families.decode, "decode"),
     "stream": _for_operation(4, request_families.decode, "decode_stream"),
     "segments": _for_operation(3, request_families.segments, "encode_segments"),
+    "inputs": _for_operation(3, call_families.inputs, "encode_inputs"),
+    "decode_batch": _for_operation(0.7, call_families.decode_batches, "decode_batch"),
+    "id_lookups": _for_operation(0.5, call_families.id_lookups, "id_to_token"),
+    "token_lookups": _for_operation(0.5, call_families.token_lookups, "token_to_id"),
     "chat": _for_operation(8, request_families.chat, "chat"),
     "mixtures": _Guided(5, guided_families.mixtures),
     "sessions": _Guided(6, sessions.sessions),

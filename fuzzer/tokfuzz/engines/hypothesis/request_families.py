@@ -23,7 +23,7 @@ from tokfuzz_strategies.words import punctuation
 _SKIPS: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
 
 
-def _encoded(gen: CaseGenerator) -> list[list[int]]:
+def encoded_texts(gen: CaseGenerator) -> list[list[int]]:
     """The reference's ids for some texts, and copies that are cut or interrupted, perhaps inside a character."""
     dice = gen.dice
     kind = dice.pick((oddity, oddity, punctuation, control, whitespace))
@@ -42,7 +42,7 @@ def decode(op: str, gen: CaseGenerator) -> Iterator[Case]:
     dice, count = gen.dice, max(1, gen.vocabulary.size)
     longest = 5_000 if OPERATIONS[op].streams else 70_000
     pool = [gen.roll(known_id) for _ in range(dice.pick((4, 12, 30)))]
-    lists = [gen.draw(id_list, 64), *[[id_] for id_ in pool], *_encoded(gen)]
+    lists = [gen.draw(id_list, 64), *[[id_] for id_ in pool], *encoded_texts(gen)]
     lists += [dice.picks(pool, length) for length in dice.picks((2, 2, 3, 3, 4, 6, 12, 30), 60)]
     lists += [[id_] * log_uniform(dice, 2, 64) for id_ in pool[:6]]
     start, unknown = dice.below(count), gen.roll(unknown_id)

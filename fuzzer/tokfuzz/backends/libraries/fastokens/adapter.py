@@ -5,8 +5,10 @@ from typing import Any
 
 import fastokens._native
 
+from tokfuzz.backends.libraries.blocks import padding_of, truncation_of, with_blocks
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 from tokfuzz.backends.libraries.refusals import refuse_padded_batch, refuse_segments_with_blocks
+from tokfuzz.backends.libraries.streams import stream_after
 
 
 def refuse_release_without_ranks() -> None:
@@ -52,8 +54,52 @@ def load(files: Files) -> Operations:
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         return tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
 
-    def decode_stream(ids: list[int], skip_special_tokens: bool) -> Iterator[str]:
-        stream = fastokens._native.DecodeStream(skip_special_tokens=skip_special_tokens)
+    if hasattr(tokenizer, "truncation"):
+
+        def encode_inputs(
+            text: str,
+            add_special_tokens: bool,
+            max_length: int,
+            truncation_side: str,
+            truncation_strategy: str,
+            pad_to: int,
+            pad_multiple: int,
+            padding_side: str,
+            pad_id: int,
+            output: str,
+        ) -> Any:
+            truncation = truncation_of(max_length, 0, truncation_strategy, truncation_side)
+            padding = padding_of(pad_to, pad_multiple, padding_side, pad_id)
+            encoding = with_blocks(
+                tokenizer,
+                truncation,
+                padding,
+                lambda: tokenizer.encode(text, add_special_tokens=add_special_tokens),
+            )
+            return [getattr(encoding, output)]
+
+    if hasattr(tokenizer, "decode_batch"):
+
+        def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+            return tokenizer.decode_batch(batch, skip_special_tokens=skip_special_tokens)
+
+    if hasattr(tokenizer, "token_to_id"):
+
+        def token_to_id(text: str) -> list[int]:
+            return [found for found in [tokenizer.token_to_id(text)] if found is not None]
+
+    if hasattr(tokenizer, "id_to_token"):
+
+        def id_to_token(ids: list[int]) -> list[str]:
+            return [tokenizer.id_to_token(token) or "" for token in ids]
+
+    if hasattr(tokenizer, "vocab_size"):
+
+        def vocab_size() -> Any:
+            return tokenizer.vocab_size
+
+    def decode_stream(ids: list[int], skip_special_tokens: bool, prompt_ids: list[int]) -> Iterator[str]:
+        stream = stream_after(fastokens._native.DecodeStream, prompt_ids, skip_special_tokens)
         return (stream.step(tokenizer, token) or "" for token in ids)
 
     return locals()

@@ -42,4 +42,27 @@ def load(files: Files) -> Operations:
             errors="replace"
         )
 
+    if hasattr(tokenizer, "encode_batch_padded"):
+
+        def encode_inputs(
+            text: str, max_length: int, truncation_side: str, pad_to: int, padding_side: str, pad_id: int
+        ) -> Any:
+            if pad_to and pad_to != max_length:
+                raise NotImplementedError("padding to another length than that of truncation")
+            rows, _ = tokenizer.encode_batch_padded(
+                [text],
+                pad_id,
+                max_length=max_length or None,
+                truncate=bool(max_length),
+                truncate_left=truncation_side == "left",
+                pad_to_max_length=bool(pad_to),
+                pad_left=padding_side == "left",
+            )
+            return rows.tolist()
+
+    if hasattr(tokenizer, "vocab_size"):
+
+        def vocab_size() -> Any:
+            return tokenizer.vocab_size
+
     return locals()

@@ -30,4 +30,9 @@ def load(files: Files) -> Operations:
             errors="replace"
         )
 
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        if skip_special_tokens:
+            raise NotImplementedError("skip_special_tokens")
+        return [data.decode(errors="replace") for data in tokenizer.decode_all(batch, True)]
+
     return locals()

@@ -32,4 +32,7 @@ def load(files: Files) -> Operations:
             return tokenizer.decode(ids)
         return tokenizer.decode(ids, special_token_policy=_policy(skip_special_tokens))
 
+    def vocab_size() -> Any:
+        return tokenizer.n_words
+
     return locals()

@@ -5,6 +5,7 @@ from typing import Any
 import riptoken
 
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
+from tokfuzz.backends.libraries.rank_lookups import id_of, token_of
 
 
 @adapter("riptoken")
@@ -29,5 +30,20 @@ def load(files: Files) -> Operations:
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         return text_of(files.without_special(ids) if skip_special_tokens else ids)
+
+    if hasattr(tokenizer, "encode_single_token"):
+
+        def token_to_id(text: str) -> list[int]:
+            return id_of(tokenizer, text, files.specials)
+
+    if hasattr(tokenizer, "decode_single_token_bytes"):
+
+        def id_to_token(ids: list[int]) -> list[str]:
+            return [token_of(tokenizer, token, files.specials) for token in ids]
+
+    if hasattr(tokenizer, "n_vocab"):
+
+        def vocab_size() -> Any:
+            return tokenizer.n_vocab()
 
     return locals()

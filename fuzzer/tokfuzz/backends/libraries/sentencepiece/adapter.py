@@ -77,4 +77,34 @@ def load(files: Files) -> Operations:
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         return text_of(files.without_special(ids) if skip_special_tokens else ids)
 
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        if skip_special_tokens or not all(batch) or not all(map(control_ids.isdisjoint, batch)):
+            raise NotImplementedError("a batch with control markers or an empty list")
+        return tokenizer.decode(batch) if batch else []
+
+    # Its offsets include the spaces before a word, which those of tokenizers leave out.
+    if files.format == "sentencepiece" and hasattr(tokenizer, "encode_as_offset_mapping"):
+
+        def encode_offsets(text: str) -> Any:
+            refuse_surrogates(text)
+            refuse_controls(text)
+            return tokenizer.encode_as_offset_mapping(text)["offsets"]
+
+    def token_to_id(text: str) -> list[int]:
+        refuse_surrogates(text)
+        if controls.get(text, 0) >= len(tokenizer):
+            raise NotImplementedError("a marker that the SentencePiece model lacks")
+        found = tokenizer.piece_to_id(text)
+        return [] if tokenizer.is_unknown(found) and tokenizer.id_to_piece(found) != text else [found]
+
+    def id_to_token(ids: list[int]) -> list[str]:
+        if max(control_ids.intersection(ids), default=0) >= len(tokenizer):
+            raise NotImplementedError("a marker that the SentencePiece model lacks")
+        return [tokenizer.id_to_piece(token) if token < len(tokenizer) else "" for token in ids]
+
+    if max(control_ids, default=0) < len(tokenizer):
+
+        def vocab_size() -> int:
+            return len(tokenizer)
+
     return locals()

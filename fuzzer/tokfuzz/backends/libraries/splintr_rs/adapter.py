@@ -36,6 +36,9 @@ def _on_ranks(files: Files) -> Operations:
             files.without_special(ids) if skip_special_tokens else ids,
         )
 
+    def vocab_size() -> Any:
+        return tokenizer.vocab_size
+
     return locals()
 
 
@@ -68,6 +71,14 @@ def _on_json(files: Files) -> Operations:
             return _pieces(tokenizer.streaming_decoder_with_special(), ids)
         except ValueError as error:  # This comes from opening the stream, since `_pieces` runs only later.
             raise NotImplementedError(str(error)) from error
+
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        if not skip_special_tokens:
+            raise NotImplementedError("a batch always skips special tokens")
+        return tokenizer.decode_batch(batch)
+
+    def vocab_size() -> Any:
+        return tokenizer.vocab_size
 
     return locals()
 

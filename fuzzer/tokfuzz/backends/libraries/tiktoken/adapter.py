@@ -5,6 +5,7 @@ from typing import Any
 import tiktoken
 
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
+from tokfuzz.backends.libraries.rank_lookups import id_of, token_of
 from tokfuzz.backends.libraries.segments import encode_each_segment
 
 
@@ -30,5 +31,19 @@ def load(files: Files) -> Operations:
 
     def decode(ids: list[int], skip_special_tokens: bool) -> str:
         return tokenizer.decode(files.without_special(ids) if skip_special_tokens else ids)
+
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> list[str]:
+        if skip_special_tokens:
+            raise NotImplementedError("skip_special_tokens")
+        return tokenizer.decode_batch(batch)
+
+    def token_to_id(text: str) -> list[int]:
+        return id_of(tokenizer, text, files.specials)
+
+    def id_to_token(ids: list[int]) -> list[str]:
+        return [token_of(tokenizer, token, files.specials) for token in ids]
+
+    def vocab_size() -> Any:
+        return tokenizer.n_vocab
 
     return locals()

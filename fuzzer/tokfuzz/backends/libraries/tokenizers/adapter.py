@@ -5,9 +5,15 @@ from typing import Any
 
 import tokenizers
 
+from tokfuzz.backends.libraries.blocks import padding_of, rows_of, truncation_of, with_blocks
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
-from tokfuzz.backends.libraries.refusals import refuse_padded_batch, refuse_segments_with_blocks
+from tokfuzz.backends.libraries.refusals import (
+    refuse_padded_batch,
+    refuse_padding,
+    refuse_segments_with_blocks,
+)
 from tokfuzz.backends.libraries.segments import encode_each_segment
+from tokfuzz.backends.libraries.streams import stream_after
 
 
 def remove_blocks(loaded: Any) -> None:
@@ -56,6 +62,48 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
         def encode_offsets(text: str) -> Any:
             return tokenizer.encode(text, add_special_tokens=False).offsets
 
+    if hasattr(tokenizers.Encoding, "word_ids"):
+
+        def encode_word_ids(text: str) -> Any:
+            refuse_padding(uncompiled)
+            return tokenizer.encode(text, add_special_tokens=False).word_ids
+
+    def encode_inputs(
+        text: str,
+        pair: str | None,
+        add_special_tokens: bool,
+        max_length: int,
+        truncation_side: str,
+        truncation_strategy: str,
+        stride: int,
+        overflow: bool,
+        pad_to: int,
+        pad_multiple: int,
+        padding_side: str,
+        pad_id: int,
+        output: str,
+    ) -> Any:
+        truncation = truncation_of(max_length, stride, truncation_strategy, truncation_side)
+        padding = padding_of(pad_to, pad_multiple, padding_side, pad_id)
+        if hasattr(tokenizers.Tokenizer, "compile"):
+            if stride or overflow or output == "offsets":
+                raise NotImplementedError("overflow and offsets")
+            encoding = tokenizer.encode(
+                text if pair is None else (text, pair),
+                add_special_tokens=add_special_tokens,
+                truncation=truncation
+                and tokenizers.Truncation(max_length, truncation_strategy, truncation_side),
+                padding=padding and tokenizers.Padding(**padding),
+            )
+        else:
+            encoding = with_blocks(
+                tokenizer,
+                truncation,
+                padding,
+                lambda: tokenizer.encode(text, pair, add_special_tokens=add_special_tokens),
+            )
+        return rows_of(encoding, output, overflow)
+
     def encode_segments(segments: list[Any]) -> list[int]:
         refuse_segments_with_blocks(uncompiled)
         return encode_each_segment(segments, encode, encode_ordinary)
@@ -67,13 +115,27 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         return tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
 
+    if hasattr(tokenizer, "decode_batch"):
+
+        def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+            return tokenizer.decode_batch(batch, skip_special_tokens=skip_special_tokens)
+
+    def token_to_id(text: str) -> list[int]:
+        return [found for found in [tokenizer.token_to_id(text)] if found is not None]
+
+    def id_to_token(ids: list[int]) -> list[str]:
+        return [tokenizer.id_to_token(token) or "" for token in ids]
+
+    def vocab_size() -> Any:
+        return tokenizer.get_vocab_size()
+
     if hasattr(tokenizers.decoders, "DecodeStream"):
 
-        def decode_stream(ids: list[int], skip_special_tokens: bool) -> Iterator[str]:
+        def decode_stream(ids: list[int], skip_special_tokens: bool, prompt_ids: list[int]) -> Iterator[str]:
             if hasattr(tokenizers.Tokenizer, "compile"):
-                stream = tokenizer.decode_stream(skip_special_tokens=skip_special_tokens)
+                stream = tokenizer.decode_stream(prompt_ids or None, skip_special_tokens=skip_special_tokens)
                 return (stream.step(token) or "" for token in ids)
-            stream = tokenizers.decoders.DecodeStream(skip_special_tokens=skip_special_tokens)
+            stream = stream_after(tokenizers.decoders.DecodeStream, prompt_ids, skip_special_tokens)
             return (stream.step(tokenizer, token) or "" for token in ids)
 
     return locals()

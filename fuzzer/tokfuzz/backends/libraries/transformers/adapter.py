@@ -8,6 +8,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 
+_FIELDS = {"ids": "input_ids", "type_ids": "token_type_ids", "offsets": "offset_mapping"}
 _NEEDS_TRUST = "this tokenizer is the model's own Python code, which runs only with --trust-remote-code"
 
 
@@ -58,6 +59,81 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
         if is_whisper if IN_HOST else files.has_marker("<|notimestamps|>"):
             return PreTrainedTokenizerBase.decode(tokenizer, ids, skip_special_tokens=skip_special_tokens)
         return tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+
+    if inner is not None:
+
+        def encode_offsets(text: str) -> Any:
+            return tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+
+    if inner is not None:
+
+        def encode_word_ids(text: str) -> Any:
+            return tokenizer(text, add_special_tokens=False).word_ids()
+
+    def encode_inputs(
+        text: str,
+        pair: str | None,
+        add_special_tokens: bool,
+        max_length: int,
+        truncation_side: str,
+        truncation_strategy: str,
+        stride: int,
+        overflow: bool,
+        pad_to: int,
+        pad_multiple: int,
+        padding_side: str,
+        pad_id: int,
+        output: str,
+    ) -> Any:
+        if inner is None and (overflow or output == "offsets"):
+            raise NotImplementedError("overflowing windows and offsets, in a slow tokenizer")
+        if (pad_to or pad_multiple) and pad_id != tokenizer.pad_token_id:
+            raise NotImplementedError("padding with another id than the model's own")
+        if max_length and (pad_to not in (0, max_length) or max_length % (pad_multiple or 1)):
+            raise NotImplementedError("padding to another length than that of truncation")
+        tokenizer.truncation_side, tokenizer.padding_side = truncation_side, padding_side
+        try:
+            inputs = tokenizer(
+                text,
+                pair,
+                add_special_tokens=add_special_tokens,
+                truncation=truncation_strategy if max_length else False,
+                padding="max_length" if pad_to else bool(pad_multiple),
+                max_length=max_length or pad_to or None,
+                stride=stride,
+                pad_to_multiple_of=pad_multiple or None,
+                return_overflowing_tokens=overflow,
+                return_token_type_ids=True,
+                return_attention_mask=True,
+                return_offsets_mapping=output == "offsets",
+            )
+        finally:
+            encode(
+                ""
+            )  # This turns truncation and padding off again, which calls on several threads must not do.
+        rows = inputs[_FIELDS.get(output, output)] if overflow else [inputs[_FIELDS.get(output, output)]]
+        return [[edge for span in row for edge in span] for row in rows] if output == "offsets" else rows
+
+    def decode_batch(batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        if is_whisper or not batch:
+            raise NotImplementedError("an empty batch, or Whisper's own decode")
+        return tokenizer.batch_decode(batch, skip_special_tokens=skip_special_tokens)
+
+    def token_to_id(text: str) -> list[int]:
+        found = tokenizer.convert_tokens_to_ids(text)
+        return (
+            []
+            if found is None or (found == tokenizer.unk_token_id and text != tokenizer.unk_token)
+            else [found]
+        )
+
+    def id_to_token(ids: list[int]) -> list[str]:
+        if inner is None and max(ids, default=0) >= len(tokenizer):
+            raise NotImplementedError("an unknown id, in a slow tokenizer")
+        return [token or "" for token in tokenizer.convert_ids_to_tokens(ids)]
+
+    def vocab_size() -> int:
+        return len(tokenizer)
 
     if tokenizer.chat_template or _is_models_own(type(tokenizer).apply_chat_template):
 
