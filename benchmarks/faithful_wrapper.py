@@ -6,6 +6,7 @@ reference's `decode`, and tokenizers' own stream really differs from that.
 """
 
 import base64
+from itertools import chain
 from typing import Any
 
 from tokfuzz.tokenizer.files import Tokenizer
@@ -33,6 +34,57 @@ class OnTokenizers:
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
         return self.inner.decode(ids, skip_special_tokens=skip_special_tokens)
+
+    def encode_word_ids(self, text: str) -> Any:
+        return self.inner.encode(text, add_special_tokens=False).word_ids
+
+    def encode_inputs(
+        self,
+        text: str,
+        pair: str | None = None,
+        add_special_tokens: bool = False,
+        max_length: int = 0,
+        truncation_side: str = "right",
+        truncation_strategy: str = "longest_first",
+        stride: int = 0,
+        overflow: bool = False,
+        pad_to: int = 0,
+        pad_multiple: int = 0,
+        padding_side: str = "right",
+        pad_id: int = 0,
+        output: str = "ids",
+    ) -> Any:
+        try:
+            if max_length:
+                self.inner.enable_truncation(max_length, stride, truncation_strategy, truncation_side)
+            if pad_to or pad_multiple:
+                self.inner.enable_padding(
+                    direction=padding_side,
+                    pad_id=pad_id,
+                    length=pad_to or None,
+                    pad_to_multiple_of=pad_multiple or None,
+                )
+            first = self.inner.encode(text, pair, add_special_tokens=add_special_tokens)
+        finally:
+            self.inner.no_truncation()
+            self.inner.no_padding()
+        rows = [getattr(window, output) for window in [first, *first.overflowing * overflow]]
+        return [list(chain(*row)) for row in rows] if output == "offsets" else rows
+
+    def count_tokens(self, text: str) -> int:
+        return len(self.inner.encode(text, add_special_tokens=False))
+
+    def decode_batch(self, batch: list[list[int]], skip_special_tokens: bool) -> Any:
+        return self.inner.decode_batch(batch, skip_special_tokens=skip_special_tokens)
+
+    def token_to_id(self, token: str) -> Any:
+        return self.inner.token_to_id(token)
+
+    def id_to_token(self, number: int) -> Any:
+        return self.inner.id_to_token(number)
+
+    def vocab_size(self) -> Any:
+        return self.inner.get_vocab_size()
 
 
 class OnTiktoken:
@@ -65,6 +117,12 @@ class OnTiktoken:
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
         return self.inner.decode([i for i in ids if not (skip_special_tokens and i in self.skipped)])
+
+    def decode_batch(self, batch: list[list[int]]) -> Any:
+        return self.inner.decode_batch(batch)
+
+    def vocab_size(self) -> Any:
+        return self.inner.n_vocab
 
 
 class OnSentencepiece:

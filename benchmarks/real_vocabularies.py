@@ -50,6 +50,8 @@ def source_of(name: str) -> str:
         return name
     if name in ("kimi", "kimi-k3"):
         return str(data_dir() / "kimi-k3")
+    if name == "mistral-7b-json":
+        return str(cached("conversions", name, _convert_mistral_7b) / name)
     if name.endswith("-json"):
         return str(_converted(name.removesuffix("-json")))
     if name in HUB_MODELS:
@@ -65,6 +67,18 @@ def _converted(name: str) -> Path:
         write_converted(tokenizer, folder / f"{name}-json", nfc=name == "qwen")
 
     return cached("conversions", f"{name}-{tokenizer.folder.name}", convert) / f"{name}-json"
+
+
+def _convert_mistral_7b(folder: Path) -> None:
+    """The SentencePiece model from Mistral's wheel, converted by transformers."""
+    from sentencepiece import SentencePieceProcessor
+    from transformers import LlamaTokenizer
+    from transformers.convert_slow_tokenizer import generate_merges
+
+    model = SentencePieceProcessor(str(Path(source_of("mistral-v3")).with_name("tokenizer.model.v1")))
+    vocab = {model.id_to_piece(token): token for token in range(len(model))}
+    merges = generate_merges(vocab, [(piece, model.get_score(token)) for piece, token in vocab.items()])
+    LlamaTokenizer(vocab=vocab, merges=merges).save_pretrained(folder / "mistral-7b-json")
 
 
 def _unpacked(requirement: str) -> Path:

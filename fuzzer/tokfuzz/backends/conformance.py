@@ -5,13 +5,13 @@ Libraries agree on such input, so a difference from the reference points at the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import is_chat_only
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
-from tokfuzz.model.results import unpack
+from tokfuzz.model.results import TEXT_LIST, unpack
 from tokfuzz.tokenizer.files import Marker, Tokenizer
 
 Status = Literal["passed", "failed", "unsupported"]
@@ -20,6 +20,13 @@ _TEXTS = ["a", "Hello world", "one two three"]
 _NOT_ASCII = "café au lait"
 _CONVERSATION = [{"role": "user", "content": "Hi"}]
 _MAX_SHOWN = 120
+_INPUTS: dict[str, dict[str, Any]] = {
+    "truncation": {"max_length": 2},
+    "truncation on the left": {"max_length": 2, "truncation_side": "left"},
+    "overflow": {"max_length": 2, "stride": 1, "overflow": True},
+    "padding": {"max_length": 16, "pad_to": 16},
+    "attention mask": {"max_length": 16, "pad_to": 16, "padding_side": "left", "output": "attention_mask"},
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,29 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
         yield f"{op}: markers are kept", [Call(op, tokens) for tokens in marked_ids]
         skipping = [make_call(op, tokens, skip_special_tokens=True) for tokens in marked_ids]
         yield f"{op}: skip_special_tokens", skipping
+    yield (
+        "decode_stream: after a prompt",
+        [make_call("decode_stream", last, prompt_ids=ids[0]) for last in ids[1:]],
+    )
+    for op in ("count_tokens", "count_ordinary", "encode_word_ids"):
+        yield op, [Call(op, text) for text in _TEXTS]
+    yield "decode_batch", [make_call("decode_batch", ids)]
+    yield (
+        "decode_batch: skip_special_tokens",
+        [make_call("decode_batch", ids + marked_ids, skip_special_tokens=True)],
+    )
+    spelled = reference.run([Call("id_to_token", tokens) for tokens in ids[1:]])
+    pieces = [
+        piece for outcome in spelled if isinstance(outcome, bytes) for piece in TEXT_LIST.unpack(outcome)
+    ]
+    yield "id_to_token", [Call("id_to_token", tokens) for tokens in (*ids, *marked_ids)]
+    yield "token_to_id", [Call("token_to_id", piece) for piece in (*pieces, "no such token")]
+    yield "vocab_size", [Call("vocab_size", [])]
+    for name, options in _INPUTS.items():
+        yield f"encode_inputs: {name}", [make_call("encode_inputs", _TEXTS[2:], **options)]
+    yield "encode_inputs: a pair", [make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True)]
+    types = make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True, output="type_ids")
+    yield "encode_inputs: type ids", [types]
     yield "chat", [make_call("chat", _CONVERSATION, add_generation_prompt=flag) for flag in (True, False)]
 
 

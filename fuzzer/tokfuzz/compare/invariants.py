@@ -11,11 +11,13 @@ from itertools import islice
 from tokfuzz.compare.batch import MAX_DEATHS, Compared, Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge, round_trips
-from tokfuzz.compare.verdict import baseline
+from tokfuzz.compare.spans import OPERATIONS_WITH_SPANS, span_fault
+from tokfuzz.compare.verdict import baseline, verdicts_of
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.equivalents import equivalent_calls
 from tokfuzz.model.finding import Check
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.payloads import IDS
 from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
 
@@ -23,6 +25,7 @@ _EVERY = 8
 _SAMPLE = 48
 _MAX_BYTES = 1 << 16
 """A spot check takes one batch in `_EVERY`, and of that the first `_SAMPLE` results that are shorter than this."""
+_SPAN_SAMPLE, _MAX_SPAN_TEXT = 16, 2048
 _COLD_SHARE = 0.1
 """The share of the time that goes into fresh instances. Some libraries load much on their first call."""
 
@@ -40,11 +43,54 @@ class Invariants:
     def broken(self, shares: Sequence[Compared]) -> Iterator[Mismatch]:
         self._batches += 1
         checks_all = self._bench.all_alone
+        for compared in shares:
+            yield from self._streams_unlike_decode(compared)
         if self._batches % _EVERY and not checks_all:
             return
         for compared in shares:
             if not compared.reference.backend.slow_calls:
                 yield from self._broken_in(compared, None if checks_all else _SAMPLE)
+                yield from self._wrong_spans(compared)
+
+    def _streams_unlike_decode(self, compared: Compared) -> Iterator[Mismatch]:
+        """A candidate's stream is compared with the reference's `decode`, so nothing else runs the reference's."""
+        bench, host = self._bench, compared.reference
+        if not compared.calls[-1].holds(IDS) or "decode_stream" not in host.operations:
+            return
+        if host.backend.slow_calls or bench.lone_candidate(host) or host.backend.spec in bench.candidates:
+            return
+        pairs = [
+            (call._replace(op="decode_stream"), text)
+            for call, text in zip(compared.calls, compared.expected, strict=False)
+            if isinstance(text, str) and len(call.payload) <= _SAMPLE
+        ]
+        streamed = host.run([call for call, _ in pairs], max_deaths=MAX_DEATHS)
+        self.counts[host.backend.spec, "itself"] += len(streamed)
+        unequal = [
+            (*pair, actual) for pair, actual in zip(pairs, streamed, strict=False) if actual != pair[1]
+        ]
+        for (call, *_), verdict in zip(unequal, verdicts_of(bench, host, host, unequal), strict=True):
+            if verdict.diverged:
+                yield Mismatch(host.backend.spec, "itself", (call,), verdict)
+
+    def _wrong_spans(self, compared: Compared) -> Iterator[Mismatch]:
+        """Checks the reference, and each candidate whose offsets or word ids the reference cannot give."""
+        bench, reference = self._bench, compared.reference
+        plain = (call.text for call in compared.calls if call.operation.plain_encode)
+        texts = [text for text in islice(plain, _SPAN_SAMPLE) if len(text) < _MAX_SPAN_TEXT]
+        for op in OPERATIONS_WITH_SPANS if texts else ():
+            hosts = {bench.lone_candidate(reference) or reference.backend.spec: reference}
+            hosts |= {spec: host for spec, host in bench.candidates.items() if not bench.oracle(spec, op)}
+            for spec, host in hosts.items():
+                if op not in host.operations or host.backend.slow_calls:
+                    continue
+                calls = [Call(name, text) for text in texts for name in (op, "encode")]
+                outcomes = host.run(calls, max_deaths=1)
+                for call, spans, ids in zip(calls[::2], outcomes[::2], outcomes[1::2], strict=False):
+                    if isinstance(spans, bytes) and isinstance(ids, bytes):
+                        self.counts[spec, "spans"] += 1
+                        if kind := span_fault(call, spans, unpack(ids), bench.tokens):
+                            yield Mismatch(spec, "spans", (call,), Verdict("diverged", kind, None, spans))
 
     def _broken_in(self, compared: Compared, sample: int | None) -> Iterator[Mismatch]:
         bench, host = self._bench, compared.reference

@@ -6,6 +6,7 @@ from itertools import accumulate
 from tokfuzz.backends.client import Host
 from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.spans import OPERATIONS_WITH_SPANS, span_fault
 from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, reference_failure, verdicts_of
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.equivalents import equivalent_calls
@@ -64,7 +65,7 @@ class Judge:
     def oracle(self, call: Call) -> Host | None:
         if self.check == "reference" and not call.operation.against_itself:
             return self.bench.oracle(self.spec, call.op)
-        return self.host if self.check != "itself" or call.operation.against_itself else None
+        return self.host if self.check != "itself" or call.operation.baseline else None
 
     def _differential(self, calls: list[Call], actuals: list[Outcome], cold: bool) -> list[Verdict]:
         verdicts = [NO_REFERENCE] * len(calls)
@@ -88,6 +89,12 @@ class Judge:
         if self.check == "control" and call.operation.markers_as_text and isinstance(actual, bytes):
             if not self.bench.tokens.control_ids.isdisjoint(unpack(actual)):
                 return Verdict("diverged", "control", None, actual)
+        elif self.check == "spans" and call.op in OPERATIONS_WITH_SPANS and isinstance(actual, bytes):
+            (ids,) = self.host.run([Call("encode", call.text)])
+            if isinstance(ids, Failure):
+                return _no_answer(ids)
+            if isinstance(ids, bytes) and (kind := span_fault(call, actual, unpack(ids), self.bench.tokens)):
+                return Verdict("diverged", kind, None, actual)
         elif self.check == "equivalent" and isinstance(actual, bytes):
             return self._against_plainer_calls(call, actual)
         elif self.check == "roundtrip" and round_trips(call) and isinstance(actual, bytes):

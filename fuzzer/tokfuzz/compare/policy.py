@@ -14,7 +14,7 @@ from tokfuzz.compare.leeway import Json, fits
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, map_texts, texts_of
 from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
-from tokfuzz.model.payloads import IDS
+from tokfuzz.model.payloads import IDS, NOTHING
 from tokfuzz.model.results import unpack
 from tokfuzz.model.text import has_surrogate
 
@@ -145,19 +145,42 @@ def _refused_arguments(
     """The reference refuses the arguments, such as a stride that is longer than the window."""
     if not call.operation.may_refuse or not call.options or not isinstance(expected, Failure):
         return None
+    if expected.kind != "error" and not _names_an_option(call, expected):
+        return None
     return Excuse(
         "arguments that the reference refuses", sanity_call=Call(call.op, call.operation.payload_type.trivial)
     )
 
 
-_POLICIES = (_refused_arguments, _flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)
+def _names_an_option(call: Call, outcome: Outcome | None) -> bool:
+    """tokenizers refuses some arguments by a panic, whose message quotes the argument's name."""
+    return isinstance(outcome, Failure) and any(f"`{name}`" in outcome.message for name in call.options)
+
+
+def _size_with_gaps(
+    call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
+) -> Excuse | None:
+    """If some ids stand for no token, a vocabulary's size is either its number of tokens or its range of ids."""
+    if not call.holds(NOTHING):
+        return None
+    used = sum(bool(tokens.bytes_of(token)) for token in range(len(tokens)))
+    return (
+        Excuse("gaps in the vocabulary")
+        if {expected, actual} == {used, len(tokens)} and used < len(tokens)
+        else None
+    )
+
+
+_POLICIES = (_size_with_gaps, _flawed_ids, _lone_surrogates, _image_anchor, _invalid_conversation)
 
 
 def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
     """The policy that may cover this difference, or any difference if `actual` is None.
 
-    A panic, an abort or a hang is never policy.
+    A panic, an abort or a hang is never policy, unless the reference refuses the call's arguments.
     """
+    if refusal := _refused_arguments(call, expected, actual, tokens):
+        return refusal
     if any(isinstance(o, Failure) and o.kind != "error" for o in (expected, actual)):
         return None
     return next(filter(None, (policy(call, expected, actual, tokens) for policy in _POLICIES)), None)

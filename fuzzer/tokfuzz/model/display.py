@@ -16,7 +16,7 @@ def call_source(call: Call, limit: int = 300) -> str:
     """The call written like Python source, such as `encode(" " * 500)`."""
     payload = call.operation.payload_type.show(call.payload, limit)
     options = [f"{name}={shortened(ascii(value), limit)}" for name, value in call.options.items()]
-    return printable(f"{call.op}({', '.join([payload, *options])})")
+    return printable(f"{call.op}({', '.join(filter(None, [payload, *options]))})")
 
 
 def case_source(case: Case, limit: int = 300) -> list[str]:

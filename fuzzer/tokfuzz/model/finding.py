@@ -8,16 +8,19 @@ from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.outcome import Outcome
 from tokfuzz.model.verdict import Verdict
 
-Check = Literal["reference", "itself", "survives", "cold", "roundtrip", "control", "equivalent", "growth"]
+Check = Literal[
+    "reference", "itself", "survives", "cold", "roundtrip", "control", "equivalent", "spans", "growth"
+]
 """The rule that a backend is tested against:
 
 - `reference`: it gives the outcome that the reference gives
-- `itself`: a batch, or calls on several threads, give what its own single calls give
+- `itself`: a batch, a count, a stream, or calls on several threads give what its own plain calls give
 - `survives`: a reference must not crash, hang or give up
 - `cold`: the last call gives what it gives alone in a fresh process
 - `roundtrip`: decoding its ids gives the text back
 - `control`: `encode_ordinary` never gives a marker's id
 - `equivalent`: segments, or ordinary text without a marker, get the ids that its own plainer calls give
+- `spans`: there is one offset or word id for each token, in range, in order, and covering the token's text
 - `growth`: time grows about as fast as the text
 """
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.display import case_source, example_source, first_difference, outcome_line, token_line
 from tokfuzz.model.finding import Finding
+from tokfuzz.model.operations import OUTPUT
 from tokfuzz.model.outcome import Failure, Outcome
 from tokfuzz.model.report import BackendReport
-from tokfuzz.model.results import OFFSETS, unpack
+from tokfuzz.model.results import OFFSETS, TEXT_LIST, unpack
 from tokfuzz.model.text import printable
 from tokfuzz.output.wording import counted
 
@@ -42,9 +43,9 @@ def diff_rows(
     for label, outcome in (("expected", expected), ("actual", actual)):
         if outcome is not None:
             rows.append((label, outcome_line(outcome, call.op, index)))
-            if tokens := token_line(outcome, call.op, index, text_of):
+            if OUTPUT not in call.options and (tokens := token_line(outcome, call.op, index, text_of)):
                 rows.append(("", tokens))
-    if index is not None and call.operation.result_type is not OFFSETS:
+    if index is not None and call.operation.result_type not in (OFFSETS, TEXT_LIST):
         rows.append(("differs at", f"{'character' if isinstance(actual, str) else 'index'} {index:,}"))
     return rows
 
@@ -130,12 +131,13 @@ def finding_rows(finding: Finding, *, full: bool = True, show_text: bool = True)
 
 
 _CHECKS = {
-    "itself": "against its own single calls",
+    "itself": "against its own plain calls",
     "survives": "valid input must get an answer",
     "cold": "against itself in a fresh process",
     "roundtrip": "decoding its own ids",
     "control": "plain text must give no marker's id",
     "equivalent": "against its own plainer calls",
+    "spans": "positions against its own tokens",
     "growth": "CPU time against text length",
 }
 

@@ -8,6 +8,7 @@ _INVARIANTS = {
     "roundtrip": "round trips",
     "control": "control ids from plain text",
     "equivalent": "ordinary text and segments against encode",
+    "spans": "offsets against its own tokens",
     "cold": "warm against cold",
 }
 

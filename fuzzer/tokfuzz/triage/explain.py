@@ -7,8 +7,10 @@ from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Explanation, Harm, Mutation
+from tokfuzz.model.operations import OUTPUT
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome
-from tokfuzz.model.payloads import IDS, TEXT
+from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT
+from tokfuzz.model.results import COUNT, WORD_IDS
 from tokfuzz.model.text import expression, printable
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.generalize.generalization import Generalization
@@ -20,6 +22,10 @@ _PROBLEMS = {
     "text": "text differs",
     "offsets": "offsets differ",
     "count": "the token count differs",
+    "span_count": "gives more or fewer positions than tokens",
+    "span_range": "offsets are out of range",
+    "span_order": "positions are out of order",
+    "span_text": "offsets do not cover their token's text",
     "error": "raises an error",
     "crash": "crashes",
     "timeout": "hangs",
@@ -49,14 +55,21 @@ def title(
     library: str, call: Call, verdict: Verdict, found: Generalization, mutation: Mutation | None
 ) -> str:
     problem = _PROBLEMS[verdict.kind]
+    if verdict.kind == call.operation.result_type.divergence_kind and call.operation.result_type is WORD_IDS:
+        problem = "word ids differ"
+    if verdict.kind == "ids" and OUTPUT in call.options:
+        problem = f"values of {call.options[OUTPUT]} differ"
     if verdict.kind == "error" and not isinstance(verdict.actual, Failure):
         problem = "accepts what the reference refuses"
     if verdict.kind == "slow" and not call.holds(TEXT):
         problem = "time grows faster than the input"
     if not call.operation.plain_encode or (found.only_op and call.operation.simpler):
         problem += f" in {call.op}"
-    if call.options and not call.operation.uses_template:
-        problem += f" with {', '.join(call.options)}"
+    options = [
+        f"{k}={v}" if k in call.operation.choices else k for k, v in call.options.items() if k != OUTPUT
+    ]
+    if options and not call.operation.uses_template:
+        problem += f" with {', '.join(options)}"
     setting = f", given {mutation.description}" if mutation else ""
     if mutation and mutation.replaces_vocabulary:
         setting += " (latent)"
@@ -68,7 +81,7 @@ def explain(case: Case, verdict: Verdict, found: Generalization, tokens: TokenTa
     call = case[-1]
     how = symptom(call, verdict, tokens)
     sentence = _SYMPTOMS.get(how, "")
-    if verdict.kind == "count":
+    if verdict.kind == "count" and call.operation.result_type is not COUNT:
         sentence = "Only token counts could be compared, which is weaker evidence than ids."
     if call.operation.uses_template and (lists := id_lists(call, verdict)):
         sentence = describe_chat(*lists, tokens)
@@ -116,7 +129,7 @@ def _harm(call: Call, verdict: Verdict, how: str, found: Generalization, tokens:
         return Harm.UNICODE_TABLE_DRIFT
     if how == "control":
         return Harm.CONTROL_ID_FROM_PLAIN_TEXT
-    if isinstance(verdict.actual, str) or spells_other_text(call, verdict, tokens):
+    if verdict.kind in ("text", "roundtrip") or spells_other_text(call, verdict, tokens):
         return Harm.TEXT_LOST_OR_CHANGED
     exotic = call_size(call) > _EXOTIC_SIZE or not all(map(_is_ordinary, main_text(call)))
     return Harm.OTHER_IDS_ON_EXOTIC_TEXT if exotic else Harm.OTHER_IDS_ON_ORDINARY_TEXT
@@ -128,7 +141,9 @@ def _is_ordinary(char: str) -> bool:
 
 def _stage(call: Call, verdict: Verdict, how: str, tokens: TokenTable) -> str:
     text = main_text(call)
-    if call.holds(IDS):
+    if call.operation.looks_up:
+        return ""
+    if call.holds(IDS, ID_LISTS):
         return "decode"
     if call.operation.uses_template:
         return "template"

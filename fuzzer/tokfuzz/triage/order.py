@@ -7,9 +7,9 @@ import string
 from collections import Counter
 
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.model.case import Case
+from tokfuzz.model.case import Case, ids_of
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz.model.payloads import IDS
+from tokfuzz.model.payloads import ID_LISTS, IDS
 
 USUAL = "a 1\n." + string.ascii_lowercase[1:] + string.ascii_uppercase + "023456789"
 USUAL += "".join(sign for sign in string.punctuation if sign != ".") + "\t\r"
@@ -48,11 +48,12 @@ def sort_key(case: Case, plain_id: int, tokens: TokenTable | None = None) -> tup
 
     for call in case:
         totals[2] += list(OPERATIONS).index(call.op)
-        add(call.options)
-        if call.holds(IDS):
-            totals[0] += len(call.ids) - call.ids.count(plain_id)
-            totals[1] += len(call.ids)
-            totals[2] += sum(call.ids) + (len(tokens.join(call.ids)) << 24 if tokens else 0)
+        add({name: True if name in call.operation.choices else value for name, value in call.options.items()})
+        if call.holds(IDS, ID_LISTS):
+            ids = ids_of(call)
+            totals[0] += len(ids) - ids.count(plain_id)
+            totals[1] += len(ids) + call.holds(ID_LISTS) * len(call.payload)
+            totals[2] += sum(ids) + (len(tokens.join(ids)) << 24 if tokens else 0)
         else:
             add(call.payload)
     return len(case), totals[0], totals[1], totals[2]

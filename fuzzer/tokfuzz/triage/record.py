@@ -99,7 +99,7 @@ def _shown_ids(case: Case, verdict: Verdict, size: int) -> list[int]:
     if lists := id_lists(call, verdict):
         index = difference(*lists).start
         ids = [t for side in lists for t in side[max(0, index - _TOKENS_AROUND) : index + _TOKENS_AROUND]]
-    elif call.operation.result_type.holds_ids:
+    elif call.gives_ids:
         for outcome in (verdict.expected, verdict.actual):
             ids = ids + unpack(outcome)[:_TOKENS_AROUND] if isinstance(outcome, bytes) else ids
     return sorted(token for token in set(ids) if token < size)

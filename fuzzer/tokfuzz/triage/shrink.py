@@ -11,7 +11,7 @@ from typing import Any
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.difference import common_prefix
-from tokfuzz.model.payloads import IDS, TEXT
+from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.shrink_passes import delete, lower, shrink_text, smallest_stretch
@@ -161,6 +161,9 @@ class Shrinker:
             for key in self._at(path):
                 self._shrink_at((*path, key))
         elif type(value) is int and value > 0:
+            # A length may matter only at small values that bisection skips, such as those that fit a short text.
+            if path[1] == _OPTIONS and any(self._try(path, n) for n in range(1, min(value, 9))):
+                return
             lower(value, lambda n: self._try(path, n), least=1)
 
     def _shrink_string(self, path: Location, text: str) -> None:
@@ -206,7 +209,7 @@ class Shrinker:
             return (bool(kept) or not is_payload) and self._try(path, kept)
 
         items = delete(items, test, finest=max(1, len(items) // 256))
-        if is_payload and call.holds(IDS):
+        if call.holds(IDS) or (call.holds(ID_LISTS) and not is_payload):
             self._simplify_ids(path, items)
             return
         if path[-1] == "content":

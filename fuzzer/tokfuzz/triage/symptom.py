@@ -23,7 +23,7 @@ _VARIABLE = re.compile(
 
 def id_lists(call: Call, verdict: Verdict) -> tuple[list[int], list[int]] | None:
     expected, actual = verdict.expected, verdict.actual
-    if isinstance(expected, bytes) and isinstance(actual, bytes) and call.operation.result_type.holds_ids:
+    if isinstance(expected, bytes) and isinstance(actual, bytes) and call.gives_ids:
         return unpack(expected), unpack(actual)
     return None
 

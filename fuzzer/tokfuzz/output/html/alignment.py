@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.results import END_OF_TEXT, OFFSETS, unpack
+from tokfuzz.model.results import COUNT, END_OF_TEXT, OFFSETS, TEXT_LIST, unpack
 from tokfuzz.output.html.glyphs import Glyphs, glyphs
 
 _CONTEXT_TOKENS, _DIFFERING_TOKENS = 3, 10
@@ -42,10 +42,23 @@ def align(finding: Finding) -> Alignment | None:
     values = {side: unpack(packed) for side, packed in outcomes.items() if isinstance(packed, bytes)}
     if not values:
         return None
-    if finding.case[-1].operation.result_type is OFFSETS:
+    call = finding.case[-1]
+    if call.operation.result_type is TEXT_LIST:
+        lists = {
+            side: TEXT_LIST.unpack(packed) for side, packed in outcomes.items() if isinstance(packed, bytes)
+        }
+        return _align_texts({side: " | ".join(items) for side, items in lists.items()})
+    if call.operation.result_type is OFFSETS:
         spans = {side: list(zip(v[::2], v[1::2], strict=False)) for side, v in values.items()}
         return _align_items(spans, None)
+    if not call.gives_ids and call.operation.result_type is not COUNT:
+        return _align_items({side: [_plain(n) for n in v] for side, v in values.items()}, None)
     return _align_items(values, finding.tokens)
+
+
+def _plain(number: int) -> tuple[int, ...]:
+    """A number that is no id, such as a type id. The end of a row has no number."""
+    return () if number == END_OF_TEXT else (number,)
 
 
 def _common_ends(sides: Sequence[Sequence[object]]) -> tuple[int, int]:
@@ -72,9 +85,9 @@ def _align_texts(texts: Mapping[str, str]) -> Alignment:
 
 
 def _align_items(
-    sides: Mapping[str, Sequence[int] | Sequence[tuple[int, int]]], tokens: Mapping[int, str] | None
+    sides: Mapping[str, Sequence[int] | Sequence[tuple[int, ...]]], tokens: Mapping[int, str] | None
 ) -> Alignment:
-    """Aligns token ids, whose texts are in `tokens`. If `tokens` is None, the items are offset spans."""
+    """Aligns token ids, whose texts are in `tokens`. If `tokens` is None, the items are spans or plain numbers."""
     start, tail = _common_ends(list(sides.values()))
     items = next(iter(sides.values()))
     first, end = max(0, start - _CONTEXT_TOKENS), len(items) - tail
@@ -111,9 +124,9 @@ def _size(token: str) -> int:
     return len(token.encode(errors="replace"))
 
 
-def _cell(role: Role, item: int | tuple[int, int], tokens: Mapping[int, str]) -> Cell:
+def _cell(role: Role, item: int | tuple[int, ...], tokens: Mapping[int, str]) -> Cell:
     if isinstance(item, tuple):
-        return Cell(role, (Glyphs("plain", f"{item[0]}–{item[1]}"),), "", 1)
+        return Cell(role, (Glyphs("plain", "–".join(map(str, item)) or "|"),), "", 1)
     if item == END_OF_TEXT:
         return Cell(role, (Glyphs("remark", "end of text"),), "", 1)
     if text := tokens.get(item):

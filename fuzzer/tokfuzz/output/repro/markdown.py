@@ -35,12 +35,13 @@ _RELEASE_LABELS = {
     "agrees": "Releases without it",
 }
 _EXPECTATIONS = {
-    "itself": "Expected: the ids of single `encode` calls.",
+    "itself": "Expected: what its own plain `encode` or `decode` calls give.",
     "survives": "Expected: a result, since the input is valid.",
     "cold": "Expected: what the last call gives alone, in a fresh process.",
     "roundtrip": "Expected: decoding the ids gives the text back.",
     "control": "Expected: plain text gives no special token's id.",
     "equivalent": "Expected: the ids that its own plainer calls give for the same text.",
+    "spans": "Expected: one position for each token, in range, in order, and covering the token's text.",
     "growth": "Expected: time grows about as fast as the text.",
 }
 

@@ -72,6 +72,8 @@ def _patience(example: Example) -> int:
 def _goes_beyond_a_policy(evidence: Evidence, example: Example) -> bool:
     """Whether a fixed library may still differ from the reference here, as a policy allows."""
     call, verdict = example.case[-1], example.verdict
+    if evidence.finding.check == "spans":
+        return True  # Many offsets would be right.
     if evidence.finding.strict or verdict.expected is None:
         return False
     return excuse_for(call, verdict.expected, verdict.actual, TokenTable(example.tokenizer)) is not None
@@ -112,7 +114,7 @@ def _verdict(request: ReproRequest) -> str:
         lines.append(f"bug = {test}  # libraries may differ a little on this input, but not like this")
     elif isinstance(verdict.expected, Failure):
         lines.append("bug = isinstance(actual, Failed) != isinstance(expected, Failed)")
-    elif isinstance(verdict.actual, int):
+    elif isinstance(verdict.actual, int) and isinstance(verdict.expected, bytes):
         lines.append("bug = actual != len(expected)")
     else:
         lines.append("bug = actual != expected")

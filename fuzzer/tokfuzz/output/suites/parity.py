@@ -12,6 +12,7 @@ from tokfuzz.compare import leeway
 from tokfuzz.model.case import Call
 from tokfuzz.model.case_json import case_to_json
 from tokfuzz.model.outcome import Failure, outcome_digest, outcome_to_json
+from tokfuzz.model.results import COUNT, unpack
 from tokfuzz.output.suites.parity_schema import FORMAT, FORMAT_VERSION, schema
 from tokfuzz.output.suites.suite import Answer, Export, Fixture, Suite
 
@@ -95,6 +96,8 @@ def _expected(call: Call, answer: Answer) -> dict[str, Any]:
         data["policy"] = answer.policy
     if answer.leeway is not None:
         data["leeway"] = answer.leeway
+    if call.operation.result_type is COUNT and isinstance(outcome, int | bytes):
+        return data | {"count": outcome if isinstance(outcome, int) else len(unpack(outcome))}
     if isinstance(outcome, int):
         return data | {"none": "count"}
     if isinstance(outcome, Failure):

@@ -15,6 +15,7 @@ _HASHES = {"type": "object", "additionalProperties": {"type": "string", "pattern
 def _expected() -> Schema:
     shapes: list[Schema] = [
         *({name: kind.schema, "length": NATURAL, "checksum": _DIGEST} for name, kind in RESULT_TYPES.items()),
+        {"count": NATURAL},
         {"error": STRING | {"description": "The reference refuses the call, with this exception."}},
         {"none": STRING | {"description": "Why there is no right answer."}},
     ]

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tokfuzz.model.case import Case, texts_of
-from tokfuzz.model.payloads import IDS, SEGMENTS
+from tokfuzz.model.case import Case, ids_of, texts_of
+from tokfuzz.model.payloads import SEGMENTS
 from tokfuzz.tokenizer.files import Tokenizer
 from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.byte_level import ALPHABET
@@ -49,7 +49,7 @@ class _Parts:
 
     def __init__(self, tokenizer: Tokenizer, case: Case) -> None:
         self.tokenizer = tokenizer
-        self.ids = {i for call in case if call.holds(IDS) for i in call.ids}
+        self.ids = {i for call in case for i in ids_of(call)}
         self.chat = any(call.operation.uses_template for call in case)
         self.texts = [text for call in case for text in texts_of(call)]
         for call in case:

@@ -1,8 +1,14 @@
 """Widens a minimal case into triggers by experiment: which characters, sizes, operations and earlier calls."""
 
 from tokfuzz.model.case import Call, Case, features_of
-from tokfuzz.model.payloads import IDS, MESSAGES, TEXT
+from tokfuzz.model.payloads import ID_LISTS, IDS, MESSAGES, TEXT
 from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.arguments import (
+    by_dropping,
+    generalize_arguments,
+    generalize_id_lists,
+    needs_of,
+)
 from tokfuzz.triage.generalize.generalization import Generalization
 from tokfuzz.triage.generalize.history import generalize_history
 from tokfuzz.triage.generalize.ids import generalize_ids
@@ -18,8 +24,14 @@ def generalize(case: Case, experiment: Experiment) -> Generalization:
         found = generalize_ids(call, experiment)
     elif call.holds(TEXT):
         found = generalize_text(call.text, lambda text: (call.with_payload(text),), experiment)
+    elif call.operation.payload_type.spread:
+        found = generalize_arguments(call, experiment)
+    elif call.holds(ID_LISTS):
+        found = generalize_id_lists(call, experiment)
     else:
         found = generalize_list(call, experiment)
+    if found.type == "any" and call.holds(IDS) and needs_of(call):
+        found = by_dropping(call, experiment, found.subject)
     conditions = _conditions(found, call, experiment)
     found.triggers = [trigger | conditions for trigger in found.triggers]
     return found
@@ -33,8 +45,11 @@ def _conditions(found: Generalization, call: Call, experiment: Experiment) -> di
     if call.holds(MESSAGES):
         return {"ops": [call.op], "features": sorted(features_of(call))}
     conditions: dict[str, object] = {}
+    if needs := needs_of(call):
+        conditions["needs"] = needs
+    if options := {name: value for name, value in call.options.items() if name not in needs}:
+        conditions["options"] = options
     if call.options:
-        conditions["options"] = dict(call.options)
         found.varies.append(f"It needs {', '.join(call.options)}.")
     twin = call.operation.twin
     if twin is None or found.type == "any":

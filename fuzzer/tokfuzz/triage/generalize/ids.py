@@ -14,7 +14,7 @@ from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.ids import id_test
 
-_CLASS_NAMES = {
+CLASS_NAMES = {
     "special": "special ids",
     "added": "markers that are not flagged special",
     "reserved": "reserved ids",
@@ -137,7 +137,7 @@ def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> 
         fits = id_test(slot, tokens)
         return all(map(fits, among)) and sum(map(fits, misses)) * 6 <= sum(map(fits, hits))
 
-    by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in _CLASS_NAMES}
+    by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in CLASS_NAMES}
     whole = [name for name, found in by_class.items() if found and is_borne_out({"classes": [name]}, found)]
     own_class = tokens.id_class(own)
     # Ids that hold part of a character always count as a whole class. Most probes with them make invalid UTF-8,
@@ -158,7 +158,7 @@ def _describe(call: Call, slot: dict[str, Any], experiment: Experiment) -> str:
     if slot["classes"] and slot.keys() <= {"classes", "ids"}:
         markers = set(map(tokens.id_class, tokens.markers))
         is_any_marker = len(markers) > 1 and markers <= set(slot["classes"])
-        names = ["markers" if is_any_marker and c in markers else _CLASS_NAMES[c] for c in slot["classes"]]
+        names = ["markers" if is_any_marker and c in markers else CLASS_NAMES[c] for c in slot["classes"]]
         return " or ".join(dict.fromkeys(names))
     # The reference's text shows what the tokens' bytes do not, such as WordPiece's ##.
     text = experiment.verdict.expected

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle, islice
 
 from tokfuzz.compare.judge import Judge
-from tokfuzz.model.case import Call, Case, call_size, map_texts, texts_of
+from tokfuzz.model.case import Call, Case, call_size, ids_of, map_texts, texts_of
 from tokfuzz.model.finding import Finding
-from tokfuzz.model.payloads import IDS, MESSAGES
+from tokfuzz.model.payloads import ID_LISTS, IDS, MESSAGES
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.reach.calls import Example, calls_like, conversations, sessions
@@ -27,7 +27,9 @@ _UNTRIED = Verdict("not_tested")
 
 def is_everyday_call(call: Call) -> bool:
     """Whether a call's texts are everyday. Ids are everyday only if they are known to come from such text."""
-    if call.holds(IDS) or (call.operation.payload_type.holds_items and len(call.payload) > _MOST_ITEMS):
+    if call.holds(IDS, ID_LISTS) or (
+        call.operation.payload_type.holds_items and len(call.payload) > _MOST_ITEMS
+    ):
         return False
     return all(map(is_everyday, texts_of(call)))
 
@@ -116,11 +118,11 @@ class Examples:
 
     def _could_be_sent(self, call: Call) -> bool:
         """A model can spell an everyday text with other ids than those that the text is encoded to."""
-        if not call.holds(IDS):
+        if not call.holds(IDS, ID_LISTS):
             return is_everyday_call(call)
-        if not {"unknown", "reserved"}.isdisjoint(map(self._tokens.id_class, set(call.ids))):
+        if not {"unknown", "reserved"}.isdisjoint(map(self._tokens.id_class, set(ids_of(call)))):
             return False
-        return is_everyday(self._tokens.join(call.ids).decode(errors="surrogateescape"))
+        return is_everyday(self._tokens.join(ids_of(call)).decode(errors="surrogateescape"))
 
 
 def _swapped(case: Case, main: str, text: str, plain: set[str]) -> Case:

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Sized
 from functools import cached_property
+from typing import cast
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size, map_texts, texts_of
-from tokfuzz.model.payloads import IDS, MESSAGES, TEXT, Item, texts_in
+from tokfuzz.model.payloads import ID_LISTS, IDS, MESSAGES, TEXT, Item, texts_in
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Removal, Trigger
 from tokfuzz.triage.triggers.in_text import place_of
@@ -57,6 +58,9 @@ class Size(Trigger):
             count = min(count, len(call.payload))
             pieces = (call.payload[_piece(call.payload, i, count)] for i in _spread(count))
             return [(call.with_payload(piece),) for piece in pieces]
+        if call.holds(ID_LISTS) and len(call.payload) == 1:
+            (ids,) = map(list, cast(list[list[int]], call.payload))
+            return [(call.with_payload([ids[_piece(ids, i, count)]]),) for i in _spread(count)]
         if len(call.payload) > 1 and not call.holds(MESSAGES):
             return [(call.with_payload([item]),) for item in call.items]
         return [(_piece_of_each_text(call, i, count),) for i in _spread(count)]
@@ -78,6 +82,8 @@ def _piece_of_each_text(call: Call, index: int, count: int) -> Call:
 
 def traits_of(item: Item, tokens: TokenTable) -> set[str]:
     """The properties of a text, segment or message that an `Items` trigger can ask for."""
+    if isinstance(item, list):
+        return set() if item else {"empty"}
     texts = list(texts_in(item))
     traits = {place_of(item)} - {""}
     if not any(texts):
@@ -114,6 +120,11 @@ class Items(Trigger):
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         """Cuts the list into the longest stretches that do not hold the trigger."""
         call, cases, start = seen.call, [], 0
+        if len(self.data["traits"]) == 1:
+            rest = [
+                item for item in call.items if not self._is_in(seen._replace(case=seen.with_payload([item])))
+            ]
+            return [(call.with_payload(rest),)]
         for end in range(2, len(call.payload) + 1):
             if self._is_in(seen._replace(case=(call.with_payload(call.payload[start:end]),))):
                 cases.append((call.with_payload(call.payload[start : end - 1]),))

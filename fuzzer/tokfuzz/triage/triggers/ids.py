@@ -6,8 +6,8 @@ from itertools import groupby, islice
 from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
-from tokfuzz.model.case import Case
-from tokfuzz.model.payloads import IDS
+from tokfuzz.model.case import Case, ids_of
+from tokfuzz.model.payloads import ID_LISTS, IDS
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.triggers.base import Trigger
 
@@ -69,6 +69,20 @@ class Ids(Trigger):
                     ids[neighbour], neighbour = plain, neighbour + step
             ids[index] = plain
         return [seen.with_payload(ids)]
+
+
+class IdsInBatch(Trigger):
+    """An id that fits `slot` (see `id_test`), in any list of a batch. It is replaced by `plain_id`."""
+
+    def _is_in(self, seen: Observation) -> bool:
+        return seen.call.holds(ID_LISTS) and any(
+            map(id_test(self.data["slot"], self.tokens), ids_of(seen.call))
+        )
+
+    def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
+        fits, plain = id_test(self.data["slot"], self.tokens), self.data["plain_id"]
+        batch: Any = seen.call.payload
+        return [seen.with_payload([[plain if fits(token) else token for token in ids] for ids in batch])]
 
 
 class RepeatedIds(Trigger):

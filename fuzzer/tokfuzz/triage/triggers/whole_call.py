@@ -36,7 +36,8 @@ def is_repeated(edit: dict[str, int], observed: dict[str, int]) -> bool:
 
 
 class Always(Trigger):
-    """Every call that meets the conditions. Only its `options` can be taken out.
+    """Every call that meets the conditions. Only its `options` can be taken out, or the one
+    parameter that `drop` names. Without `pair`, each text gets a call of its own.
 
     With `edit` (see `edit_of`), the bug always makes that same change to the output, and a call matches only if
     its output differs in nothing else. So a second change to a chat template is still reported.
@@ -49,7 +50,13 @@ class Always(Trigger):
         return not edit or is_repeated(edit, edit_of(seen.call, seen.verdict, self.tokens))
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
-        call = seen.call
+        call, drop = seen.call, self.data.get("drop")
+        if drop in call.options:
+            return [
+                (*seen.case[:-1], call._replace(options={k: v for k, v in call.options.items() if k != drop}))
+            ]
+        if drop:
+            return [seen.with_payload([text]) for text in call.payload]
         return [(*seen.case[:-1], Call(call.op, call.payload))] if self.data.get("options") else []
 
 

@@ -24,7 +24,7 @@ import pytest
 HERE = Path(__file__).parent
 DOCUMENT = json.loads((HERE / "parity.json").read_bytes())
 assert DOCUMENT["version"] == 1, "parity.json is of another version than this file; export both again"
-RESULTS = ("ids", "text", "batch", "offsets")
+RESULTS = ("ids", "text", "batch", "offsets", "texts")
 END_OF_TEXT = 0xFFFFFFFF
 Json = dict[str, Any]
 fits = runpy.run_path(str(HERE / "parity_leeway.py"))["fits"]
@@ -42,7 +42,7 @@ def checksum(outcome: Json) -> str:
         field, value = "ids", [token for ids in value for token in (*ids, END_OF_TEXT)]
     elif field == "offsets":
         field, value = "ids", [edge for span in value for edge in span]
-    elif field not in RESULTS:
+    elif field not in (*RESULTS, "count"):
         value = value.partition(":")[0] if field == "error" else ""
     return hashlib.sha256(json.dumps({field: value}).encode()).hexdigest()[:12]
 
@@ -116,6 +116,9 @@ def compared() -> Iterator[Counter[str]]:
 def difference(expected: Json, actual: Json) -> str | None:
     if "error" in expected:
         return None if "error" in actual else f"expected an error, got {actual!a:.200}"
+    if "count" in expected:
+        is_right = actual.get("count") == expected["count"]
+        return None if is_right else f"expected a count of {expected['count']}, got {actual!a:.200}"
     field = next(name for name in RESULTS if name in expected)
     want, got = expected[field], actual.get(field)
     assert (len(want), checksum({field: want})) == (expected["length"], expected["checksum"]), (
