@@ -56,7 +56,9 @@ class OnTokenizers:
     ) -> Any:
         try:
             if max_length:
-                self.inner.enable_truncation(max_length, stride, truncation_strategy, truncation_side)
+                self.inner.enable_truncation(
+                    max_length, stride=stride, strategy=truncation_strategy, direction=truncation_side
+                )
             if pad_to or pad_multiple:
                 self.inner.enable_padding(
                     direction=padding_side,

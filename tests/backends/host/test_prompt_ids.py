@@ -1,10 +1,11 @@
 """The option `prompt_ids`: what it means to a host, how it is stored, and how it shrinks."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 
-from tokfuzz.backends.host.dispatch import load_handlers
+from tokfuzz.backends.host.dispatch import handlers_for, load_handlers
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import make_call
 from tokfuzz.model.case_json import case_from_json, case_to_json
@@ -30,8 +31,16 @@ def test_a_prompt_that_ends_inside_a_character_has_no_expected_text(builtin):
         handlers["decode"](rest, {"prompt_ids": [first]})
 
 
-def test_a_stream_that_takes_no_prompt_is_unsupported(builtin):
-    handlers = handlers_of(builtin)
+def test_a_library_streams_after_a_prompt(t5):
+    handlers = handlers_of(t5)
+    prompt, word = (unpack(handlers["encode"](text, {})) for text in ("Hello", "world"))
+    assert handlers["decode_stream"](word, {"prompt_ids": prompt}) == " world"
+
+
+def test_a_stream_that_takes_no_prompt_is_unsupported():
+    handlers = handlers_for(
+        SimpleNamespace(encode=list, decode_stream=lambda ids, skip_special_tokens: ["a"])
+    )
     assert "prompt_ids" not in handlers
     with pytest.raises(NotImplementedError, match="prompt_ids"):
         handlers["decode_stream"]([70], {"prompt_ids": [70]})

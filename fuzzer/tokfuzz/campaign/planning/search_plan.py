@@ -18,7 +18,7 @@ UNIT_SECONDS = 0.6
 """A unit of search is cut short after this long. Only slow backends take that long."""
 SWEEP_UNIT_SECONDS = 10.0
 """Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
-_FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch")
+_FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch", "inputs")
 """These families are searched first, so that even a short campaign reaches every operation."""
 _RETRIES = 3
 _SEEDS_SHARE = 0.5

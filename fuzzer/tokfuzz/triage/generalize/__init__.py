@@ -20,7 +20,9 @@ def generalize(case: Case, experiment: Experiment) -> Generalization:
     call = case[-1]
     if len(case) > 1:
         return generalize_history(case, experiment)
-    if call.holds(IDS):
+    if call.holds(IDS) and needs_of(call) and call.ids == [experiment.plain_id]:
+        found = by_dropping(call, experiment, "ordinary ids")
+    elif call.holds(IDS):
         found = generalize_ids(call, experiment)
     elif call.holds(TEXT):
         found = generalize_text(call.text, lambda text: (call.with_payload(text),), experiment)
@@ -30,8 +32,6 @@ def generalize(case: Case, experiment: Experiment) -> Generalization:
         found = generalize_id_lists(call, experiment)
     else:
         found = generalize_list(call, experiment)
-    if found.type == "any" and call.holds(IDS) and needs_of(call):
-        found = by_dropping(call, experiment, found.subject)
     conditions = _conditions(found, call, experiment)
     found.triggers = [trigger | conditions for trigger in found.triggers]
     return found

@@ -44,7 +44,8 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         (own,) = experiment.judge.host.run([Call("encode", text)])
         count = len(own) // 4 if isinstance(own, bytes) else 1
         counts = {*range(1, 9), *range(max(1, count - 2), count + 3)}
-        if any(experiment.probe_all([rebuild(" ".join(["the"] * n)) for n in sorted(counts)])):
+        probes = [rebuild(" ".join(["the"] * n)) for n in sorted(counts)]
+        if any(experiment.probe_all([*probes, *((_with_more_room(probe),) for (probe,) in probes[:2])])):
             continue
         place = f" as the {('first', 'second')[index]} of a pair" * (len(texts) > 1)
         if not text and place:
@@ -55,6 +56,11 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
             found.subject += place
             return found
     return by_dropping(call, experiment, ("this tokenizer", "ordinary text", "a pair of texts")[len(texts)])
+
+
+def _with_more_room(call: Call) -> Call:
+    """A minimal case pads an empty text, and a word needs a greater length before it is padded too."""
+    return call._replace(options={k: v + 4 if type(v) is int else v for k, v in call.options.items()})
 
 
 def generalize_id_lists(call: Call, experiment: Experiment) -> Generalization:

@@ -123,7 +123,13 @@ def _probes(own: int, experiment: Experiment, *, few: bool) -> list[int]:
     odd = [*markers[: _FEW if few else 300], *markers[-2:], size, size + 7, size * 2]
     ordinary = range(0, size, max(1, size // (_FEW if few else _SAMPLE)))
     partial = [token for token in range(min(size, 600)) if tokens.id_class(token) == "partial"]
-    return [t for t in dict.fromkeys([*odd, *ordinary, *partial[:: 40 if few else 1]]) if t != own]
+    return [
+        t
+        for t in dict.fromkeys(
+            [*odd, *ordinary, *partial[:: 40 if few else 1], *sorted(tokens.byte_tokens)[:: 40 if few else 4]]
+        )
+        if t != own
+    ]
 
 
 def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> dict[str, Any]:
@@ -137,6 +143,9 @@ def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> 
         fits = id_test(slot, tokens)
         return all(map(fits, among)) and sum(map(fits, misses)) * 6 <= sum(map(fits, hits))
 
+    # A decoder treats a row of byte tokens as one, so which of them show the bug depends on their neighbours.
+    if own in tokens.byte_tokens and tokens.byte_tokens.issuperset(hits) and len(hits) > _FEW:
+        return {"classes": [], "byte_token": True}
     by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in CLASS_NAMES}
     whole = [name for name, found in by_class.items() if found and is_borne_out({"classes": [name]}, found)]
     own_class = tokens.id_class(own)
@@ -155,6 +164,8 @@ def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> 
 
 def _describe(call: Call, slot: dict[str, Any], experiment: Experiment) -> str:
     tokens = experiment.tokens
+    if slot.get("byte_token"):
+        return "byte tokens"
     if slot["classes"] and slot.keys() <= {"classes", "ids"}:
         markers = set(map(tokens.id_class, tokens.markers))
         is_any_marker = len(markers) > 1 and markers <= set(slot["classes"])

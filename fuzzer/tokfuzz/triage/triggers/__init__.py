@@ -14,7 +14,7 @@ from tokfuzz.triage.triggers.added_tokens import AddedTokens
 from tokfuzz.triage.triggers.amounts import Items, Size
 from tokfuzz.triage.triggers.base import Trigger
 from tokfuzz.triage.triggers.forms import DisguisedMarker, Form
-from tokfuzz.triage.triggers.ids import Ids, RepeatedIds
+from tokfuzz.triage.triggers.ids import Ids, IdsInBatch, RepeatedIds
 from tokfuzz.triage.triggers.legacy import current_form
 from tokfuzz.triage.triggers.runs import Run
 from tokfuzz.triage.triggers.slots import Slots
@@ -29,6 +29,7 @@ _TYPES: dict[str, Callable[[dict[str, Any], TokenTable], Trigger]] = {
     "size": Size,
     "items": Items,
     "ids": Ids,
+    "ids in a batch": IdsInBatch,
     "repeated ids": RepeatedIds,
     "history": History,
     "chance": Chance,

@@ -14,8 +14,10 @@ from tokfuzz.triage.triggers.base import Trigger
 
 def id_test(slot: Mapping[str, Any], tokens: TokenTable) -> Callable[[int], bool]:
     """A test of whether an id fits the slot. It fits if it is among `ids`, or if it is of one of `classes` and meets
-    the optional limits: the `lowest` id, the `shortest` length in bytes, and whether a space leads (`spaced`)."""
+    the optional limits: the `lowest` id, the `shortest` length in bytes, and whether a space leads (`spaced`).
+    With `byte_token`, every token of a byte fallback fits."""
     ids, classes = frozenset(slot.get("ids", ())), frozenset(slot.get("classes", ()))
+    ids |= tokens.byte_tokens if slot.get("byte_token") else frozenset()
     lowest, shortest, spaced = slot.get("lowest", 0), slot.get("shortest", 0), slot.get("spaced")
 
     def fits(token: int) -> bool:
