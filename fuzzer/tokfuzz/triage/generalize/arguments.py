@@ -1,5 +1,6 @@
 """Generalizes a minimal call on a text or a pair with truncation or padding, and a minimal batch of ids."""
 
+from itertools import cycle, islice
 from typing import Any
 
 from tokfuzz.model.case import Call, call_size, ids_of, texts_of
@@ -9,6 +10,7 @@ from tokfuzz.triage.generalize.ids import CLASS_NAMES
 from tokfuzz.triage.generalize.text import generalize_text
 from tokfuzz.triage.triggers.base import optional_arguments
 
+_WORDS = ("the", "man", "in", "a", "red", "car", "is")
 _SMALL = 16
 """A number below this says more about the minimal case's texts than about the bug."""
 _MOST_GENERAL = ("add_special_tokens", "max_length", "pad_to", "pad_multiple", "pair")
@@ -44,7 +46,7 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         (own,) = experiment.judge.host.run([Call("encode", text)])
         count = len(own) // 4 if isinstance(own, bytes) else 1
         counts = {*range(1, 9), *range(max(1, count - 2), count + 3)}
-        probes = [rebuild(" ".join(["the"] * n)) for n in sorted(counts)]
+        probes = [rebuild(" ".join(islice(cycle(_WORDS), n))) for n in sorted(counts)]
         if any(experiment.probe_all([*probes, *((_with_more_room(probe),) for (probe,) in probes[:2])])):
             continue
         place = f" as the {('first', 'second')[index]} of a pair" * (len(texts) > 1)
