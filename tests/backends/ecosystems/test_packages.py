@@ -133,7 +133,9 @@ def test_a_repro_makes_every_call_and_gets_the_hosts_answer(spec, vocabulary, re
     ]
     with host(spec, tokenizer) as running:
         calls = [*everyday_calls(tokenizer, running.operations), *extra]
-        case = [*{call.op: call for call in calls if call.op in running.operations}.values(), skipping]
+        outcomes = zip(calls, running.run(calls), strict=True)
+        supported = [call for call, outcome in outcomes if getattr(outcome, "kind", None) != "unsupported"]
+        case = [*{call.op: call for call in supported}.values(), skipping]
         answer = running.run(case)[-1]
     assert run_repro(spec, tokenizer, case, answer, answer) == (True, answer)
 
