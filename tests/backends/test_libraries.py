@@ -99,9 +99,10 @@ def test_a_cleanup_that_the_config_asks_for_is_no_difference(t5):
 
 
 @SLOW
-def test_sentencepiece_refuses_a_model_whose_ids_are_shifted(xlmr):
-    with pytest.raises(LoadError, match="number their pieces differently"):
-        Host(resolve_backend("sentencepiece"), xlmr).ready()
+def test_sentencepiece_gives_a_shifted_model_the_ids_of_its_json(xlmr):
+    with Host(resolve_backend("sentencepiece"), xlmr) as host:
+        ids, text = host.run([Call("encode", "Hello world \U000e01ef"), Call("decode", [35378, 8999])])
+    assert (unpack(ids), text) == ([35378, 8999, 6, 3], "Hello world")
 
 
 @SLOW

@@ -7,6 +7,7 @@ import sentencepiece
 
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 from tokfuzz.backends.libraries.refusals import refusal_of
+from tokfuzz.backends.libraries.sentencepiece.renumbering import with_ids_of
 
 
 def _find_model(files: Files) -> str:
@@ -17,17 +18,6 @@ def _find_model(files: Files) -> str:
     if files.format != "json" or not beside:
         raise NotImplementedError("needs a SentencePiece model")
     return str(min(beside))
-
-
-def refuse_other_ids(tokenizer: Any, document: Any) -> None:
-    """Some models, such as XLM-R, give the pieces other ids in their `tokenizer.json`."""
-    vocabulary = document["model"]["vocab"]
-    ids = vocabulary if isinstance(vocabulary, dict) else {row[0]: i for i, row in enumerate(vocabulary)}
-    middle = len(tokenizer) // 2
-    if ids.get(tokenizer.id_to_piece(middle)) != middle:
-        raise NotImplementedError(
-            "the SentencePiece model and tokenizer.json number their pieces differently"
-        )
 
 
 def refuse_surrogates(text: str) -> None:
@@ -41,7 +31,7 @@ def load(files: Files) -> Operations:
         model_file=_find_model(files) if IN_HOST else files.model_file
     )
     if files.format == "json":
-        refuse_other_ids(tokenizer, files.document)
+        tokenizer = with_ids_of(tokenizer, files.json_file)
     controls = {
         marker: token
         for marker, token in files.specials.items()

@@ -36,7 +36,10 @@ def refuse_other_ids(tokenizer: Any, model_file: str) -> None:
 def operations_of(tokenizer: Any, files: Files) -> Operations:
     if files.format == "sentencepiece":
         refuse_other_ids(tokenizer, files.model_file)
-    if files.config.get("clean_up_tokenization_spaces"):
+    if files.options.get("use_fast") and files.has_file("vocab.txt"):
+        # In a slow WordPiece tokenizer, the clean-up does the work of the fast one's decoder.
+        tokenizer.clean_up_tokenization_spaces = True
+    elif files.config.get("clean_up_tokenization_spaces"):
         # The model asks for this clean-up, but no other library reads the setting.
         tokenizer.clean_up_tokenization_spaces = False
 
