@@ -8,7 +8,7 @@ import real_vocabularies
 import tokenizers
 from uv import find_uv_bin
 
-from running import findings_of, tokfuzz
+from running import findings_of, tokfuzz, tokfuzz_json
 from tokfuzz.backends.ecosystems.user.adapter import UserAdapter
 from tokfuzz.backends.host.dispatch import handlers_for
 from tokfuzz.compare.bench import Bench
@@ -160,17 +160,27 @@ def test_a_pair_may_be_written_as_encode():
 @pytest.mark.parametrize(
     ("name", "backend", "family", "shown"),
     [
-        ("mistral-7b-json", "transformers", "decode", "Invalid prefix"),
+        ("mistral-7b-json", None, "decode", "Invalid prefix"),
         ("bert", "tokenizers==0.23.1", "inputs", "expected"),
     ],
 )
 def test_a_real_bug_is_found_and_its_repro_runs_alone(tmp_path, name, backend, family, shown):
     """The first is in the reference's own stream, and the second loses overflowing windows."""
-    finding, *_ = findings_of(
-        tmp_path, backend, tokenizer=real_vocabularies.source_of(name), families=[family]
-    )
-    assert finding.library == "tokenizers"
-    assert tokfuzz("repro", finding.id, "--dir", tmp_path, "--out", tmp_path / "out").returncode == 0
+    options = [
+        *["-b", backend] * bool(backend),
+        "--family",
+        family,
+        "--workers",
+        1,
+        "--seed",
+        1,
+        "--dir",
+        tmp_path,
+    ]
+    _, report = tokfuzz_json("run", real_vocabularies.source_of(name), *options, "--stop-on-finding")
+    finding = report["findings"][0]
+    assert finding["title"].startswith("tokenizers: ")
+    assert tokfuzz("repro", finding["id"], "--dir", tmp_path, "--out", tmp_path / "out").returncode == 0
     done = subprocess.run(
         [find_uv_bin(), "run", "-q", "repro.py"], cwd=tmp_path / "out", capture_output=True, text=True
     )

@@ -28,6 +28,9 @@ class Lineup:
     """A candidate whose default reference cannot load becomes its own reference."""
     lacks_second_backend: bool = False
     """The user named no backend, and only the reference is installed. It is the candidate too."""
+    tests_references: bool = False
+    """The user named no backend, so the references' own streams and offsets are tested too. Otherwise their faults
+    would fail a run that asks about another library."""
 
     def reference_specs(self, backend: Backend, op: str) -> list[str]:
         """The references to try, in order. If the chosen reference has no chat, the default one serves for chat."""
@@ -94,7 +97,7 @@ def make_lineup(
                 f"{backend.files} has a padding block that {tokenizer.ref.name} does not have, "
                 "which would change the ids of every text; take it out of that tokenizer.json"
             )
-    lineup = Lineup(tokenizer, tuple(backends), chosen, own_files, strict)
+    lineup = Lineup(tokenizer, tuple(backends), chosen, own_files, strict, tests_references=not specs)
     lineup = replace(lineup, may_stand_alone=may_stand_alone, lacks_second_backend=lacks_second_backend)
     for spec in {s for b in backends for s in lineup.reference_specs(b, main_operation(b))}:
         lineup.reference_backend(spec, progress)
