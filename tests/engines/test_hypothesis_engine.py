@@ -20,7 +20,7 @@ from tokfuzz_strategies.vocabulary import Vocabulary
 
 EVERYTHING = frozenset({*OPERATIONS, "add_special_tokens"})
 CORPUS = [*load_seeds(), (Call("decode", [1, 2]),), (Call("encode", "\udc00a\ud800"), Call("encode", ""))]
-BARE = Context(Vocabulary(), EVERYTHING, seed=3, corpus=CORPUS)
+BARE = Context(Vocabulary(), EVERYTHING, seed=3, corpus=CORPUS, adds_tokens=True)
 
 
 @pytest.mark.parametrize("family", [*HypothesisEngine(BARE).families(), "focus"])

@@ -45,6 +45,8 @@ CASES = [
     (make_call("decode", [72, 105], skip_special_tokens=True),),
     (Call("decode", [4_000_000]),),
     (Call("decode_stream", [72, 0xE4]),),
+    *((make_call(op, "ab", added_tokens=[{"content": "b"}]),) for op in ("encode_added", "decode_added")),
+    *((make_call(op, "ab", copied_by="pickle"),) for op in ("encode_copy", "decode_copy")),
     (Call("chat", HI),),
     (make_call("chat", HI, add_generation_prompt=False),),
     TWO_CALLS,

@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 from tokfuzz.backends.client import Host
 from tokfuzz.backends.registry import is_chat_only
+from tokfuzz.model.added_tokens import ADDED_TOKENS
 from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.operations import WAYS_TO_COPY
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
 from tokfuzz.model.results import TEXT_LIST, unpack
 from tokfuzz.tokenizer.files import Marker, Tokenizer
@@ -19,6 +21,7 @@ Status = Literal["passed", "failed", "unsupported"]
 _TEXTS = ["a", "Hello world", "one two three"]
 _NOT_ASCII = "café au lait"
 _CONVERSATION = [{"role": "user", "content": "Hi"}]
+_NEW_TOKEN = "<|new|>"
 _MAX_SHOWN = 120
 _INPUTS: dict[str, dict[str, Any]] = {
     "truncation": {"max_length": 2},
@@ -95,6 +98,14 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
     yield "encode_inputs: a pair", [make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True)]
     types = make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True, output="type_ids")
     yield "encode_inputs: type ids", [types]
+    adding: dict[str, Any] = {ADDED_TOKENS: [{"content": _NEW_TOKEN}]}
+    for op in ("encode_added", "decode_added"):
+        yield op, [make_call(op, text, **adding) for text in (_NEW_TOKEN, _TEXTS[1])]
+    for way in WAYS_TO_COPY:
+        yield (
+            f"a copy by {way}",
+            [make_call(op, _TEXTS[1], copied_by=way) for op in ("encode_copy", "decode_copy")],
+        )
     yield "chat", [make_call("chat", _CONVERSATION, add_generation_prompt=flag) for flag in (True, False)]
 
 

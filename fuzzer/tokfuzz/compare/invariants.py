@@ -11,6 +11,7 @@ from itertools import islice
 from tokfuzz.compare.batch import MAX_DEATHS, Compared, Mismatch
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge, round_trips
+from tokfuzz.compare.marker_text import decodes_one_added_token
 from tokfuzz.compare.spans import OPERATIONS_WITH_SPANS, span_fault
 from tokfuzz.compare.verdict import baseline, verdicts_of
 from tokfuzz.model.case import Call, Case
@@ -26,6 +27,7 @@ _SAMPLE = 48
 _MAX_BYTES = 1 << 16
 """A spot check takes one batch in `_EVERY`, and of that the first `_SAMPLE` results that are shorter than this."""
 _SPAN_SAMPLE, _MAX_SPAN_TEXT = 16, 2048
+_MOST_MARKERS = 4096
 _COLD_SHARE = 0.1
 """The share of the time that goes into fresh instances. Some libraries load much on their first call."""
 
@@ -37,11 +39,13 @@ class Invariants:
         self._bench = bench
         self._batches = 0
         self._next_cold = 0.0
+        self._markers_checked: set[object] = set()
         self.counts: Counter[tuple[str, str]] = Counter()
         """How many calls were checked, for each backend and check."""
 
     def broken(self, shares: Sequence[Compared]) -> Iterator[Mismatch]:
         self._batches += 1
+        yield from self._misread_markers(shares)
         checks_all = self._bench.all_alone
         for compared in shares:
             yield from self._streams_unlike_decode(compared)
@@ -92,11 +96,30 @@ class Invariants:
                         if kind := span_fault(call, spans, unpack(ids), bench.tokens):
                             yield Mismatch(spec, "spans", (call,), Verdict("diverged", kind, None, spans))
 
+    def _misread_markers(self, shares: Sequence[Compared]) -> Iterator[Mismatch]:
+        """A marker must decode to its own text. The file's markers are checked once, and added ones as they come."""
+        bench = self._bench
+        for compared in shares:
+            host = compared.reference
+            spec, calls = bench.lone_candidate(host) or host.backend.spec, []
+            if compared.calls[-1].operation.changed_by:
+                calls = [call for call in compared.calls if decodes_one_added_token(call, bench.tokens)]
+            elif host not in self._markers_checked and not host.backend.slow_calls:
+                self._markers_checked.add(host)
+                if "decode" in host.operations and spec not in bench.lineup.own_files:
+                    named = (marker for marker in bench.tokenizer.markers if not marker.reserved)
+                    calls = [Call("encode", marker.text) for marker in islice(named, _MOST_MARKERS)]
+            verdicts = Judge(bench, spec, "roundtrip").verdicts([(call,) for call in calls]) if calls else []
+            for call, verdict in zip(calls, verdicts, strict=True):
+                if verdict.diverged:
+                    yield Mismatch(spec, "roundtrip", (call,), verdict)
+
     def _broken_in(self, compared: Compared, sample: int | None) -> Iterator[Mismatch]:
         bench, host = self._bench, compared.reference
         lone = bench.lone_candidate(host)
         spec = lone or host.backend.spec
-        if lone and host.forks and time.monotonic() >= self._next_cold:
+        is_cheap = host.forks and not compared.calls[-1].operation.changed_by
+        if lone and is_cheap and time.monotonic() >= self._next_cold:
             yield from self._warm_answers(spec, compared)
         answered = [
             (call, ids)

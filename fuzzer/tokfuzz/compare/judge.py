@@ -6,6 +6,7 @@ from itertools import accumulate
 from tokfuzz.backends.client import Host
 from tokfuzz.compare import growth
 from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.marker_text import comes_back, decodes_one_added_token, encodes_one_marker
 from tokfuzz.compare.spans import OPERATIONS_WITH_SPANS, span_fault
 from tokfuzz.compare.verdict import NO_REFERENCE, baseline, not_compared, reference_failure, verdicts_of
 from tokfuzz.model.case import Call, Case
@@ -97,14 +98,24 @@ class Judge:
                 return Verdict("diverged", kind, None, actual)
         elif self.check == "equivalent" and isinstance(actual, bytes):
             return self._against_plainer_calls(call, actual)
-        elif self.check == "roundtrip" and round_trips(call) and isinstance(actual, bytes):
-            (text,) = self.host.run([Call("decode", unpack(actual))])
-            if isinstance(text, Failure) and text.kind in NOT_COMPARED:
-                return _no_answer(text)
-            if text != call.text:
-                kind = text.kind if isinstance(text, Failure) else "roundtrip"
-                return Verdict("diverged", kind, call.text, text)
+        elif self.check == "roundtrip":
+            return self._round_trip(call, actual)
         return Verdict("agreed", "", None, actual)
+
+    def _round_trip(self, call: Call, actual: Outcome) -> Verdict:
+        """Unless the tokenizer is lossless, only a marker's text must come back."""
+        tokens, text = self.bench.tokens, actual
+        is_encoded = round_trips(call) and isinstance(actual, bytes)
+        ids = unpack(actual) if isinstance(actual, bytes) else []
+        if is_encoded and (tokens.lossless or encodes_one_marker(call, ids, tokens)):
+            (text,) = self.host.run([Call("decode", ids)])
+        elif not decodes_one_added_token(call, tokens):
+            return Verdict("agreed", "", None, actual)
+        if isinstance(text, Failure) and text.kind in NOT_COMPARED:
+            return _no_answer(text)
+        if comes_back(call.text, text, tokens):
+            return Verdict("agreed", "", None, actual)
+        return Verdict("diverged", text.kind if isinstance(text, Failure) else "roundtrip", call.text, text)
 
     def _against_plainer_calls(self, call: Call, actual: bytes) -> Verdict:
         pieces = self.host.run(equivalent_calls(call))

@@ -34,6 +34,10 @@ class TokenTable:
     def join(self, ids: Iterable[int]) -> bytes:
         return b"".join(map(self.bytes_of, ids))
 
+    def is_token(self, data: bytes) -> bool:
+        """Whether an ordinary token spells just these bytes."""
+        return data in self._ids
+
     def ids_within(self, token: int) -> list[int]:
         """The ordinary tokens that spell a part of this one, shortest first."""
         data = self.bytes_of(token)[:32]

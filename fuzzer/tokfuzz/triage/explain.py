@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.model.added_tokens import ADDED_TOKENS
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.difference import difference
 from tokfuzz.model.finding import Explanation, Harm, Mutation
@@ -66,7 +67,9 @@ def title(
     if not call.operation.plain_encode or (found.only_op and call.operation.simpler):
         problem += f" in {call.op}"
     options = [
-        f"{k}={v}" if k in call.operation.choices else k for k, v in call.options.items() if k != OUTPUT
+        f"{k}={v}" if k in call.operation.choices else k
+        for k, v in call.options.items()
+        if k not in (OUTPUT, ADDED_TOKENS)
     ]
     if options and not call.operation.uses_template:
         problem += f" with {', '.join(options)}"

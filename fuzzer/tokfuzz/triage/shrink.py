@@ -9,11 +9,13 @@ from functools import partial, reduce
 from typing import Any
 
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.model.added_tokens import ADDED_TOKENS
 from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
+from tokfuzz.triage.shrink_added_tokens import shrink_added_tokens
 from tokfuzz.triage.shrink_passes import delete, lower, shrink_text, smallest_stretch
 
 _ROUNDS = 3
@@ -148,7 +150,14 @@ class Shrinker:
 
     def _shrink_at(self, path: Location) -> None:
         value = self._at(path)
-        if isinstance(value, str):
+        if path[1:] == (_OPTIONS, ADDED_TOKENS):
+            self._shrink_at(
+                (path[0], _PAYLOAD)
+            )  # That needs no new copy of the tokenizer, and so comes first.
+            shrink_added_tokens(self.best, self.consider)
+        elif path[1] == _OPTIONS and path[-1] in self.best[path[0]].operation.choices:
+            return
+        elif isinstance(value, str):
             self._shrink_string(path, value)
         elif isinstance(value, list):
             self._shrink_list(path, value)

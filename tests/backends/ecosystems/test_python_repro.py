@@ -37,6 +37,12 @@ def calls_on(tokenizer):
             for s in (False, True)
         ),
         make_call("decode", [tokenizer.markers[-1].id]),
+        *(
+            make_call(op, text, added_tokens=[{"content": "s", "rstrip": True}])
+            for op in ("encode_added", "decode_added")
+        ),
+        make_call("encode_copy", text, copied_by="save"),
+        make_call("decode_copy", "a b", copied_by="pickle"),
         make_call("chat", messages),
         make_call("chat", messages, add_generation_prompt=False, continue_final_message=True),
     ]

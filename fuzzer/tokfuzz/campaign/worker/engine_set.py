@@ -47,6 +47,7 @@ class EngineSet:
             bench.tokenizer.family,
             coverage_targets,
             all_alone=bench.all_alone,
+            adds_tokens=bench.all_alone or assignment.mutate_tokenizer,
         )
         self.vocabulary = context.vocabulary
         self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if coverage_targets else {})
@@ -60,6 +61,11 @@ class EngineSet:
             for family, weight in families.items():
                 sources[InputSource(name, family)] = self._shares[name] * weight / total
         return sources
+
+    def delays(self) -> dict[InputSource, float]:
+        engine = self._engines.get("hypothesis")
+        delays = engine.delays() if isinstance(engine, HypothesisEngine) else {}
+        return {InputSource("hypothesis", family): seconds for family, seconds in delays.items()}
 
     def sweeps(self) -> dict[str, tuple[int, str]]:
         engine = self._engines.get("sweep")

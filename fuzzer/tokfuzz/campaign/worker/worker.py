@@ -97,7 +97,9 @@ class Worker:
             sources[units.BYTE_PAIRS] = (
                 _PAIRS_SHARE_WITH_VARIANTS if assignment.mutate_tokenizer else _PAIRS_SHARE
             )
-        return units.Ready(bench.describe(), sources, self._engines.sweeps(), tuple(notices(bench)))
+        return units.Ready(
+            bench.describe(), sources, self._engines.sweeps(), tuple(notices(bench)), self._engines.delays()
+        )
 
     def _learn(self, update: units.Update) -> None:
         for entry in update.entries:

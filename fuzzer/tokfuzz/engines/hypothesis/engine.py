@@ -11,6 +11,7 @@ from tokfuzz.engines.hypothesis import (
     call_families,
     corpus_family,
     guided_families,
+    life_families,
     long_families,
     request_families,
     sessions,
@@ -83,6 +84,8 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "mixtures": _Guided(5, guided_families.mixtures),
     "sessions": _Guided(6, sessions.sessions),
     "dialogues": _Guided(4, partial(guided_families.dialogues, "chat"), "chat"),
+    "copies": _Guided(2, life_families.copies, "encode_copy"),
+    "added_tokens": _Guided(6, life_families.added_tokens, "encode_added"),
 }
 
 
@@ -100,9 +103,14 @@ class HypothesisEngine(Engine):
             if context.operations & ({family.operation} if family.operation else TEXT_OPERATIONS)
             and context.max_size >= family.min_size
             and (name != "focus" or context.vocabulary.focus)
+            and (name != "added_tokens" or context.adds_tokens)
         }
         total = sum(weights.values())
         return {name: weight / total for name, weight in weights.items()}
+
+    def delays(self) -> Mapping[str, float]:
+        """How many seconds of search go before the first unit of each family that copies the tokenizer."""
+        return dict.fromkeys(("copies", "added_tokens"), life_families.delay(self._context.vocabulary.size))
 
     def run(self, family: str, index: int, probe: Probe) -> None:
         gen = CaseGenerator(self._context, family, index, probe)

@@ -1,8 +1,10 @@
 """Widens a minimal case into triggers by experiment: which characters, sizes, operations and earlier calls."""
 
+from tokfuzz.model.added_tokens import added_tokens_in
 from tokfuzz.model.case import Call, Case, features_of
 from tokfuzz.model.payloads import ID_LISTS, IDS, MESSAGES, TEXT
 from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.added_tokens import generalize_added_tokens
 from tokfuzz.triage.generalize.arguments import (
     by_dropping,
     generalize_arguments,
@@ -20,6 +22,8 @@ def generalize(case: Case, experiment: Experiment) -> Generalization:
     call = case[-1]
     if len(case) > 1:
         return generalize_history(case, experiment)
+    if added_tokens_in(call.options):
+        return generalize_added_tokens(call, experiment)
     if call.holds(IDS) and needs_of(call) and call.ids == [experiment.plain_id]:
         found = by_dropping(call, experiment, "ordinary ids")
     elif call.holds(IDS):

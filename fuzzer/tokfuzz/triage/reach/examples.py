@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle, islice
 
 from tokfuzz.compare.judge import Judge
+from tokfuzz.model.added_tokens import added_tokens_in
 from tokfuzz.model.case import Call, Case, call_size, ids_of, map_texts, texts_of
 from tokfuzz.model.finding import Finding
 from tokfuzz.model.payloads import ID_LISTS, IDS, MESSAGES
@@ -31,7 +32,7 @@ def is_everyday_call(call: Call) -> bool:
         call.operation.payload_type.holds_items and len(call.payload) > _MOST_ITEMS
     ):
         return False
-    return all(map(is_everyday, texts_of(call)))
+    return all(map(is_everyday, texts_of(call))) and not added_tokens_in(call.options)
 
 
 class Examples:

@@ -1,6 +1,7 @@
 """fastokens, from 0.1.1, on `tokenizer.json` or, with `convert=own`, on a rank file."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import fastokens._native
@@ -101,5 +102,20 @@ def load(files: Files) -> Operations:
     def decode_stream(ids: list[int], skip_special_tokens: bool, prompt_ids: list[int]) -> Iterator[str]:
         stream = stream_after(fastokens._native.DecodeStream, prompt_ids, skip_special_tokens)
         return (stream.step(tokenizer, token) or "" for token in ids)
+
+    if hasattr(tokenizer, "add_tokens") and files.options.get("convert") != "own":
+
+        def with_tokens(tokens: list[Any]) -> Any:
+            extended = fastokens._native.Tokenizer.from_file(files.json_file)
+            for token in tokens:
+                extended.encode(token["content"])  # A cache must not keep these ids.
+            extended.add_tokens([SimpleNamespace(**token) for token in tokens])
+            return extended
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return source.encode(text, add_special_tokens=add_special_tokens).ids
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        return source.decode(ids, skip_special_tokens=skip_special_tokens)
 
     return locals()

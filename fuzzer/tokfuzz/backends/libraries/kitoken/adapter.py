@@ -1,9 +1,11 @@
 """kitoken, on the model's own file. It guesses a rank file's pattern and markers, so that takes `convert=own`."""
 
+import tempfile
 from typing import Any
 
 import kitoken
 
+from tokfuzz.backends.libraries.copies import refuse_skipping
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 
 
@@ -34,5 +36,19 @@ def load(files: Files) -> Operations:
         if skip_special_tokens:
             raise NotImplementedError("skip_special_tokens")
         return [data.decode(errors="replace") for data in tokenizer.decode_all(batch, True)]
+
+    def copy_by(source: Any, way: str) -> Any:
+        if way != "save":
+            raise NotImplementedError(f"copying by {way}")
+        with tempfile.TemporaryDirectory() as place:
+            source.to_file(f"{place}/saved")
+            return kitoken.Kitoken.from_file(f"{place}/saved")
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return source.encode(text, True)
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        refuse_skipping(skip_special_tokens)
+        return source.decode(ids, True).decode(errors="replace")
 
     return locals()

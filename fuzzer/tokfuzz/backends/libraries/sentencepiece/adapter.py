@@ -5,6 +5,7 @@ from typing import Any
 
 import sentencepiece
 
+from tokfuzz.backends.libraries.copies import python_copy, refuse_skipping
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 from tokfuzz.backends.libraries.refusals import refusal_of
 from tokfuzz.backends.libraries.sentencepiece.renumbering import with_ids_of
@@ -96,5 +97,18 @@ def load(files: Files) -> Operations:
 
         def vocab_size() -> int:
             return len(tokenizer)
+
+    def copy_by(source: Any, way: str) -> Any:
+        if way == "save":
+            return sentencepiece.SentencePieceProcessor(model_proto=source.serialized_model_proto())
+        return python_copy(source, way)
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        refuse_surrogates(text)
+        return source.encode(text)
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        refuse_skipping(skip_special_tokens)
+        return "" if IN_HOST and not ids else source.decode(ids)
 
     return locals()

@@ -4,6 +4,7 @@ from typing import Any
 
 import tiktoken
 
+from tokfuzz.backends.libraries.copies import python_copy, refuse_skipping
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 from tokfuzz.backends.libraries.rank_lookups import id_of, token_of
 from tokfuzz.backends.libraries.segments import encode_each_segment
@@ -45,5 +46,15 @@ def load(files: Files) -> Operations:
 
     def vocab_size() -> Any:
         return tokenizer.n_vocab
+
+    def copy_by(source: Any, way: str) -> Any:
+        return python_copy(source, way)
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return source.encode(text, allowed_special="all")
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        refuse_skipping(skip_special_tokens)
+        return source.decode(ids)
 
     return locals()

@@ -1,11 +1,14 @@
 """Hugging Face's tokenizers, from 0.19 to 1.x. From 1.0, a tokenizer is compiled before it is used."""
 
+import copy
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import tokenizers
 
 from tokfuzz.backends.libraries.blocks import padding_of, rows_of, truncation_of, with_blocks
+from tokfuzz.backends.libraries.copies import python_copy
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 from tokfuzz.backends.libraries.refusals import (
     refuse_padded_batch,
@@ -25,14 +28,24 @@ def remove_blocks(loaded: Any) -> None:
         loaded.no_padding()
 
 
-def _copy_blocks(copy: Any, original: Any) -> None:
+def _copy_blocks(plain: Any, original: Any) -> None:
     if hasattr(tokenizers.Tokenizer, "compile"):
-        copy.truncation, copy.padding = original.truncation, original.padding
+        plain.truncation, plain.padding = original.truncation, original.padding
         return
     if original.truncation:
-        copy.enable_truncation(**original.truncation)
+        plain.enable_truncation(**original.truncation)
     if original.padding:
-        copy.enable_padding(**original.padding)
+        plain.enable_padding(**original.padding)
+
+
+def _ready(loaded: Any) -> Any:
+    return loaded.compile() if hasattr(tokenizers.Tokenizer, "compile") else loaded
+
+
+def _reloaded(source: Any) -> Any:
+    with tempfile.TemporaryDirectory() as place:
+        source.save(f"{place}/tokenizer.json")
+        return tokenizers.Tokenizer.from_file(f"{place}/tokenizer.json")
 
 
 def operations_of(tokenizer: Any, files: Files) -> Operations:
@@ -137,6 +150,24 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
                 return (stream.step(token) or "" for token in ids)
             stream = stream_after(tokenizers.decoders.DecodeStream, prompt_ids, skip_special_tokens)
             return (stream.step(tokenizer, token) or "" for token in ids)
+
+    def with_tokens(tokens: list[Any]) -> Any:
+        extended = copy.deepcopy(uncompiled)
+        extended.add_tokens([tokenizers.AddedToken(**token) for token in tokens])
+        return _ready(extended)
+
+    def copy_by(source: Any, way: str) -> Any:
+        if way != "save":
+            return python_copy(source, way)
+        if not hasattr(source, "save") and source is not tokenizer:
+            raise NotImplementedError("saving a compiled tokenizer")
+        return _ready(_reloaded(uncompiled if hasattr(tokenizers.Tokenizer, "compile") else source))
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return source.encode(text, add_special_tokens=add_special_tokens).ids
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        return source.decode(ids, skip_special_tokens=skip_special_tokens)
 
     return locals()
 

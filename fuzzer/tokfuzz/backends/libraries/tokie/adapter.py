@@ -1,10 +1,12 @@
 """tokie, on `tokenizer.json`. Its lookups spell tokens as decoded text, so they are left out."""
 
+import tempfile
 from typing import Any
 
 import tokie
 
 from tokfuzz.backends.libraries.blocks import padding_of, truncation_of, with_blocks
+from tokfuzz.backends.libraries.copies import refuse_skipping
 from tokfuzz.backends.libraries.loader import Files, Operations, adapter
 from tokfuzz.backends.libraries.offsets import from_byte_offsets, refusal_of_changed_text
 from tokfuzz.backends.libraries.refusals import refuse_padded_batch
@@ -91,5 +93,19 @@ def load(files: Files) -> Operations:
 
         def vocab_size() -> Any:
             return tokenizer.vocab_size
+
+    def copy_by(source: Any, way: str) -> Any:
+        if way != "save" or not hasattr(source, "save"):
+            raise NotImplementedError(f"copying by {way}")
+        with tempfile.TemporaryDirectory() as place:
+            source.save(f"{place}/saved")
+            return tokie.Tokenizer.from_file(f"{place}/saved")
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return _ids_of(source.encode(text, add_special_tokens))
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
+        refuse_skipping(skip_special_tokens)
+        return _text_of(source.decode(ids))
 
     return locals()

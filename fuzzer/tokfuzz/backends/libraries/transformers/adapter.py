@@ -1,11 +1,14 @@
 """transformers' AutoTokenizer, from 4.44 to 5.x, offline."""
 
+import copy
 import inspect
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoTokenizer, PreTrainedTokenizerBase
+from transformers import AddedToken, AutoTokenizer, PreTrainedTokenizerBase
 
+from tokfuzz.backends.libraries.copies import python_copy
 from tokfuzz.backends.libraries.loader import IN_HOST, Files, Operations, adapter
 
 _FIELDS = {"ids": "input_ids", "type_ids": "token_type_ids", "offsets": "offset_mapping"}
@@ -33,6 +36,12 @@ def refuse_other_ids(tokenizer: Any, model_file: str) -> None:
         )
 
 
+def _reloaded(source: Any) -> Any:
+    with tempfile.TemporaryDirectory() as place:
+        source.save_pretrained(place)
+        return type(source).from_pretrained(place)
+
+
 def operations_of(tokenizer: Any, files: Files) -> Operations:
     if files.format == "sentencepiece":
         refuse_other_ids(tokenizer, files.model_file)
@@ -58,10 +67,24 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
         return tokenizer(texts, add_special_tokens=False)["input_ids"]
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        return decode_with(tokenizer, ids, skip_special_tokens)
+
+    def with_tokens(tokens: list[Any]) -> Any:
+        extended = copy.deepcopy(tokenizer)
+        extended.add_tokens([AddedToken(**token) for token in tokens])
+        return extended
+
+    def copy_by(source: Any, way: str) -> Any:
+        return _reloaded(source) if way == "save" else python_copy(source, way)
+
+    def encode_with(source: Any, text: str, add_special_tokens: bool) -> Any:
+        return source.encode(text, add_special_tokens=add_special_tokens)
+
+    def decode_with(source: Any, ids: list[int], skip_special_tokens: bool) -> Any:
         # Whisper's own `decode` drops timestamps and the previous prompt by design, so it is bypassed.
         if is_whisper if IN_HOST else files.has_marker("<|notimestamps|>"):
-            return PreTrainedTokenizerBase.decode(tokenizer, ids, skip_special_tokens=skip_special_tokens)
-        return tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+            return PreTrainedTokenizerBase.decode(source, ids, skip_special_tokens=skip_special_tokens)
+        return source.decode(ids, skip_special_tokens=skip_special_tokens)
 
     if inner is not None:
 
