@@ -155,7 +155,10 @@ class Simplifier(ast.NodeTransformer):
         constants = {name: value for name, value in arguments.items() if isinstance(value, ast.Constant)}
         body = self.block(_substituted(function.body[bool(ast.get_docstring(function)) :], constants))
         match body:
-            case [ast.Return(ast.expr() as result)]:
+            # An inlined lambda would read its variables late, such as those of a loop around the call.
+            case [ast.Return(ast.expr() as result)] if not any(
+                isinstance(node, ast.Lambda) for node in ast.walk(result)
+            ):
                 repeated = (value for name, value in arguments.items() if names_in(result).count(name) > 1)
                 if not any(isinstance(node, ast.Call) for value in repeated for node in ast.walk(value)):
                     inlined: ast.expr = self.visit(_Substitute(arguments).visit(result))
