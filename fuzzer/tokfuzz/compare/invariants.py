@@ -59,9 +59,9 @@ class Invariants:
     def _streams_unlike_decode(self, compared: Compared) -> Iterator[Mismatch]:
         """A candidate's stream is compared with the reference's `decode`, so nothing else runs the reference's."""
         bench, host = self._bench, compared.reference
-        if not compared.calls[-1].holds(IDS) or "decode_stream" not in host.operations:
+        if not bench.lineup.tests_references or not compared.calls[-1].holds(IDS):
             return
-        if host.backend.slow_calls or bench.lone_candidate(host) or host.backend.spec in bench.candidates:
+        if "decode_stream" not in host.operations or host.backend.spec in bench.candidates:
             return
         pairs = [
             (call._replace(op="decode_stream"), text)
@@ -78,13 +78,14 @@ class Invariants:
                 yield Mismatch(host.backend.spec, "itself", (call,), verdict)
 
     def _wrong_spans(self, compared: Compared) -> Iterator[Mismatch]:
-        """Checks the reference, and each candidate whose offsets or word ids the reference cannot give."""
+        """Checks the offsets and word ids that are compared with nothing else."""
         bench, reference = self._bench, compared.reference
         plain = (call.text for call in compared.calls if call.operation.plain_encode)
         texts = [text for text in islice(plain, _SPAN_SAMPLE) if len(text) < _MAX_SPAN_TEXT]
         for op in OPERATIONS_WITH_SPANS if texts else ():
-            hosts = {bench.lone_candidate(reference) or reference.backend.spec: reference}
-            hosts |= {spec: host for spec, host in bench.candidates.items() if not bench.oracle(spec, op)}
+            hosts = {spec: host for spec, host in bench.candidates.items() if not bench.oracle(spec, op)}
+            if (lone := bench.lone_candidate(reference)) or bench.lineup.tests_references:
+                hosts[lone or reference.backend.spec] = reference
             for spec, host in hosts.items():
                 if op not in host.operations or host.backend.slow_calls:
                     continue

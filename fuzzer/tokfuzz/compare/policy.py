@@ -21,6 +21,8 @@ from tokfuzz.model.text import has_surrogate
 OutcomeLookup = Callable[[Call], Outcome]
 """Looks up the outcome of a call that an excuse has asked for."""
 
+REFUSED_ARGUMENTS = "arguments that the reference refuses"
+"""Such a call has no right answer, so it is excused even when strict."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IMAGE_PAD = "<|media_pad|>"
 _PLAIN_CONVERSATION = Call("chat", [{"role": "user", "content": "Hi"}])
@@ -147,9 +149,7 @@ def _refused_arguments(
         return None
     if expected.kind != "error" and not _names_an_option(call, expected):
         return None
-    return Excuse(
-        "arguments that the reference refuses", sanity_call=Call(call.op, call.operation.payload_type.trivial)
-    )
+    return Excuse(REFUSED_ARGUMENTS, sanity_call=Call(call.op, call.operation.payload_type.trivial))
 
 
 def _names_an_option(call: Call, outcome: Outcome | None) -> bool:

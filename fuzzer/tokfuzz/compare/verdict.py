@@ -8,7 +8,7 @@ from tokfuzz.backends.client import Host
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.content_forms import CONTENT_FORM, expected_of_servers
 from tokfuzz.compare.leeway import fits
-from tokfuzz.compare.policy import Excuse, OutcomeLookup, excuse_for, policy_of
+from tokfuzz.compare.policy import REFUSED_ARGUMENTS, Excuse, OutcomeLookup, excuse_for, policy_of
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
@@ -155,7 +155,8 @@ def verdict_of(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTabl
     verdict = _without_policies(call, expected, actual, tokens)
     if verdict.result == "agreed" or not (policy := policy_of(call, expected, actual, tokens)):
         return verdict
-    return _divergence(call, expected, actual) if strict else Verdict("policy", policy, expected, actual)
+    is_finding = strict and policy != REFUSED_ARGUMENTS
+    return _divergence(call, expected, actual) if is_finding else Verdict("policy", policy, expected, actual)
 
 
 def _without_policies(call: Call, expected: Outcome, actual: Outcome, tokens: TokenTable) -> Verdict:

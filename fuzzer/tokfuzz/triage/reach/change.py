@@ -5,6 +5,7 @@ from tokfuzz.model.difference import difference
 from tokfuzz.model.display import first_difference, outcome_line, token_source
 from tokfuzz.model.finding import Reach
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import END_OF_TEXT
 from tokfuzz.model.text import quote, shortened
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import id_lists
@@ -30,6 +31,9 @@ def _sides(seen: Observation, tokens: TokenTable) -> list[str]:
     # One token on each side shows where a missing or an extra token belongs.
     parts = zip(lists, difference(*lists)[1:], strict=True)
     shown = [ids[max(0, index - 1) : index + min(len(part) + 1, _TOKENS)] for ids, part in parts]
-    spelled = [" | ".join(token_source(tokens.text_of(token)) for token in ids) or "nothing" for ids in shown]
+    spelled = [
+        " | ".join(token_source(tokens.text_of(token)) for token in ids if token != END_OF_TEXT) or "nothing"
+        for ids in shown
+    ]
     # Two tokens can have one spelling, such as a word and the same letters inside a word.
     return spelled if spelled[0] != spelled[1] else [f"{spelled[0]} {shown[0]}", str(shown[1])]

@@ -109,6 +109,10 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
                 padding=padding and tokenizers.Padding(**padding),
             )
         else:
+            if add_special_tokens and 0 < max_length < tokenizer.num_special_tokens_to_add(pair is not None):
+                raise NotImplementedError(
+                    "a max_length without room for the special tokens, which it ignores"
+                )
             encoding = with_blocks(
                 tokenizer,
                 truncation,
