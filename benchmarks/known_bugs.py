@@ -301,7 +301,7 @@ class Scorer:
 
 
 @contextmanager
-def scoring(bugs: Sequence[Bug]) -> Iterator[Scorer]:
+def scoring(bugs: Sequence[Bug], source_of: Callable[[str], str] = source_of) -> Iterator[Scorer]:
     """Start what the bugs of one set-up need."""
     setup = bugs[0].setup
     source = source_of(setup.tokenizer)
@@ -316,7 +316,7 @@ def scoring(bugs: Sequence[Bug]) -> Iterator[Scorer]:
         yield Scorer(bugs, source, setup.backend, fixed, bench)
 
 
-def _problem_with(bug: Bug, scorer: Scorer) -> str | None:
+def problem_with(bug: Bug, scorer: Scorer) -> str | None:
     check = bug.check
     bad = scorer.verdict(scorer.backend, bug.witness, check)
     if check == "growth" and not bad.diverged:
@@ -336,7 +336,7 @@ def verify(names: Sequence[str]) -> bool:
     for bugs in select(names).values():
         try:
             with scoring(bugs) as scorer:
-                problems = [_problem_with(bug, scorer) for bug in bugs]
+                problems = [problem_with(bug, scorer) for bug in bugs]
         except TokfuzzError as error:
             problems = [str(error)] * len(bugs)
         for bug, problem in zip(bugs, problems, strict=True):

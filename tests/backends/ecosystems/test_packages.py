@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+import report_vocabularies
 
 from foreign_hosts import ask, assert_agrees, everyday_calls, host
 from tokfuzz.backends import registry
@@ -43,12 +44,13 @@ each_tested_release = pytest.mark.parametrize(
 
 
 @pytest.fixture(scope="session")
-def cl100k(llama3, tmp_path_factory):
-    """OpenAI's cl100k_base, which is the start of Llama 3's rank file. tokfuzz recognises it by its hash."""
-    lines = (llama3.folder / llama3.rank_file).read_bytes().splitlines(keepends=True)
-    path = tmp_path_factory.mktemp("cl100k") / "ranks.tiktoken"
-    path.write_bytes(b"".join(lines[:100_256]))
-    return load_tokenizer(str(path))
+def cl100k():
+    return load_tokenizer(report_vocabularies.source_of("cl100k"))
+
+
+@pytest.fixture(scope="session")
+def r50k():
+    return load_tokenizer(report_vocabularies.source_of("r50k"))
 
 
 @pytest.fixture
