@@ -26,7 +26,9 @@ from tokfuzz.model.finding import Check
 from tokfuzz.model.outcome import Outcome
 from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.tokenizer.formats.document import Document, document_of, write_json
+from tokfuzz.tokenizer.files import Marker
+from tokfuzz.tokenizer.formats.byte_level import unspell
+from tokfuzz.tokenizer.formats.document import Document, added_token, document_of, write_json
 from tokfuzz.tokenizer.load import load_tokenizer
 
 TIKTOKEN, TOKENIZERS, TRANSFORMERS = "tiktoken==0.14.0", "tokenizers==0.23.3", "transformers==5.27.1"
@@ -146,6 +148,13 @@ def _mark_after_letter(seen: Seen) -> bool:
     return seen.kind == "ids" and bool(re.search(r"L[ultmo]M[nce]", categories))
 
 
+def _added_as_bytes(seen: Seen) -> bool:
+    """The characters of a marker that the byte-level alphabet also has come back as the bytes that they spell."""
+    if seen.kind != "roundtrip" or seen.text.isascii():
+        return False
+    return seen.actual == unspell(seen.text).decode(errors="replace")
+
+
 _GGUF = "o200k-as-gpt-4o.gguf"
 """Stands for the file of that name, which `_running` writes."""
 _LLAMA_CPP = Setup(f"{_GGUF},release=9222", "o200k", TIKTOKEN)
@@ -196,6 +205,11 @@ BUGS = (
         _encode("\u3000"), _ids_with(r"[^\S\x00-\x7f]")),
     Bug("abort", Setup("kitoken==0.11.1", "t5"), None,
         _encode("\U0002fa2f"), lambda seen: seen.kind == "crash" and not seen.text.isascii()),
+    Bug("added-bytes", Setup(TOKENIZERS, "gpt2-added"), "tokenizers==1.0.0",
+        _encode("đa"), _added_as_bytes, "roundtrip"),
+    Bug("added-bytes-at-run-time", Setup(TOKENIZERS, "gpt2"), "tokenizers==1.0.0",
+        (make_call("decode_added", "đa", added_tokens=[{"content": "đa"}]),), _added_as_bytes, "roundtrip",
+        extra=True),
     Bug("split-marks", _LLAMA_CPP, None, _encode("\u0938\u0941"), _mark_after_letter),
     Bug("regex-crash", _LLAMA_CPP, None, _encode("a" * 30_000),
         lambda seen: len(seen.text) >= 1000 and "SIGSEGV" in str(seen.actual)),
@@ -232,7 +246,12 @@ def _truncating(document: Document) -> None:
     document["truncation"] = block
 
 
+def _added(document: Document) -> None:
+    document["added_tokens"].append(added_token(Marker("đa", len(document["model"]["vocab"]), False)))
+
+
 _EDITS = {
+    "gpt2-added": _added,
     "gpt2-typed": _typed,
     "gpt2-lstrip": _lstrip,
     "gpt2-missing-byte": _missing_byte,
