@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -205,3 +206,21 @@ class QuadraticTwice(Quadratic):
         for run in re.findall(" {1000,}", text):
             sum(len(run[i:].upper()) for i in range(len(run)))
         return super().encode(text)
+
+
+class CutsALineEnd(Faithful):
+    """Chunks of 2,741 characters are joined rightly, unless their edge is between two line ends."""
+
+    def encode(self, text):
+        edges = [at for at in range(2741, len(text), 2741) if text[at - 1 : at + 1] == "\n\n"]
+        return [id_ for a, b in zip([0, *edges], [*edges, None], strict=True) for id_ in self.ids(text[a:b])]
+
+
+class UsesAThread(Faithful):
+    """No bug. Text of 1,234 characters or more is encoded on another thread."""
+
+    def encode(self, text):
+        if len(text) < 1234:
+            return self.ids(text)
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(self.ids, text).result()

@@ -4,6 +4,7 @@
 class RecordingProbe:
     def __init__(self, encode=lambda text: list(text.encode())):
         self.batches = []
+        self.sizes = []
         self._encode = encode
 
     @property
@@ -20,6 +21,12 @@ class RecordingProbe:
 
     def encode(self, texts):
         return [self._encode(text) for text in texts]
+
+    def irregular(self, op, texts):
+        return range(len(texts))
+
+    def thresholds(self):
+        return self.sizes
 
     def expired(self):
         return False

@@ -9,6 +9,8 @@ _DECIMAL = [digits * 10**power // 10 for power in range(1, 8) for digits in (10,
 _ROUND = sorted([*_POWERS * 4, *(3 * power for power in _POWERS), *_DECIMAL])
 _NUDGES = (0, 0, 1, 1, -1, -1, 2, -2, 3, -3, 4, -4)
 _STEPS = 4096
+LADDER = tuple(2**power + 2**power // 32 for power in (12, 14, 16, 18))
+"""Sizes for a search that must pass every threshold up to 256 KB. Each leaves room after a power of two."""
 
 
 @lru_cache(maxsize=256)

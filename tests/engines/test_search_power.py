@@ -102,22 +102,41 @@ def character_across_two_vectors(texts):
     return [texts[-1][:31]] if data[:31].isascii() and data[31:32] >= b"\xf0" else [texts[-1]]
 
 
-@planted("boundaries")
+@planted("cuts")
 def block_ends_inside_a_line_end(texts):
     return cut(texts[-1], 8192) if texts[-1][8191:8193] == "\r\n" else [texts[-1]]
 
 
-@planted("boundaries")
+@planted("cuts")
 def block_ends_inside_a_marker(texts):
     data = texts[-1].encode()
-    inside = any(m.start() < 4096 < m.end() for m in re.finditer(rb"<\|\w+\|>", data[:4200]))
+    inside = any(m.start() < 4096 < m.end() for m in re.finditer(rb"<\|\w+\|>|\[[A-Z]+\]", data[:4200]))
     return [data[:4096].decode(), data[4096:].decode()] if inside else [texts[-1]]
 
 
-@planted("chunks")
+@planted("mixed_cuts")
 def threads_divide_after_any_line_end(texts):
     text = texts[-1]
     return cut(text, text.find("\n", len(text) // 2) + 1) if len(text) > 100_000 else [text]
+
+
+@planted("cuts")
+def odd_chunk_ends_between_a_space_and_a_digit(texts):
+    text = texts[-1]
+    return next(
+        (cut(text, at) for at in range(5003, len(text), 5003) if re.match(r" \d", text[at - 1 : at + 1])),
+        [text],
+    )
+
+
+@planted("resumed_prefixes")
+def prefix_cache_keeps_a_split_that_looked_ahead(texts):
+    old, new = texts[0], texts[-1]
+    return (
+        cut(new, len(new) - 1)
+        if len(new) > 3001 and old != new and old.startswith(new) and new[-1] == " "
+        else [new]
+    )
 
 
 @planted("long_runs")
@@ -136,7 +155,7 @@ def cache_key_padded_with_zeros(texts):
     return [texts[0] if len(texts[-1]) < 16 and texts[0] + "\0" == texts[-1] else texts[-1]]
 
 
-@planted("long_prefixes")
+@planted("resumed_prefixes")
 def prefix_cache_resumes_inside_a_number(texts):
     old, new = texts[0], texts[-1]
     return cut(new, len(old)) if len(old) > 2000 and old[-1].isdigit() and new.startswith(old) else [new]
@@ -162,5 +181,5 @@ def subject(kimi):
 @pytest.mark.parametrize("name", PLANTED)
 def test_planted_bug_is_shown_by_its_family(name, subject):
     (family, bug), (engine, encode) = PLANTED[name], subject
-    cases = (case for index in range(MAX_UNITS) for case in recorded(engine, family, index))
+    cases = (case for index in range(MAX_UNITS) for case in recorded(engine, family, index, encode=encode))
     assert any(shows(bug, case, encode) for case in cases)

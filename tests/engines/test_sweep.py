@@ -1,6 +1,5 @@
 """Each claim is checked against what the units really hold."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from recording_probe import recorded
@@ -53,13 +52,16 @@ def test_every_run_length_is_swept():
     assert runs == {(member, length) for member in MEMBERS for length in range(1, 2501)}
 
 
-def test_a_slid_motif_is_cut_everywhere_by_any_boundary():
-    cuts = defaultdict(set)
-    for text in payloads("slides"):
-        data = text.encode()
-        for boundary in (1000, 65_536, len(data) // 2):
-            cuts[boundary].update(cut for cut in range(4) if data.startswith(b"<m>", boundary - cut))
-    assert list(cuts.values()) == [{0, 1, 2, 3}] * 3
+def test_each_place_comes_to_any_offset():
+    def encode(text):
+        return list(text.replace("<m>", "\0").replace("\r\n", "\1").encode())
+
+    engine = SweepEngine(replace(CONTEXT, vocabulary=Vocabulary(["<m>"]), max_size=20_000))
+    units = (recorded(engine, "cuts", index, encode=encode) for index in range(engine.units("cuts")))
+    texts = [call.payload.encode() for cases in units for (call,) in cases]
+    for offset in (1000, 4097, 8000):
+        assert {b"<m", b"m>", b"\r\n"} <= {text[offset - 1 : offset + 1] for text in texts}
+    assert any(text[19_990:19_992] == b"\r\n" for text in texts)
 
 
 def test_units_ignore_the_seed_and_end():
@@ -72,5 +74,5 @@ def test_units_ignore_the_seed_and_end():
 def test_only_what_can_be_run_is_offered():
     assert list(SweepEngine(replace(CONTEXT, operations=frozenset({"decode"}))).families()) == ["ids"]
     small = SweepEngine(replace(CONTEXT, max_size=100))
-    assert "slides" not in small.families()
+    assert "cuts" not in small.families()
     assert all(len(call.payload) <= 100 for family in small.families() for (call,) in recorded(small, family))

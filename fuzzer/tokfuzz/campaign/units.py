@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tokfuzz.compare.lineup import Lineup
 from tokfuzz.model.finding import Divergence, Finding, Reach
 from tokfuzz.model.report import BackendReport
+from tokfuzz.model.threshold import Threshold
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.replay import Replayed
 from tokfuzz.triage.triage import Triaged
@@ -125,6 +126,7 @@ class Searched:
     entries: list[Entry] = field(default_factory=list)
     incomplete: set[str] = field(default_factory=set)
     edges: int = 0
+    thresholds: tuple[Threshold, ...] = ()
     loading_seconds: float = 0.0
     """Time that went into starting hosts, and is not charged to the input source."""
     is_exhausted: bool = False

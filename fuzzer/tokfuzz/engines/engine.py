@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tokfuzz.model.case import Case
+from tokfuzz.model.text import Part
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 BEHAVIOURS = 1 << 16
@@ -56,6 +57,13 @@ class Probe(Protocol):
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The reference's ids for each text, from which to make decode cases. A text that fails gets no ids."""
+
+    def irregular(self, op: str, texts: Sequence[Sequence[Part]]) -> Sequence[int]:
+        """Screen long texts that repeat a motif, without the reference. Returns the indexes of those that must be
+        compared, because some backend's ids for them do not follow from its ids for fewer repeats."""
+
+    def thresholds(self) -> Sequence[int]:
+        """Measure the backends a little further, and return the sizes at which one has changed its ways so far."""
 
     def keep(self, case: Case) -> None:
         """Add a case to the corpus, because it reached new code in a coverage target."""

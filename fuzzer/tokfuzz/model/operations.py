@@ -245,6 +245,7 @@ HOST_OPERATIONS = _by_name(
     replace(_ON_COPY, name="encode_uncopied", baseline=None, against_itself=False),
     replace(_DECODE_ON_COPY, name="decode_uncopied", baseline=None, against_itself=False),
     Operation("cpu_time", TEXT, TOKEN_IDS),
+    Operation("other_threads_time", TEXT, TOKEN_IDS),
 )
 """All that a host serves. The further ones help in checks, and are never part of a case. `cpu_time` encodes the
-text and answers with a count of nanoseconds."""
+text and answers with a count of nanoseconds, and `other_threads_time` with those spent outside the calling thread."""

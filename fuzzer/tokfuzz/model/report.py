@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tokfuzz.model.finding import Finding, TokenizerRef
+from tokfuzz.model.threshold import Threshold
 
 FAIL_ON = ("any", "ordinary")
 
@@ -85,6 +86,8 @@ class Report:
     policies: dict[str, int] = field(default_factory=dict)
     covered: tuple[str, ...] = ()
     """A sentence for each sweep that has been completed."""
+    thresholds: tuple[Threshold, ...] = ()
+    """The sizes at which a backend was seen to change its ways, and at which the search aimed."""
     timeline: tuple[Sample, ...] = ()
     corpus: int = 0
     edges: int = 0

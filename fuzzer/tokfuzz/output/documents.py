@@ -72,6 +72,7 @@ def report_document(report: Report) -> dict[str, Any]:
         ],
         "policies": report.policies,
         "covered": report.covered,
+        "thresholds": list(map(asdict, report.thresholds)),
         "corpus": report.corpus,
         "edges": report.edges,
         "pending": report.pending,

@@ -80,6 +80,7 @@ def print_summary(console: Console, report: Report) -> None:
     console.print(table, soft_wrap=False)
     notes += excuse_lines(report)
     notes += [f"Swept: {sentence}." for sentence in report.covered]
+    notes += [printable(f"Threshold: {threshold}.") for threshold in report.thresholds]
     if report.pending:
         pending = counted(report.pending, "divergence")
         notes.append(f"{pending} not minimized yet; the next run here takes them up.")

@@ -158,10 +158,22 @@ def _encode_handlers(adapter: Any) -> dict[str, Handler]:
         encode(text)
         return clock() - start
 
+    def other_threads_time(text: str, _: dict[str, Any]) -> int:
+        start = _time_of_other_threads()
+        encode(text)
+        return _time_of_other_threads() - start
+
     handlers: dict[str, Handler] = {"encode": encode_one, "cpu_time": cpu_time}
+    if not hasattr(adapter, "cpu_time_ns"):  # Otherwise the threads that matter are in another process.
+        handlers["other_threads_time"] = other_threads_time
     if takes_flag:
         handlers["add_special_tokens"] = encode_one
     return handlers
+
+
+def _time_of_other_threads() -> int:
+    time.sleep(0.0005)  # A thread's time is added to its process's only once the thread pauses.
+    return time.process_time_ns() - time.thread_time_ns()
 
 
 def _obeys_flag(encode: Any) -> bool:

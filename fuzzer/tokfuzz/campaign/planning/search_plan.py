@@ -20,6 +20,7 @@ SWEEP_UNIT_SECONDS = 10.0
 """Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
 _FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch", "inputs")
 """These families are searched first, so that even a short campaign reaches every operation."""
+_RENAMED_FAMILIES = {"boundaries": "thresholds", "chunks": "mixed_cuts", "huge": "limits", "slides": "cuts"}
 _RETRIES = 3
 _SEEDS_SHARE = 0.5
 _SEEDS_PER_UNIT, _SEED_BYTES_PER_UNIT = 500, 1 << 18
@@ -140,6 +141,7 @@ class SearchPlan:
 
 
 def _chosen(sources: dict[InputSource, float], families: Sequence[str]) -> dict[InputSource, float]:
+    families = [_RENAMED_FAMILIES.get(family, family) for family in families]
     offered = sorted({source.family for source in sources})
     for family in families:
         if family not in offered:

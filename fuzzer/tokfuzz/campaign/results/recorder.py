@@ -157,6 +157,7 @@ class Recorder:
             policies=dict(self.totals.policies),
             timeline=tuple(self.totals.timeline),
             edges=self.totals.edges,
+            thresholds=tuple(sorted(self.totals.thresholds)),
             pending=len(self.backlog),
             unreproduced=self._unreproduced,
             max_size=self._max_size,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from tokfuzz.campaign.units import Searched
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport, Sample, Tally
+from tokfuzz.model.threshold import Threshold
 
 _MAX_SAMPLES = 240
 _WRONG_CALLS, _WRONG_SHARE = 40, 0.9
@@ -16,6 +17,7 @@ class Totals:
     def __init__(self) -> None:
         self.cases = 0
         self.edges = 0
+        self.thresholds: list[Threshold] = []
         self.policies: Counter[str] = Counter()
         self.timeline: list[Sample] = []
         self._tallies: Counter[tuple[str, str, str]] = Counter()
@@ -26,6 +28,7 @@ class Totals:
     def add(self, result: Searched, *, short_texts: bool) -> None:
         self.cases += result.cases
         self.edges = max(self.edges, result.edges)
+        self.thresholds += [new for new in result.thresholds if not any(map(new.is_like, self.thresholds))]
         self.policies += result.policies
         self._tallies += result.tallies
         self._invariants += result.invariants

@@ -13,14 +13,18 @@ from tokfuzz.compare.behaviours import Behaviours
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import Invariants
 from tokfuzz.compare.rendered_prompts import as_encode_cases
+from tokfuzz.compare.repetition import RepetitionScreen
 from tokfuzz.compare.size_limit import TOO_LARGE, cut_to_fit, fits
+from tokfuzz.compare.thresholds import ThresholdSearch
 from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.finding import EVERYDAY, IMPORTS
 from tokfuzz.model.results import unpack
+from tokfuzz.model.text import Part
 from tokfuzz.store.corpus import Entry
 from tokfuzz.triage.reach.traffic import everyday_cases
 
 _BESIDE_EVERYDAY = "checks/other"
+_MEASURING_SECONDS = 0.06
 MAX_ENTRY_SIZE = 1 << 14
 REVISIT_EVERY = 8
 """Cases that set off a known crash or hang are left out, except in one batch in this many: they may hide a bug."""
@@ -36,6 +40,7 @@ class Searcher:
         self._comparer = Comparer(bench)
         self._invariants = Invariants(bench)
         self._behaviours = Behaviours(bench.tokens)
+        self._screen, self._thresholds = RepetitionScreen(bench), ThresholdSearch(bench)
         self._seen, self._filter = seen, divergence_filter
         self._random = random.Random(0)
         self._diverged: set[str] = set()
@@ -122,6 +127,15 @@ class Searcher:
     def _encoder(self) -> Host:
         hosts = self.bench.references.values()
         return min(hosts, key=lambda host: (host.backend.slow_calls, host.backend.pipeline))
+
+    def irregular(self, op: str, texts: Sequence[Sequence[Part]]) -> Sequence[int]:
+        return self._screen.irregular(op, texts)
+
+    def thresholds(self) -> Sequence[int]:
+        self._thresholds.go_on(_MEASURING_SECONDS)
+        if self.bench.tokenizer.mutation is None:
+            self._result.thresholds = tuple(self._thresholds.found)
+        return [threshold.size for threshold in self._thresholds.found]
 
     def keep(self, case: Case) -> None:
         if case_size(case) <= MAX_ENTRY_SIZE:

@@ -62,7 +62,8 @@ class Variants:
         seconds = max(_LEAST_SECONDS, (time.monotonic() - began) / 3)
         searcher.begin(VARIANTS.name, seconds)
         sources = engines.sources()
-        order = sorted(sources, key=lambda source: -sources[source])
+        # A variant gets only a few units of work, and `cuts` owes its large share to the length of its texts.
+        order = sorted(sources, key=lambda source: (source.family == "cuts", -sources[source]))
         for turn in count():
             engines.run(order[turn % len(order)], turn // len(order), searcher)
             if searcher.expired():

@@ -10,6 +10,7 @@ from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.hypothesis import (
     call_families,
     corpus_family,
+    cut_families,
     guided_families,
     life_families,
     long_families,
@@ -34,7 +35,7 @@ class _Family(NamedTuple):
 
 
 class _Guided(NamedTuple):
-    """A family in which one unit of work is one run of Hypothesis. Its other fields are those of `_Family`."""
+    """A family that does a whole unit of work itself, such as one run of Hypothesis. See `_Family` for the fields."""
 
     weight: float
     search: Callable[[CaseGenerator], None]
@@ -62,13 +63,16 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "pieces": _Family(3, long_families.pieces),
     "alignment": _Family(3, long_families.alignment),
     "documents": _Family(2, long_families.documents),
-    "medium": _Family(4, long_families.medium, min_size=long_families.SMALL),
-    "boundaries": _Family(5, long_families.boundaries, min_size=long_families.SMALL),
-    "long_runs": _Family(4, long_families.long_runs, min_size=long_families.MEDIUM),
-    "chunks": _Family(8, long_families.chunks, min_size=long_families.MEDIUM),
-    "huge": _Family(3, long_families.huge, min_size=long_families.LARGE),
+    "medium": _Family(2, long_families.medium, min_size=long_families.SMALL),
+    "long_runs": _Family(2.5, long_families.long_runs, min_size=long_families.MEDIUM),
+    "limits": _Family(2, long_families.limits, min_size=long_families.LARGE),
+    "cuts": _Guided(17, cut_families.cuts, "encode", long_families.SMALL),
+    "mixed_cuts": _Guided(3, cut_families.mixed_cuts, "encode", long_families.SMALL),
+    "thresholds": _Guided(2.5, cut_families.thresholds, "encode", long_families.SMALL),
+    "resumed_prefixes": _Guided(3, cut_families.resumed_prefixes, "encode", long_families.SMALL),
+    "decode_cuts": _Family(1, partial(cut_families.decode_cuts, "decode"), "decode", long_families.SMALL),
     "prefixes": _Family(2, partial(state_families.prefixes, 4, 1000)),
-    "long_prefixes": _Family(8, partial(state_families.prefixes, 1000, 70_000), min_size=long_families.SMALL),
+    "long_prefixes": _Family(1, partial(state_families.prefixes, 1000, 70_000), min_size=long_families.SMALL),
     "twins": _Family(3, state_families.twins),
     "corpus": _Family(3, corpus_family.corpus),
     "batch": _for_operation(2, state_families.batches, "encode_batch"),

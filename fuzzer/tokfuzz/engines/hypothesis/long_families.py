@@ -7,19 +7,18 @@ from tokfuzz.engines.hypothesis.multiply import atoms
 from tokfuzz.engines.hypothesis.short_families import of_kind
 from tokfuzz.model.case import Case
 from tokfuzz.model.operations import OPERATIONS
-from tokfuzz_strategies.boundaries import FILLERS, dense_parts, filled, motif, padding, placed_parts
-from tokfuzz_strategies.characters import NEIGHBOURS
+from tokfuzz_strategies.boundaries import FILLERS, dense_parts, motif, padding, placed_parts
+from tokfuzz_strategies.characters import MEMBERS, NEIGHBOURS
 from tokfuzz_strategies.mixes import FRAGMENTS, fragment
 from tokfuzz_strategies.parts import Parts, join
 from tokfuzz_strategies.realistic import document_parts
 from tokfuzz_strategies.runs import PLAIN_UNITS, run_parts, run_unit, unbroken_parts
-from tokfuzz_strategies.sizes import log_uniform, round_size, size
-from tokfuzz_strategies.tokens import focused, seams_by_pair, tokens_of
+from tokfuzz_strategies.sizes import LADDER, log_uniform, round_size, size
+from tokfuzz_strategies.tokens import focused, tokens_of
 from tokfuzz_strategies.whitespace import whitespace_parts
 
 SMALL, MEDIUM, LARGE = 1_100, 17_000, 200_000
 """The upper ends of the size classes. Each class has its own families, and so its own share of the time."""
-_BLANKS = " \t\x0b\x0c\xa0"
 
 
 def _resized(parts: Parts, change: int) -> str:
@@ -29,7 +28,7 @@ def _resized(parts: Parts, change: int) -> str:
 
 def runs(gen: CaseGenerator) -> Iterator[Case]:
     dice, (low, high) = gen.dice, gen.sizes(4, SMALL)
-    shapes = [gen.draw(run_parts, low, high), gen.roll(whitespace_parts, high)]
+    shapes = [gen.roll(run_parts, low, high), gen.roll(whitespace_parts, high)]
     for shape in shapes + [gen.roll(run_parts, low, high) for _ in range(8)]:
         texts = [_resized(shape, change) for change in (0, 1, -1, dice.between(2, 9))]
         texts += [dice.pick(NEIGHBOURS) + texts[0] + after for after in dice.picks(NEIGHBOURS, 3)]
@@ -40,8 +39,8 @@ def runs(gen: CaseGenerator) -> Iterator[Case]:
 
 def pieces(gen: CaseGenerator) -> Iterator[Case]:
     dice = gen.dice
-    for make in (gen.draw, *[gen.roll] * 15):
-        text = join(make(unbroken_parts, *gen.sizes(6, SMALL)))
+    for _ in range(16):
+        text = join(gen.roll(unbroken_parts, *gen.sizes(6, SMALL)))
         yield from gen.singles([text, text[1:], text + dice.pick(NEIGHBOURS), text + gen.roll(fragment)])
 
 
@@ -57,7 +56,7 @@ def alignment(gen: CaseGenerator) -> Iterator[Case]:
 
 def documents(gen: CaseGenerator) -> Iterator[Case]:
     dice = gen.dice
-    text = join(gen.draw(document_parts, *gen.sizes(2000, 6000)))
+    text = join(gen.roll(document_parts, *gen.sizes(2000, 6000)))
     for _ in range(60):
         start = dice.below(len(text))
         excerpt = text[start : start + log_uniform(dice, 10, 3000)]
@@ -78,8 +77,7 @@ def _varied(gen: CaseGenerator, low: int, high: int) -> str:
 
 def _sized(gen: CaseGenerator, recipes: list[Callable[..., Parts]], low: int, high: int) -> Iterator[Case]:
     dice, sizes = gen.dice, gen.sizes(low, high)
-    make = gen.draw if low >= MEDIUM or dice.chance(0.2) else gen.roll
-    text = _varied(gen, *sizes) if dice.chance(0.1) else join(make(dice.pick(recipes), *sizes))
+    text = _varied(gen, *sizes) if dice.chance(0.1) else join(gen.roll(dice.pick(recipes), *sizes))
     if dice.chance(0.3):
         # Add odd fragments, since a library's separate code for long input may lack features of its usual code.
         extra = "".join([gen.roll(fragment) for _ in range(dice.pick((1, 1, 8)))])
@@ -93,30 +91,33 @@ def medium(gen: CaseGenerator) -> Iterator[Case]:
     return _sized(gen, recipes, SMALL // 2, MEDIUM)
 
 
-def boundaries(gen: CaseGenerator) -> Iterator[Case]:
-    high = gen.dice.pick((MEDIUM, MEDIUM, MEDIUM, LARGE))
-    return _sized(gen, [placed_parts, placed_parts, dense_parts], 200, high)
+def _plain_run(gen: CaseGenerator, unit: str, length: int, *, in_every_way: bool) -> Case:
+    text = unit * (min(length, gen.max_size - 2) // len(unit)) + gen.dice.pick(NEIGHBOURS)
+    plain = [(op, options) for op, options in gen.call_kinds if OPERATIONS[op].plain_encode and not options]
+    kinds = (plain or gen.call_kinds)[: None if in_every_way else 1]
+    return tuple(gen.sequence([text], call_kind)[0] for call_kind in reversed(kinds))
 
 
 def long_runs(gen: CaseGenerator) -> Iterator[Case]:
-    return _sized(gen, [run_parts, run_parts, run_parts, unbroken_parts], MEDIUM, LARGE)
-
-
-def chunks(gen: CaseGenerator) -> Iterator[Case]:
-    """Long texts full of tokens that span whitespace, where libraries cut a text into chunks.
-
-    Each unit of work starts with the next pair of character classes. Random picks would need many more of these
-    slow cases to cover every pair.
-    """
-    seams = seams_by_pair(gen.vocabulary)
-    pairs = [pair for pair in seams if pair[0].isspace() or pair[1].isspace()]
-    turns = [pair for pair in pairs if pair[0] == "\n"], [pair for pair in pairs if pair[0] != "\n"]
-    turn = turns[gen.index % 2]
-    spanning = gen.dice.picks(seams[turn[gen.index // 2 % len(turn)]], 8)
-    length = size(gen.dice, *gen.sizes(2 * LARGE // 3, LARGE))
-    yield from gen.singles([join(filled(gen.dice, [text + "a" for text in spanning], length))])
+    """Long pieces, for narrow counters and limits on a piece's length. A run passes every such limit below its own
+    length, so the first units of work have one of each class. Later ones are random, and include documents."""
+    if gen.index < len(PLAIN_UNITS):
+        for length in (SMALL, LADDER[0], LADDER[2]):
+            yield _plain_run(gen, PLAIN_UNITS[gen.index], length + gen.dice.below(64), in_every_way=False)
     while True:
-        yield from _sized(gen, [*[dense_parts] * 5, document_parts], 2 * MEDIUM, LARGE)
+        yield from _sized(gen, [run_parts, run_parts, unbroken_parts, document_parts], MEDIUM, LARGE)
+
+
+def limits(gen: CaseGenerator) -> Iterator[Case]:
+    """Megabyte texts. There is time for only a few, so half are plain runs, of each class in turn."""
+    turn, is_random = divmod(gen.index, 2)
+    if is_random:
+        yield from _sized(gen, [run_parts, dense_parts, placed_parts, document_parts], LARGE, gen.max_size)
+        return
+    units = (*PLAIN_UNITS, *MEMBERS)
+    length = gen.max_size // 2 if turn < len(units) else size(gen.dice, gen.max_size // 2, gen.max_size)
+    # Each way of encoding may fail differently at a limit.
+    yield _plain_run(gen, units[turn % len(units)], length, in_every_way=True)
 
 
 def focus(gen: CaseGenerator) -> Iterator[Case]:
@@ -124,19 +125,3 @@ def focus(gen: CaseGenerator) -> Iterator[Case]:
     yield from of_kind(focused, gen)
     text = join(gen.roll(document_parts, *gen.sizes(64, MEDIUM)))
     yield from gen.singles([text + gen.roll(focused), gen.roll(focused) * size(gen.dice, 2, 300)])
-
-
-def huge(gen: CaseGenerator) -> Iterator[Case]:
-    """Megabyte texts. There is time for only a few, so half are plain runs, which exceed most limits at once."""
-    if gen.index % 2:
-        yield from _sized(gen, [run_parts, dense_parts, placed_parts, document_parts], LARGE, gen.max_size)
-        return
-    # Half of the runs are of blanks, because those are the only characters over which split patterns backtrack.
-    turn = gen.context.seed + gen.index // 4
-    repeated = PLAIN_UNITS[turn % len(PLAIN_UNITS)] if gen.index % 4 else gen.dice.pick(_BLANKS)
-    first_turn = gen.index < 2 * len(PLAIN_UNITS)
-    length = gen.max_size // 2 if first_turn else size(gen.dice, gen.max_size // 2, gen.max_size)
-    text = repeated * (length // len(repeated)) + gen.dice.pick(NEIGHBOURS)
-    # Send the text to each way of encoding, since each may fail differently at a limit.
-    plain = [(op, options) for op, options in gen.call_kinds if OPERATIONS[op].plain_encode and not options]
-    yield tuple(gen.sequence([text], call_kind)[0] for call_kind in reversed(plain or gen.call_kinds))

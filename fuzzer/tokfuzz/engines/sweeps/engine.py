@@ -1,6 +1,7 @@
 """The sweep engine, which tries every case of a finite space. Every process divides a space into the same units."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import chain
 
 from tokfuzz.engines.batches import compare_all
@@ -29,10 +30,11 @@ class SweepEngine(Engine):
 
     def run(self, family: str, index: int, probe: Probe) -> None:
         space = self._spaces[family]
+        cases = partial(space.derived_cases, probe) if space.derived_cases else space.cases
         for tier in space.tiers:
             units = -(-len(tier) // space.per_unit)
             if index < units:
                 # A unit takes every n-th item, so that an unfinished sweep has still sampled the whole tier.
-                compare_all(chain.from_iterable(map(space.cases, tier[index::units])), probe)
+                compare_all(chain.from_iterable(map(cases, tier[index::units])), probe)
                 return
             index -= units

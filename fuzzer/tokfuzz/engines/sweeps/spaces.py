@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from tokfuzz.engines.engine import Context
+from tokfuzz.engines.cut_places import cut_places
+from tokfuzz.engines.engine import Context, Probe
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.payloads import IDS
 from tokfuzz.model.results import END_OF_TEXT
 from tokfuzz.model.text import byte_length
-from tokfuzz_strategies.boundaries import MOTIFS
 from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
-from tokfuzz_strategies.tokens import seams_by_pair
+from tokfuzz_strategies.parts import join
+from tokfuzz_strategies.places import repeated
+from tokfuzz_strategies.sizes import LADDER
 
 
 class Space(NamedTuple):
@@ -26,14 +28,14 @@ class Space(NamedTuple):
     """The cases of one item."""
     min_size: int
     """The space is left out if texts must be shorter than this."""
+    derived_cases: Callable[[Probe, int], Iterable[Case]] | None = None
+    """Takes the place of `cases` if they are made by asking the reference."""
 
 
 _BLOCK = 256
 _KEYBOARD = string.digits + string.ascii_letters + string.punctuation + " \t\n\r"
 _LONGEST_RUN = 2_500
-_SLIDE_SIZE = 140_000
-"""In bytes. Libraries divide a text among threads once it is longer than about 128 KB."""
-_MOTIFS_PER_SEAM = 2
+_CUT_UNITS = 64
 _JOINS_PER_CALL = 64
 
 
@@ -99,22 +101,18 @@ def _run_lengths(max_size: int) -> Space:
     return Space(claim, 1.5, [range(longest * len(MEMBERS))], 150, cases, 1)
 
 
-def _slides(context: Context) -> Space:
-    """Long texts that repeat a motif, shifted a byte at a time, so that any cut at a fixed offset splits a motif."""
-    seams = seams_by_pair(context.vocabulary)
-    spanning = [sorted(texts, key=len)[:_MOTIFS_PER_SEAM] for pair, texts in seams.items() if "\n" in pair]
-    markers = context.vocabulary.markers[:1]
-    motifs = dict.fromkeys([*(text for texts in spanning for text in texts), *markers, *MOTIFS])
-    shifted = [(motif + "a", shift) for motif in motifs for shift in range(len(motif.encode()) + 1)]
+def _cuts(context: Context) -> Space:
+    """The tokenizer's own sensitive places, shifted a byte at a time, so that a cut at any fixed offset meets each."""
+    small, large = (min(size, context.max_size) for size in (2 * LADDER[0], LADDER[-1]))
 
-    def cases(item: int) -> list[Case]:
-        period, shift = shifted[item]
-        count, rest = divmod(_SLIDE_SIZE - shift, len(period.encode()))
-        return _encode(["x" * shift + period * count + "x" * rest])
+    def cases(probe: Probe, item: int) -> Iterator[Case]:
+        motifs = cut_places(context.vocabulary, probe).motifs
+        for motif, size in ((motifs[0], large), *((motif, small) for motif in motifs[1:])):
+            shifts = range(item, byte_length(motif), _CUT_UNITS)
+            yield from _encode(join(repeated(motif, shift, size)) for shift in shifts)
 
-    claim = f"{len(motifs)} motifs at every offset of a {_SLIDE_SIZE:,}-byte text"
-    tiers = [[i for i, (_, shift) in enumerate(shifted) if (shift > 0) == later] for later in (False, True)]
-    return Space(claim, 2, tiers, 2, cases, _SLIDE_SIZE)
+    claim = f"cuts that change ids, at every offset of {small:,} bytes (the common ones of {large:,})"
+    return Space(claim, 1, [range(_CUT_UNITS)], 1, lambda _: (), 1_000, cases)
 
 
 def _tokens(tokens: Sequence[str]) -> Space:
@@ -186,7 +184,7 @@ def spaces(context: Context) -> Mapping[str, Space]:
             "ascii_pairs": _strings(span(0, 0x80), range(1, 3), "ASCII characters and pairs", 2),
             "ascii_triples": _ascii_triples(max_size),
             "run_lengths": _run_lengths(max_size),
-            "slides": _slides(context),
+            "cuts": _cuts(context),
         }
         if vocabulary.tokens:
             found["vocabulary"] = _tokens(vocabulary.tokens)
