@@ -30,6 +30,12 @@ def test_a_stale_cache_needs_two_calls(tmp_path):
     assert (len(first), len(second), first[:200]) == (201, 201, second[:200])
 
 
+def test_a_cut_at_an_odd_size_is_found_and_shrunk_to_its_first_edge(tmp_path):
+    backend = planted(tmp_path, "CutsALineEnd")
+    (finding,) = findings_of(tmp_path, backend, families=["slides"], engines=["hypothesis"], max_size=9000)
+    assert finding.case == (Call("encode", "a " * 1370 + "\n\n"),)
+
+
 def test_two_bugs_in_one_backend_give_two_findings(tmp_path):
     findings = findings_of(tmp_path, planted(tmp_path, "TwoBugs"), wanted=2)
     # A second campaign starts from both, and must take every divergence for one of them.

@@ -40,6 +40,32 @@ def test_long_prose_becomes_filler_around_the_motif():
     assert shrink_text(text, lambda t: t.find("\r") >= 1000) == "a" * 1000 + "\r"
 
 
+@pytest.mark.parametrize(
+    "is_cut",
+    [
+        lambda text: any(
+            text.encode()[at - 1 : at + 1] == b"\r\n" for at in range(5001, len(text) * 2, 5001)
+        ),
+        lambda text: any(text[at - 1 : at + 1] == "\r\n" for at in range(5001, len(text), 5001)),
+        lambda text: "\r\n" in text[5000:],
+    ],
+)
+def test_a_wrong_cut_shrinks_to_its_first_edge_in_few_tests(is_cut):
+    text, tested = "é.b\r\n1" * 9000, []
+    while not is_cut(text):
+        text = "x" + text
+    end = next(n for n in range(5002, len(text)) if text[n - 1] == "\n" and is_cut(text[:n]))
+
+    def test(case):
+        tested.append(len(case[0].text))
+        return is_cut(case[0].text)
+
+    shrinker = Shrinker((Call("encode", text),), test, float("inf"), [], 7)
+    assert shrinker.run(differs_at=range(end - 2, end))
+    assert shrinker.best[0].text == "a " * 2500 + "\r\n"
+    assert sum(tested) < 50 * end
+
+
 def test_a_shared_prefix_shrinks_as_one_thing():
     def stale(case):
         texts = [call.payload for call in case[-2:]]

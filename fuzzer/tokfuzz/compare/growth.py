@@ -12,6 +12,8 @@ STEP_RATIO = 9.0
 """Time grows too fast if `STEP` times the input takes this many times as long. Linear is 4, and quadratic 16."""
 _FIRST_LENGTH = 2048
 _REPEATS = 3
+_CLEAR_RATIO = 12.0
+"""Growth by this much at both steps, in two repeats, is not noise. A third repeat is then left out."""
 _DOUBLING_RATIO = 2.6
 _LONGEST_SECONDS = 1.0
 
@@ -46,6 +48,8 @@ def timings(host: Host, call: Call) -> list[float] | None:
             best[i] = min(best[i], seconds or best[i])
         if best[2] < SLOW_SECONDS or best[2] < STEP_RATIO * best[1]:
             return None
+        if repeat and min(best[2] / best[1], best[1] / best[0]) >= _CLEAR_RATIO:
+            break
     # The shortest time is judged last, since a fresh host spends its first call warming up.
     return best if best[1] >= STEP_RATIO * 0.8 * best[0] else None
 

@@ -16,6 +16,7 @@ from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
 from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.shrink_added_tokens import shrink_added_tokens
+from tokfuzz.triage.shrink_cut import LEAST_OFFSET, shrink_around
 from tokfuzz.triage.shrink_passes import delete, lower, shrink_text, smallest_stretch
 
 _ROUNDS = 3
@@ -58,9 +59,11 @@ class Shrinker:
         self._key = sort_key(case, plain_id, tokens)
         self._answers: dict[int, bool] = {}
 
-    def run(self, *, hits_are_costly: bool = False) -> bool:
-        """Returns False if the deadline cut it short."""
+    def run(self, *, hits_are_costly: bool = False, differs_at: range | None = None) -> bool:
+        """Returns False if the deadline cut it short. `differs_at` is where the ids of one long text first differ."""
         with suppress(_OutOfTime):
+            if differs_at and self._shrink_cut(differs_at) and case_size(self.best) > _LARGE // 8:
+                return True
             if hits_are_costly and len(self.best) == 1 and self.best[0].holds(TEXT):
                 smallest_stretch(self.best[0].text, partial(self._try, (0, _PAYLOAD)))
             for _ in range(_ROUNDS):
@@ -89,6 +92,13 @@ class Shrinker:
                 self.best, self._key = case, key
                 self.trail.append(case)
         return self._answers[identity]
+
+    def _shrink_cut(self, place: range) -> bool:
+        text = self.best[0].text
+        if len(set(text[place.start - LEAST_OFFSET : place.start])) == 1:
+            return False  # The place is within a run, or it has been given its filler already.
+        self._shrink_at((0, _OPTIONS))
+        return shrink_around(text, place, partial(self._try, (0, _PAYLOAD)))
 
     def _shrink_calls(self) -> None:
         last = self.best[-1]

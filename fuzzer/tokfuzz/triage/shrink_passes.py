@@ -103,7 +103,8 @@ def _below(count: int) -> Iterator[int]:
     """Smaller counts that are worth a try. There are fewer for a large count, whose tests are slow."""
     steps = [2]
     if count < _HUGE:
-        steps += [3, count // 2, count // 2 - 1, count // 4 + 1]
+        steps += [3, 4, count // 2, count // 2 - 1, count // 4 + 1]
+    if count < _LARGE:
         steps += [1 << bit for bit in range(2, count.bit_length())]
     if count < 1 << 13:
         steps += [*range(5, 16), count * 3 // 4, count // 8 + 1, count // 16 + 1]

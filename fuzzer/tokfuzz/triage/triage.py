@@ -22,6 +22,7 @@ from tokfuzz.triage.reach.upgrade import first_reach, reaches_after
 from tokfuzz.triage.record import bare_finding, completed
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.shrink import Shrinker
+from tokfuzz.triage.shrink_cut import wrong_cut
 from tokfuzz.triage.wrong_pretokenizer import mended_by_same_pre
 
 GENERALIZE_SECONDS = 4.0
@@ -183,7 +184,8 @@ class _Triage:
             experiment.shows_only_this_bug,
         )
         shrinker = Shrinker(case, test, deadline, markers, experiment.plain_id, self.bench.tokens)
-        finished = shrinker.run(hits_are_costly=experiment.restart_seconds > 0)
+        place = wrong_cut(case, experiment)
+        finished = shrinker.run(hits_are_costly=experiment.restart_seconds > 0, differs_at=place)
         if experiment.verdict.kind == "timeout":
             steps = list(reversed(shrinker.trail))
             return confirm.first_that_hangs(experiment.judge, steps, experiment.cold) or case, finished
