@@ -1,4 +1,4 @@
-"""The C API of onnxruntime-extensions, from 0.12, on a model's folder. Before 0.15 it takes no options."""
+"""The C API of onnxruntime-extensions, on a model's folder. The wheels have it from 0.15 on."""
 
 import json
 from typing import Any
@@ -25,12 +25,9 @@ def refuse_empty_batch(batch: list[Any]) -> None:
         raise NotImplementedError("an empty batch")
 
 
-def refuse_added_tokens(tokenizer: Any) -> None:
-    if tokenizer.tokenize(""):
-        raise NotImplementedError("this release always adds the tokenizer's BOS and EOS")
-
-
-def _with_options(files: Files) -> Operations:
+@adapter("onnxruntime-extensions")
+def load(files: Files) -> Operations:
+    refuse_other_files(files)
     tokenizer = pp_api.Tokenizer(str(files.folder))
     # The options belong to the tokenizer, so calls on several threads would change each other's.
     thread_safe = False
@@ -75,25 +72,3 @@ def _with_options(files: Files) -> Operations:
             )
 
     return locals()
-
-
-def _without_options(files: Files) -> Operations:
-    tokenizer = pp_api.Tokenizer(str(files.folder))
-
-    def encode(text: str, add_special_tokens: bool = False) -> Any:
-        if not add_special_tokens:
-            refuse_added_tokens(tokenizer)
-        return tokenizer.tokenize(text)
-
-    def decode(ids: list[int], skip_special_tokens: bool) -> Any:
-        if not skip_special_tokens and ids != files.without_special(ids):
-            raise NotImplementedError("this release always skips special tokens")
-        return tokenizer.detokenize(ids)[0]
-
-    return locals()
-
-
-@adapter("onnxruntime-extensions")
-def load(files: Files) -> Operations:
-    refuse_other_files(files)
-    return _with_options(files) if hasattr(pp_api, "update_tokenizer_options") else _without_options(files)
