@@ -28,9 +28,9 @@ _UNIT_BYTES = 600_000
 """How much text a unit of work screens."""
 _COMPARED_BYTES = 1_100
 """Screening would miss a cut within its own short texts, so this much of one text in each unit is compared."""
-_MOTIF_ODDS = (1, 1.25, 1.5, 8)
+_MOTIF_ODDS = (1, 1.25, 1.5, 40)
 """How much more slowly than the first each of `CutPlaces.motifs` goes through its shifts."""
-_SIZE_ODDS = {LADDER[0]: 2, LADDER[1]: 6, LADDER[-1]: 1}
+_SIZE_ODDS = {LADDER[0]: 6, LADDER[1]: 10, LADDER[-1]: 1}
 """How much less time than the largest each size gets. A chunk's edge recurs, so the largest texts serve every size
 of chunk. The others are for a buffer that ends only once."""
 
