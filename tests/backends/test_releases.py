@@ -94,6 +94,7 @@ def test_an_abort_in_kitoken_is_an_outcome(t5):
         ("gigatoken==0.10.0", "builtin"),
         ("iree-tokenizer==0.3.0", "smollm2"),
         ("mistral-common==1.13.1", "tekken"),
+        pytest.param("transformers==4.28.1", "bert", marks=SLOW),
     ],
 )
 def test_a_library_in_its_own_environment_conforms(request, spec, vocabulary):

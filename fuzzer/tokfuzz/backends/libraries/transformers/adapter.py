@@ -1,4 +1,4 @@
-"""transformers' AutoTokenizer, from 4.44 to 5.x, offline."""
+"""transformers' AutoTokenizer, from 4.28 to 5.x, offline."""
 
 import copy
 import inspect
@@ -55,7 +55,8 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
     # The first call turns off the file's truncation and padding, which would disturb calls on other threads.
     inner = getattr(tokenizer, "backend_tokenizer", None)
     thread_safe = not (getattr(inner, "truncation", None) or getattr(inner, "padding", None))
-    can_continue = "continue_final_message" in inspect.signature(tokenizer.apply_chat_template).parameters
+    render = getattr(type(tokenizer), "apply_chat_template", None)  # Chat templates came with release 4.34.
+    can_continue = render is not None and "continue_final_message" in inspect.signature(render).parameters
     is_whisper = "decode_with_timestamps" in inspect.signature(tokenizer.decode).parameters
 
     def encode(text: str, add_special_tokens: bool = False) -> Any:
@@ -161,7 +162,7 @@ def operations_of(tokenizer: Any, files: Files) -> Operations:
     def vocab_size() -> int:
         return len(tokenizer)
 
-    if tokenizer.chat_template or _is_models_own(type(tokenizer).apply_chat_template):
+    if render is not None and (tokenizer.chat_template or _is_models_own(render)):
 
         def chat(
             messages: list[Any],
