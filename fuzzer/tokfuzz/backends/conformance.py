@@ -24,9 +24,9 @@ _CONVERSATION = [{"role": "user", "content": "Hi"}]
 _NEW_TOKEN = "<|new|>"
 _MAX_SHOWN = 120
 _INPUTS: dict[str, dict[str, Any]] = {
-    "truncation": {"max_length": 2},
-    "truncation on the left": {"max_length": 2, "truncation_side": "left"},
-    "overflow": {"max_length": 2, "stride": 1, "overflow": True},
+    "truncation": {"max_length": 4},
+    "truncation on the left": {"max_length": 4, "truncation_side": "left"},
+    "overflow": {"max_length": 4, "stride": 1, "overflow": True},
     "padding": {"max_length": 16, "pad_to": 16},
     "attention mask": {"max_length": 16, "pad_to": 16, "padding_side": "left", "output": "attention_mask"},
 }
@@ -94,7 +94,7 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
     yield "token_to_id", [Call("token_to_id", piece) for piece in (*pieces, "no such token")]
     yield "vocab_size", [Call("vocab_size", [])]
     for name, options in _INPUTS.items():
-        yield f"encode_inputs: {name}", [make_call("encode_inputs", _TEXTS[2:], **options)]
+        yield f"encode_inputs: {name}", [make_call("encode_inputs", [" ".join(_TEXTS)], **options)]
     yield "encode_inputs: a pair", [make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True)]
     types = make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True, output="type_ids")
     yield "encode_inputs: type ids", [types]
