@@ -33,7 +33,7 @@ def test_a_stale_cache_needs_two_calls(tmp_path):
 def test_a_cut_at_an_odd_size_is_found_and_shrunk_to_its_first_edge(tmp_path):
     backend = planted(tmp_path, "CutsALineEnd")
     (finding,) = findings_of(tmp_path, backend, families=["slides"], engines=["hypothesis"], max_size=9000)
-    assert finding.case == (Call("encode", "a " * 1370 + "\n\n"),)
+    assert finding.case == (Call("encode", "a" * 2740 + "\n\n"),)
 
 
 def test_two_bugs_in_one_backend_give_two_findings(tmp_path):

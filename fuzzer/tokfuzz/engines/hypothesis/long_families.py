@@ -1,6 +1,7 @@
 """Families in which length matters. Each function gives one round of cases."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 
 from tokfuzz.engines.hypothesis.generator import CaseGenerator
 from tokfuzz.engines.hypothesis.multiply import atoms
@@ -19,6 +20,8 @@ from tokfuzz_strategies.whitespace import whitespace_parts
 
 SMALL, MEDIUM, LARGE = 1_100, 17_000, 200_000
 """The upper ends of the size classes. Each class has its own families, and so its own share of the time."""
+_RUN_UNITS = tuple(dict.fromkeys((*PLAIN_UNITS, *MEMBERS)))
+_RUNS_PER_UNIT = 5
 
 
 def _resized(parts: Parts, change: int) -> str:
@@ -101,9 +104,9 @@ def _plain_run(gen: CaseGenerator, unit: str, length: int, *, in_every_way: bool
 def long_runs(gen: CaseGenerator) -> Iterator[Case]:
     """Long pieces, for narrow counters and limits on a piece's length. A run passes every such limit below its own
     length, so the first units of work have one of each class. Later ones are random, and include documents."""
-    if gen.index < len(PLAIN_UNITS):
-        for length in (SMALL, LADDER[0], LADDER[2]):
-            yield _plain_run(gen, PLAIN_UNITS[gen.index], length + gen.dice.below(64), in_every_way=False)
+    classes = _RUN_UNITS[gen.index * _RUNS_PER_UNIT :][:_RUNS_PER_UNIT]
+    for length, unit in product((SMALL, LADDER[2]), classes):
+        yield _plain_run(gen, unit, length + gen.dice.below(64), in_every_way=False)
     while True:
         yield from _sized(gen, [run_parts, run_parts, unbroken_parts, document_parts], MEDIUM, LARGE)
 
@@ -114,10 +117,9 @@ def limits(gen: CaseGenerator) -> Iterator[Case]:
     if is_random:
         yield from _sized(gen, [run_parts, dense_parts, placed_parts, document_parts], LARGE, gen.max_size)
         return
-    units = (*PLAIN_UNITS, *MEMBERS)
-    length = gen.max_size // 2 if turn < len(units) else size(gen.dice, gen.max_size // 2, gen.max_size)
+    length = gen.max_size // 2 if turn < len(_RUN_UNITS) else size(gen.dice, gen.max_size // 2, gen.max_size)
     # Each way of encoding may fail differently at a limit.
-    yield _plain_run(gen, units[turn % len(units)], length, in_every_way=True)
+    yield _plain_run(gen, _RUN_UNITS[turn % len(_RUN_UNITS)], length, in_every_way=True)
 
 
 def focus(gen: CaseGenerator) -> Iterator[Case]:
