@@ -1,5 +1,6 @@
 """Families for the calls around plain encoding: pairs, truncation and padding, batch decoding, and lookups."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,8 +20,9 @@ from tokfuzz_strategies.sizes import log_uniform, round_size, size
 
 _LONGEST_INPUT = 5_000
 """In tokens. Models that take pairs have windows of some hundreds or thousands."""
-_MOST_WINDOWS = 12
-"""Overflow gives every window of one text with every window of the other, so their number is kept small."""
+_MOST_WINDOWS, _LARGEST_PAIR = 12, 100_000
+"""Overflow gives every window of one text with every window of the other, so their number is kept small, and so
+is the product of a pair's lengths."""
 
 
 def inputs(op: str, gen: CaseGenerator) -> Iterator[Case]:
@@ -41,6 +43,8 @@ def inputs(op: str, gen: CaseGenerator) -> Iterator[Case]:
     calls = []
     for _ in range(60):
         payload, counts = zip(*dice.picks(counted, 1 + ("pair" in offered and dice.chance(0.5))), strict=True)
+        if math.prod(counts) > _LARGEST_PAIR:
+            continue
         options = _truncation(dice, counts) if dice.chance(0.6) else {}
         if dice.chance(0.4):
             options |= _padding(gen, options.get("max_length", 0), sum(counts))
@@ -69,7 +73,7 @@ def _truncation(dice: Dice, counts: tuple[int, ...]) -> dict[str, Any]:
     if dice.chance(0.4):
         options["truncation_strategy"] = dice.pick(choices["truncation_strategy"][: 1 + len(counts)])
     if dice.chance(0.4):
-        widest = max(1, length - max(counts) // _MOST_WINDOWS)
+        widest = max(1, (length - max(counts) // _MOST_WINDOWS) // len(counts) ** 2)
         options |= {"overflow": True, "stride": dice.pick((0, log_uniform(dice, 1, widest)))}
     return options
 

@@ -59,7 +59,8 @@ def _mutated_ids(gen: CaseGenerator, call: Call) -> Call:
 
 def _offered(gen: CaseGenerator, call: Call) -> bool:
     needed = {call.op, "add_special_tokens"} if call.option("add_special_tokens") else {call.op}
-    return needed <= gen.context.operations
+    # If a pair grows while its `max_length` stays, the number of windows grows with the square of its length.
+    return needed <= gen.context.operations and not call.operation.payload_type.spread
 
 
 def corpus(gen: CaseGenerator) -> Iterator[Case]:
