@@ -50,5 +50,5 @@ def cut_places(vocabulary: Vocabulary, probe: Probe) -> CutPlaces:
 
 
 def _apparent_risk(place: Place) -> int:
-    left, right = place.classes
+    left, right = place.classes[0], place.classes[1]
     return [left == "\n", right == " ", left == " ", right == "\n", True].index(True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokfuzz.engines.cut_places import cut_places
 from tokfuzz.engines.engine import Context, Probe
-from tokfuzz.model.case import Call, Case
+from tokfuzz.model.case import Call, Case, Options
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.payloads import IDS
 from tokfuzz.model.results import END_OF_TEXT
@@ -158,7 +158,7 @@ def _ids_in_every_call(count: int, operations: Sequence[str]) -> Space:
 
     def cases(item: int) -> list[Case]:
         id_ = item if item < count else beyond[item - count]
-        options = ({}, {"skip_special_tokens": True})
+        options: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
         return [(Call(op, [id_], each),) for op in operations for each in options]
 
     claim = f"all {count:,} ids and {len(beyond):,} beyond the vocabulary, in {', '.join(operations)}"
