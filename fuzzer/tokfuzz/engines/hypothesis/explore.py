@@ -46,7 +46,7 @@ def explore_machine(
     """Runs a state machine, whose `teardown` must call `compare_example`."""
     seeded = seed(gen.dice.below(2**32))(lambda: machine())
     options = _settings(examples, stateful_step_count=steps)
-    _run(lambda: run_state_machine_as_test(seeded, settings=options))  # type: ignore[no-untyped-call]
+    _run(lambda: run_state_machine_as_test(seeded, settings=options))  # type: ignore[arg-type]
 
 
 def compare_example(gen: CaseGenerator, cases: Iterable[Case]) -> None:

@@ -41,8 +41,6 @@ class CaseGenerator:
         """A value of the recipe, from the seeded dice."""
         return recipe(self.dice, self.vocabulary, *arguments)
 
-    draw = roll
-
     def any_call_kind(self) -> CallKind:
         return self.dice.pick(self._weighted_call_kinds)
 

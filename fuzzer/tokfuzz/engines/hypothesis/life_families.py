@@ -99,7 +99,7 @@ def _decodes(gen: CaseGenerator, op: str, options: dict[str, Any], texts: Sequen
 def _search(gen: CaseGenerator, cases: list[Case], encode: CallKind, words: Sequence[str]) -> None:
     """Compares the cases, and then sessions that go back and forth between the changed tokenizer and its original."""
     gen.probe.compare(gen.singles(["a"], encode))
-    gen.probe = _AfterTheCopy(gen.probe)  # type: ignore[assignment]
+    gen.probe = _AfterTheCopy(gen.probe)
     compare_all(cases, gen.probe)
     if not gen.probe.expired():
         kinds = [encode, *([ENCODE] if ENCODE in gen.call_kinds else [])]

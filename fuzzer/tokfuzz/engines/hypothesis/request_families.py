@@ -42,7 +42,7 @@ def decode(op: str, gen: CaseGenerator) -> Iterator[Case]:
     dice, count = gen.dice, max(1, gen.vocabulary.size)
     longest = 5_000 if OPERATIONS[op].streams else 70_000
     pool = [gen.roll(known_id) for _ in range(dice.pick((4, 12, 30)))]
-    lists = [gen.draw(id_list, 64), *[[id_] for id_ in pool], *encoded_texts(gen)]
+    lists = [gen.roll(id_list, 64), *[[id_] for id_ in pool], *encoded_texts(gen)]
     lists += [dice.picks(pool, length) for length in dice.picks((2, 2, 3, 3, 4, 6, 12, 30), 60)]
     lists += [[id_] * log_uniform(dice, 2, 64) for id_ in pool[:6]]
     start, unknown = dice.below(count), gen.roll(unknown_id)
@@ -84,7 +84,7 @@ def _clipped(gen: CaseGenerator, call: Call) -> Call:
 def segments(op: str, gen: CaseGenerator) -> Iterator[Case]:
     dice = gen.dice
     pool = ["", *atoms(gen, [whole_marker, dice.pick(FRAGMENTS)], 16)]
-    lists = [gen.draw(segment_list), *[gen.roll(segment_list) for _ in range(30)]]
+    lists = [gen.roll(segment_list) for _ in range(31)]
     lists += [[{**part, "allow_special": not part["allow_special"]} for part in parts] for parts in lists]
     choices = [{"text": text, "allow_special": allow} for text in pool for allow in (False, True)]
     lists += [dice.picks(choices, length) for length in (*dice.picks(range(1, 6), 100), size(dice, 1, 600))]
@@ -96,8 +96,8 @@ def segments(op: str, gen: CaseGenerator) -> Iterator[Case]:
 
 def chat(op: str, gen: CaseGenerator) -> Iterator[Case]:
     dice = gen.dice
-    for make in (gen.draw, *[gen.roll] * 40):
-        request = make(conversation, gen.context.family)
+    for _ in range(40):
+        request = gen.roll(conversation, gen.context.family)
         call = _clipped(gen, make_call(op, request.pop("messages"), **request))
         yield (call,)
         if dice.chance(0.1):

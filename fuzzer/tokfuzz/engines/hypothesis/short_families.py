@@ -31,11 +31,11 @@ def _multiplied(
 
 
 def short(gen: CaseGenerator) -> Iterator[Case]:
-    return _multiplied(gen, gen.draw(mixed_parts), [], ENCODE)
+    return _multiplied(gen, gen.roll(mixed_parts), [], ENCODE)
 
 
 def of_kind(kind: Fragment, gen: CaseGenerator) -> Iterator[Case]:
-    yield from _multiplied(gen, gen.draw(spliced, kind), [kind])
+    yield from _multiplied(gen, gen.roll(spliced, kind), [kind])
     for _ in range(3):
         yield from gen.singles(in_contexts(gen.dice, gen.roll(kind)))
 
