@@ -190,3 +190,12 @@ def test_a_lone_surrogate_that_spoils_wide_characters_anywhere_in_the_text_is_on
     (finding,) = triaged(bert, spec, ["\uda84 and \U0001e027", "😀 is cut: \ud83d", "\ude2ca\U00020000"])
     assert sorted(finding.case[-1].text) == ["\ud800", "\U00010000"]
     assert "drift" not in finding.title
+
+
+def test_a_fault_on_an_empty_batch_is_named_so_and_explains_no_other_batch(builtin, tmp_path):
+    batch = "    def encode_batch(self, texts): return [self.encode(t) for t in [texts[0], *texts[1:2]]]\n"
+    (tmp_path / "planted.py").write_text(BACKEND.format(encode="ids(text)", decode="text") + batch)
+    calls = [Call("encode_batch", []), Call("encode_batch", ["a", "b", "c"])]
+    empty, long = triaged(builtin, str(tmp_path / "planted.py"), calls)
+    assert empty.title.endswith("in encode_batch for an empty list")
+    assert len(long.case[-1].payload) == 3
