@@ -89,7 +89,7 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "sessions": _Guided(6, sessions.sessions),
     "dialogues": _Guided(4, partial(guided_families.dialogues, "chat"), "chat"),
     "copies": _Guided(2, life_families.copies, "encode_copy"),
-    "added_tokens": _Guided(6, life_families.added_tokens, "encode_added"),
+    "added_tokens": _Guided(10, life_families.added_tokens, "encode_added"),
 }
 
 
@@ -113,8 +113,8 @@ class HypothesisEngine(Engine):
         return {name: weight / total for name, weight in weights.items()}
 
     def delays(self) -> Mapping[str, float]:
-        """How many seconds of search go before the first unit of each family that copies the tokenizer."""
-        return dict.fromkeys(("copies", "added_tokens"), life_families.delay(self._context.vocabulary.size))
+        """How many seconds of search go before the first unit of each family that has to wait."""
+        return {"copies": life_families.delay(self._context.vocabulary.size)}
 
     def run(self, family: str, index: int, probe: Probe) -> None:
         gen = CaseGenerator(self._context, family, index, probe)

@@ -26,7 +26,7 @@ from tokfuzz_strategies.realistic import document_parts
 _SECONDS_PER_TOKEN = 1e-5
 """About what a copy takes, for each token of the vocabulary."""
 _COPIES_OF_DELAY = 15
-_TOKENS = 24
+_TOKENS = 48
 _SESSIONS = 4
 _SECONDS = 1.0
 
@@ -71,7 +71,7 @@ def added_tokens(gen: CaseGenerator) -> None:
     tokens = gen.roll(added_token_list, _TOKENS)
     options, words = {ADDED_TOKENS: tokens}, _contents(tokens)
     encode: CallKind = ("encode_added", options)
-    cases = _decodes(gen, "decode_added", options, [*words, *(f"a {word} a" for word in words)])
+    cases = _decodes(gen, "decode_added", options, [*words, *(f"a {word} a" for word in words[:12])])
     _search(gen, cases + gen.singles([*words, *_around(gen, words)], encode), encode, words)
 
 
@@ -83,7 +83,7 @@ def _around(gen: CaseGenerator, words: Sequence[str]) -> list[str]:
     """The words whole, cut and in another case, next to each other and to every kind of character."""
     dice = gen.dice
     pool = [form for word in words for form in (word, word, word, word[:-1], word[1:], word.swapcase())]
-    texts = [dice.pick(NEIGHBOURS) + word + dice.pick(NEIGHBOURS) for word in pool * 3]
+    texts = [dice.pick(NEIGHBOURS) + word + dice.pick(NEIGHBOURS) for word in pool]
     texts += [word.join(sides) for word in words for sides in ((" ", " "), ("a  ", "\n a"), ("a", "a"))]
     return texts + splices(dice, [*pool, *atoms(gen, [], len(pool) // 3 + 1)], 600)
 
