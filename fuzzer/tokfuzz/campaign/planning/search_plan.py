@@ -18,7 +18,18 @@ UNIT_SECONDS = 0.6
 """A unit of search is cut short after this long. Only slow backends take that long."""
 SWEEP_UNIT_SECONDS = 10.0
 """Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
-_FIRST_FAMILIES = ("short", "decode", "stream", "segments", "chat", "batch", "inputs")
+_FIRST_FAMILIES = (
+    "short",
+    "decode",
+    "stream",
+    "segments",
+    "chat",
+    "batch",
+    "inputs",
+    "id_lookups",
+    "token_lookups",
+    "decode_batch",
+)
 """These families are searched first, so that even a short campaign reaches every operation."""
 _RENAMED_FAMILIES = {"boundaries": "thresholds", "chunks": "mixed_cuts", "huge": "limits", "slides": "cuts"}
 _RETRIES = 3
