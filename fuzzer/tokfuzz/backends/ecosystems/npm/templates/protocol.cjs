@@ -2,6 +2,8 @@
 "use strict";
 
 const PROTOCOL = 1;
+// A trap in WebAssembly does not unwind, so each one loses some of the module's stack. A restart takes seconds.
+const MOST_TRAPS = 100;
 
 // Standard output carries the protocol, so whatever a library logs goes to standard error.
 console.log = console.info = console.debug = console.error;
@@ -20,6 +22,7 @@ function die(error) {
 // `load` gets the tokenizer's fields, and returns the operations on offer and a function for each operation.
 exports.serve = (load) => {
   let operations, answers;
+  let traps = 0;
 
   function answer(request) {
     try {
@@ -34,9 +37,9 @@ exports.serve = (load) => {
       return reply;
     } catch (error) {
       if (error instanceof Unsupported) return { unsupported: error.message };
-      // A panic in WebAssembly never unwinds, so the module's memory cannot be trusted after it.
-      if (error instanceof WebAssembly.RuntimeError) die(error);
-      return { error: String(error) };
+      if (!(error instanceof WebAssembly.RuntimeError)) return { error: String(error) };
+      if (++traps > MOST_TRAPS) die(error);
+      return { crash: String(error) };
     }
   }
 
