@@ -147,6 +147,7 @@ def test_a_repro_makes_every_call_and_gets_the_hosts_answer(spec, vocabulary, re
     [
         pytest.param("npm:js-tiktoken@1.0.21", marks=integration),
         pytest.param("crate:riptoken@0.3.0", marks=heavy),
+        pytest.param("maven:com.knuddels:jtokkit@1.1.0", marks=heavy),
     ],
 )
 def test_each_check_of_a_repro_fails_only_on_its_bug(spec, single_bytes, run_repro):
