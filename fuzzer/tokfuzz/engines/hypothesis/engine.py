@@ -85,9 +85,9 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "id_lookups": _for_operation(0.5, call_families.id_lookups, "id_to_token"),
     "token_lookups": _for_operation(0.5, call_families.token_lookups, "token_to_id"),
     "chat": _for_operation(8, request_families.chat, "chat"),
-    "mixtures": _Guided(5, guided_families.mixtures),
-    "sessions": _Guided(6, sessions.sessions),
-    "dialogues": _Guided(4, partial(guided_families.dialogues, "chat"), "chat"),
+    "mixtures": _Guided(8, guided_families.mixtures),
+    "sessions": _Guided(7, sessions.sessions),
+    "dialogues": _Guided(5, partial(guided_families.dialogues, "chat"), "chat"),
     "copies": _Guided(2, life_families.copies, "encode_copy"),
     "added_tokens": _Guided(10, life_families.added_tokens, "encode_added"),
 }

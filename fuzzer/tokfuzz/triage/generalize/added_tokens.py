@@ -6,6 +6,7 @@ Each new list of tokens costs a copy of the tokenizer, so all the characters are
 from itertools import compress
 from typing import Any
 
+from tokfuzz.backends.client import COPY_SECONDS
 from tokfuzz.model.added_tokens import ADDED_TOKENS, AddedToken, added_tokens_in, flags_of
 from tokfuzz.model.case import Call
 from tokfuzz.model.text import expression
@@ -21,6 +22,7 @@ _MOST = 0.9
 
 
 def generalize_added_tokens(call: Call, experiment: Experiment) -> Generalization:
+    experiment.deadline += COPY_SECONDS
     tokens = added_tokens_in(call.options)
     token = max(tokens, key=lambda each: (len(flags_of(each)), each["content"]))
     flags = flags_of(token)
@@ -59,5 +61,5 @@ def _by_content(call: Call, token: AddedToken, experiment: Experiment) -> tuple[
     if len(hits) > _MOST * len(others):
         return {}, f" such as {expression(content, ascii_only=True)}"
     characters = "".join(sorted({own, *hits}))
-    more = f" or one of {len(characters) - 1} other characters" * (len(characters) > 1)
+    more = f" or another of {len(characters)} characters" * (len(characters) > 1)
     return {"characters": characters}, f" that holds {expression(own, ascii_only=True)}{more}"
