@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from tokenizers import Tokenizer
 
 from tokfuzz.backends.ecosystems.repro import Example
 from tokfuzz.errors import TokfuzzError
@@ -36,9 +37,8 @@ def test_a_word_list_from_windows_equals_the_models_json(bert, tmp_path):
     "name",
     ["FacebookAI/roberta-base", "google-bert/bert-base-cased", "sentence-transformers/all-mpnet-base-v2"],
 )
-def test_a_class_adds_its_markers_and_the_tokens_around_a_text(name, tmp_path):
-    from tokenizers import Tokenizer
-
+def test_a_class_adds_its_markers_and_the_tokens_around_a_text(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKFUZZ_CACHE", str(tmp_path / "cache"))
     model = load_tokenizer(name)
     ours, theirs = (
         Tokenizer.from_file(str(one.folder / one.json_file))
@@ -46,6 +46,7 @@ def test_a_class_adds_its_markers_and_the_tokens_around_a_text(name, tmp_path):
     )
     texts = ("Héllo <mask> [MASK] <s>", " wörld </s>")
     assert ours.encode(*texts).ids == theirs.encode(*texts).ids
+    assert ours.encode(*texts).type_ids == theirs.encode(*texts).type_ids
     assert ours.encode(texts[0]).offsets == theirs.encode(texts[0]).offsets
 
 

@@ -38,7 +38,7 @@ def answers(spec, tokenizer, *calls):
         pytest.param("transformers,use_fast=false", "bert", "tokenizers", marks=integration),
         pytest.param(SLOW_4, "smollm2", "tokenizers", marks=heavy),
         pytest.param("fastokens,convert=own", "builtin", "tiktoken", marks=integration),
-        pytest.param("sentencepiece", "xlmr", "tokenizers", marks=integration),
+        pytest.param("sentencepiece", "xlmr", "tokenizers", marks=heavy),
     ],
 )
 def test_a_backend_conforms(request, spec, vocabulary, reference):
@@ -61,7 +61,7 @@ def test_onnxruntime_extensions_fails_conformance_only_by_its_own_bug(smollm2):
     assert "\\ufffd" in failed[0].detail
 
 
-@integration
+@heavy
 def test_harmony_knows_its_vocabulary_by_content(harmony, builtin, tmp_path):
     write_converted(harmony, tmp_path)
     call = Call("encode", "<|start|>Hello")

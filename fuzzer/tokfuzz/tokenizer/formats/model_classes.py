@@ -30,12 +30,28 @@ def markers_of(configs: Configs, named: Mapping[str, str], vocab: Mapping[str, i
     return distinct_markers([*configs.markers, *(make_marker(text, vocab[text], True) for text in texts)])
 
 
+def _ids_of(texts: Sequence[str], markers: Sequence[Marker]) -> dict[str, int]:
+    ids = {marker.text: marker.id for marker in markers}
+    if missing := [text for text in texts if text not in ids]:
+        raise ValueError(f"it lacks the token {missing[0]}")
+    return ids
+
+
+def roberta_processing(first: str, last: str, markers: Sequence[Marker], configs: Configs) -> dict[str, Any]:
+    ids = _ids_of([first, last], markers)
+    return {
+        "type": "RobertaProcessing",
+        "sep": [last, ids[last]],
+        "cls": [first, ids[first]],
+        "trim_offsets": bool(configs.settings.get("trim_offsets", True)),
+        "add_prefix_space": bool(configs.settings.get("add_prefix_space")),
+    }
+
+
 def template(single: Sequence[str], second: Sequence[str], markers: Sequence[Marker]) -> dict[str, Any]:
     """A post-processor. `second` follows `single` in a pair, with type id 1. `A` and `B` stand for the texts."""
-    ids = {marker.text: marker.id for marker in markers}
     inserted = [text for text in (*single, *second) if text not in ("A", "B")]
-    if missing := [text for text in inserted if text not in ids]:
-        raise ValueError(f"it lacks the token {missing[0]}")
+    ids = _ids_of(inserted, markers)
 
     def pieces(texts: Sequence[str], type_id: int) -> list[dict[str, Any]]:
         return [

@@ -33,16 +33,8 @@ _ROBERTA_NAMES = {
 def _post_processor(name: str, configs: Configs, named: dict[str, str], markers: Sequence[Marker]) -> Any:
     """None if the model's class puts no token around a text."""
     if name in _ROBERTA_CLASSES:
-        ids = {marker.text: marker.id for marker in markers}
-        ends = {role: (_ROBERTA_NAMES | named)[f"{role}_token"] for role in ("sep", "cls")}
-        if missing := [text for text in ends.values() if text not in ids]:
-            raise ValueError(f"it lacks the token {missing[0]}")
-        return {
-            "type": "RobertaProcessing",
-            **{role: [text, ids[text]] for role, text in ends.items()},
-            "trim_offsets": bool(configs.settings.get("trim_offsets", True)),
-            "add_prefix_space": bool(configs.settings.get("add_prefix_space")),
-        }
+        first, last = ((_ROBERTA_NAMES | named)[role] for role in ("cls_token", "sep_token"))
+        return model_classes.roberta_processing(first, last, markers, configs)
     if name == "whisper":
         start, end = ["<|startoftranscript|>", "<|notimestamps|>", "A"], "<|endoftext|>"
         pair = model_classes.template(start, ["B", end], markers)["pair"]

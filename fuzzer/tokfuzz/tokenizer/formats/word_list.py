@@ -60,10 +60,10 @@ def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
         if unknown not in vocab:
             raise ValueError(f"it lacks the token {unknown}")
         markers = model_classes.markers_of(configs, named, vocab)
-        single = [first, "A", last]
-        post_processor = model_classes.template(single, ["B", last], markers)
-        if is_mpnet:  # A second separator closes the first text of a pair.
-            post_processor["pair"] = model_classes.template([*single, last], ["B", last], markers)["pair"]
+        if is_mpnet:
+            post_processor = model_classes.roberta_processing(first, last, markers, configs)
+        else:
+            post_processor = model_classes.template([first, "A", last], ["B", last], markers)
         document = {
             "version": "1.0",
             "truncation": None,
