@@ -72,3 +72,11 @@ def test_a_campaign_with_one_hang_or_kill_is_no_pass(tmp_path, fault, verdict, k
     )
     assert (report.verdict, [finding.kind for finding in report.findings]) == (verdict, kinds)
     assert report.backends[-1].account.open == still_open
+
+
+def test_a_rate_is_put_into_round_words():
+    assert list(map(chance.how_often, (0.9, 0.5, 0.00052))) == [
+        "most calls",
+        "about one call in 2",
+        "about one call in 2,000",
+    ]

@@ -64,7 +64,7 @@ def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -
         if (_KILLS_TO_BLAME if was_killed(divergence) else 1) <= len(hits) < total:
             case, verdict, rate = attempt, hits[0], len(hits) / total
             boundary = f"It came in {len(hits):,} of {total:,} replays."
-            subject = f"about one call in {float(f'{1 / rate:.1g}'):,.0f}"
+            subject = how_often(rate)
             break
     else:
         if was_killed(divergence):
@@ -72,3 +72,7 @@ def finding_by_chance(judge: Judge, divergence: Divergence, calls_so_far: int) -
     finding = bare_finding(judge, divergence, case, verdict)
     finding = replace(finding, cause=Cause(triggers=tuple(triggers)), rate=rate)
     return completed(finding, finding.library, Generalization(triggers, subject, boundary), judge, verdict)
+
+
+def how_often(rate: float) -> str:
+    return "most calls" if rate > 0.5 else f"about one call in {float(f'{1 / rate:.1g}'):,.0f}"

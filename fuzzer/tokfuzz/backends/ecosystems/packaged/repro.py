@@ -95,6 +95,7 @@ def write_program(
         calls=calls,
         roundtrip=request.check == "roundtrip",
         check=check,
+        is_flaky=request.is_flaky,
         operand=operand and variable(check, *operand),
     )
     files |= lock_files
