@@ -74,6 +74,9 @@ def contraction(dice: Dice, vocabulary: Vocabulary) -> str:
             # U+017F matches "s" when case is ignored.
             suffix = dice.pick(("ſ", suffix[:-1], f"{suffix}'{dice.pick(_SUFFIXES)}"))
     stem = dice.pick(_CASES)(dice.pick(WORDS)) if dice.chance(0.5) else ""
+    if dice.chance(0.1):
+        # Text that was split into words for a corpus, as in the Penn Treebank, has a space before each clitic.
+        return stem + (" n'" if suffix == "t" else " '") + suffix
     # The suffix may also be the start of a quoted word.
     ending = "".join(dice.picks("etaoinshrETA", dice.pick((0, 0, 0, 1, 1, 2))))
     return stem + dice.pick("'''''''’ʼ`") + suffix + ending

@@ -72,7 +72,10 @@ def test_units_ignore_the_seed_and_end():
 
 
 def test_only_what_can_be_run_is_offered():
-    assert list(SweepEngine(replace(CONTEXT, operations=frozenset({"decode"}))).families()) == ["ids"]
+    assert list(SweepEngine(replace(CONTEXT, operations=frozenset({"decode"}))).families()) == [
+        "ids",
+        "id_blocks",
+    ]
     small = SweepEngine(replace(CONTEXT, max_size=100))
     assert "cuts" not in small.families()
     assert all(len(call.payload) <= 100 for family in small.families() for (call,) in recorded(small, family))

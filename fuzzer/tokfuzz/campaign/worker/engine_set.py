@@ -18,9 +18,10 @@ _ENGINES: dict[str, Callable[[Context], Engine]] = {
     "sweep": SweepEngine,
     "atheris": AtherisEngine,
 }
-_SHARES = {"hypothesis": 0.62, "sweep": 0.28, "atheris": 0.07}
-_ATHERIS_WITH_COVERAGE = 0.3
-"""The share of search time that atheris gets when it can measure coverage inside a backend."""
+_SHARES = {"hypothesis": 0.62, "sweep": 0.33, "atheris": 0.04}
+_ATHERIS_WITH_NATIVE_COVERAGE, _ATHERIS_WITH_PYTHON_COVERAGE = 0.3, 0.12
+"""The share of search time that atheris gets when it can measure coverage inside a backend. A user's Python is
+most often a thin wrapper around a compiled library, and has few branches to find."""
 
 
 class EngineSet:
@@ -50,7 +51,8 @@ class EngineSet:
             adds_tokens=bench.all_alone or assignment.mutate_tokenizer,
         )
         self.vocabulary = context.vocabulary
-        self._shares = _SHARES | ({"atheris": _ATHERIS_WITH_COVERAGE} if coverage_targets else {})
+        with_coverage = _ATHERIS_WITH_NATIVE_COVERAGE if native else _ATHERIS_WITH_PYTHON_COVERAGE
+        self._shares = _SHARES | ({"atheris": with_coverage} if coverage_targets else {})
         self._engines: dict[str, Engine] = {name: _ENGINES[name](context) for name in assignment.engines}
 
     def sources(self) -> dict[InputSource, float]:

@@ -18,7 +18,7 @@ from tokfuzz_strategies.segments import segment_list
 from tokfuzz_strategies.sizes import log_uniform, size
 from tokfuzz_strategies.unicode import oddity
 from tokfuzz_strategies.whitespace import whitespace
-from tokfuzz_strategies.words import punctuation
+from tokfuzz_strategies.words import contraction, punctuation
 
 _SKIPS: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
 
@@ -26,7 +26,7 @@ _SKIPS: tuple[Options, ...] = ({}, {"skip_special_tokens": True})
 def encoded_texts(gen: CaseGenerator) -> list[list[int]]:
     """The reference's ids for some texts, and copies that are cut or interrupted, perhaps inside a character."""
     dice = gen.dice
-    kind = dice.pick((oddity, oddity, punctuation, control, whitespace))
+    kind = dice.pick((oddity, oddity, punctuation, contraction, control, whitespace))
     pool = atoms(gen, [kind, dice.pick(FRAGMENTS)], 24)
     texts = [*pool, *splices(dice, pool, 60), gen.roll(line), gen.roll(line)]
     lists = [ids for ids in gen.probe.encode([text[: gen.max_size] for text in texts]) if ids]

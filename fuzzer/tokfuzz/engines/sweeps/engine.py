@@ -7,13 +7,14 @@ from itertools import chain
 from tokfuzz.engines.batches import compare_all
 from tokfuzz.engines.engine import Context, Engine, Probe
 from tokfuzz.engines.sweeps.spaces import spaces
+from tokfuzz.engines.sweeps.tables import table_spaces
 
 
 class SweepEngine(Engine):
     """A unit of work runs all of its cases, unless the probe expires first."""
 
     def __init__(self, context: Context) -> None:
-        self._spaces = spaces(context)
+        self._spaces = {**spaces(context), **table_spaces(context)}
 
     def families(self) -> Mapping[str, float]:
         total = sum(space.weight for space in self._spaces.values())

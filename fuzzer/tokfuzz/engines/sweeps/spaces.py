@@ -43,13 +43,13 @@ def _encode(texts: Iterable[str]) -> list[Case]:
     return [(Call("encode", text),) for text in texts]
 
 
-def _packed(texts: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
+def packed(texts: Sequence[str], before: str, after: str, max_size: int) -> list[Case]:
     """Put many texts into one call, each between `before` and `after`. Use several calls if one would be too long."""
     text = before + (after + before).join(texts) + after
     if len(text) * 4 <= max_size or byte_length(text) <= max_size or len(texts) == 1:
         return _encode([text])
     half = len(texts) // 2
-    return _packed(texts[:half], before, after, max_size) + _packed(texts[half:], before, after, max_size)
+    return packed(texts[:half], before, after, max_size) + packed(texts[half:], before, after, max_size)
 
 
 def _is_populated(block: int) -> bool:
@@ -61,7 +61,7 @@ def _code_points(contexts: Sequence[tuple[str, str]], where: str, weight: float,
     def cases(block: int) -> Iterator[Case]:
         chars = span(block * _BLOCK, (block + 1) * _BLOCK)
         for before, after in contexts:
-            yield from _packed(chars, before, after, max_size)
+            yield from packed(chars, before, after, max_size)
 
     blocks = [block for block in range(0x110000 // _BLOCK) if not 0xD800 <= block * _BLOCK < 0xE000]
     tiers = [[block for block in blocks if _is_populated(block) == wanted] for wanted in (True, False)]
@@ -85,7 +85,7 @@ def _strings(alphabet: Sequence[str], lengths: range, what: str, weight: float) 
 def _ascii_triples(max_size: int) -> Space:
     def cases(item: int) -> list[Case]:
         first, second = divmod(item, len(_KEYBOARD))
-        return _packed(_KEYBOARD, "\n" + _KEYBOARD[first] + _KEYBOARD[second], "", max_size)
+        return packed(_KEYBOARD, "\n" + _KEYBOARD[first] + _KEYBOARD[second], "", max_size)
 
     claim = f"all {len(_KEYBOARD) ** 3:,} triples of printable ASCII, tabs and line ends"
     return Space(claim, 1, [range(len(_KEYBOARD) ** 2)], 500, cases, 4)
@@ -125,7 +125,7 @@ def _joined_tokens(tokens: Sequence[str], max_size: int) -> Space:
     def cases(item: int) -> list[Case]:
         numbers = range(item * _JOINS_PER_CALL, min(len(tokens), (item + 1) * _JOINS_PER_CALL))
         joins = [tokens[i] * 2 + tokens[(i * 7919 + 1) % len(tokens)].lstrip(" ") for i in numbers]
-        return _packed(joins, "", "\n", max_size)
+        return packed(joins, "", "\n", max_size)
 
     claim = f"all {len(tokens):,} vocabulary entries that are whole text, doubled and joined to another"
     calls = range(-(-len(tokens) // _JOINS_PER_CALL))
