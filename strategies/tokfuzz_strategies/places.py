@@ -4,6 +4,7 @@ A library that cuts long text, for threads, a buffer or a cache, chooses the cut
 places are told apart by the classes of the two characters that meet there.
 """
 
+import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -122,6 +123,15 @@ def _by_classes(texts: Iterable[str]) -> defaultdict[str, list[Place]]:
     return grouped
 
 
+def _at_punctuation(vocabulary: Vocabulary) -> Iterator[list[Place]]:
+    """Places to try before and after each ASCII punctuation mark, since code may seek one of them, such as a comma."""
+    tokens = (t for t in tokens_of(vocabulary) if len(t) <= 3 and t.isascii() and not t.lstrip().isalnum())
+    places = [place for token in sorted(tokens, key=len) for place in _cuts(token)]
+    for mark in string.punctuation:
+        yield [place for place in places if place.before[-1] == mark][:_TRIES]
+        yield [place for place in places if place.after[0] == mark][:_TRIES]
+
+
 def _first_sensitive(alternatives: Iterable[list[Place]], encode: Encode) -> list[Place]:
     """From each list, the first place that is sensitive between two `GLUE`s."""
     found: list[Place] = []
@@ -134,12 +144,16 @@ def _first_sensitive(alternatives: Iterable[list[Place]], encode: Encode) -> lis
 
 
 def find_places(vocabulary: Vocabulary, encode: Encode) -> list[Place]:
-    """A place for each pair of classes that has one, and places in contractions and combining sequences.
+    """A place for each pair of classes that has one, and places at punctuation, in contractions and combining marks.
 
     The first are those between `COMMON` classes.
     """
     texts = (*(f"it'{ending}" for ending in _CONTRACTIONS), *_SEQUENCES, *MOTIFS)
-    alternatives = (*_candidates(vocabulary), *(list(_cuts(text))[::-1] for text in texts))
+    alternatives = (
+        *_candidates(vocabulary),
+        *_at_punctuation(vocabulary),
+        *(list(_cuts(text))[::-1] for text in texts),
+    )
     order = MAIN + "".join(MEMBERS)
     found = _first_sensitive(alternatives, encode)
     return sorted(found, key=lambda place: sorted(map(order.index, place.classes), reverse=True))

@@ -36,6 +36,11 @@ def test_every_pair_of_main_classes_within_a_token_has_a_place(subject, kimi):
     assert {pair for pair in spanned if set(pair) <= set(MAIN)} <= {p.coarse_classes for p in known.places}
 
 
+def test_each_punctuation_mark_has_a_place_on_both_sides(subject):
+    places = subject[0].places
+    assert set(",;<>(){}") <= {place.before[-1] for place in places} & {place.after[0] for place in places}
+
+
 def test_every_branch_of_the_pattern_holds_a_place(subject, kimi):
     branches = regex.split(r"\|(?![^()]*\))", kimi.pattern)
     numbered = regex.compile("|".join(f"({branch})" for branch in branches), regex.V1)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from tokfuzz.engines.engine import Probe
+from tokfuzz_strategies.dice import Dice
 from tokfuzz_strategies.places import (
     COMMON,
     GLUE,
@@ -41,6 +42,8 @@ def cut_places(vocabulary: Vocabulary, probe: Probe) -> CutPlaces:
         common = [place for place in main if set(place.coarse_classes) <= set(COMMON)]
         dense = [dense_motif(some, probe.encode) for some in (common, [p for p in main if p not in common])]
         rest = [place.text for place in places if not any(place.text in motif for motif in dense)]
+        # If the places at one character stood together, code that seeks that character would only meet the first.
+        rest = Dice(0).shuffled(rest)
         marked = motif_of(place.text for place in marker_places[:1]) or GLUE
         motifs = (*dense, marked, motif_of([*rest, _WIDE_CHARACTERS]))
         _known[vocabulary] = CutPlaces(
