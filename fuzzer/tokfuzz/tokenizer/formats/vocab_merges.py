@@ -39,8 +39,8 @@ def _post_processor(name: str, configs: Configs, named: dict[str, str], markers:
         start, end = ["<|startoftranscript|>", "<|notimestamps|>", "A"], "<|endoftext|>"
         pair = model_classes.template(start, ["B", end], markers)["pair"]
         return model_classes.template([*start, end], [], markers) | {"pair": pair}
-    if configs.settings.get("add_bos_token") and (first := named.get("bos_token")):
-        return model_classes.template([first, "A"], [first, "B"], markers)
+    if configs.settings.get("add_bos_token") and (bos := named.get("bos_token")):
+        return model_classes.template([bos, "A"], [bos, "B"], markers)
     return None
 
 
