@@ -12,7 +12,7 @@ def equivalent_calls(call: Call) -> list[Call]:
     if call.holds(SEGMENTS):
         return [
             Call("encode" if segment["allow_special"] else "encode_ordinary", segment["text"])
-            for segment in call.payload
+            for segment in call.segments
             if segment["text"]
         ]
     is_ordinary = call.operation.plain_encode and call.operation.markers_as_text
