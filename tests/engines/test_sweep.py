@@ -6,6 +6,7 @@ from recording_probe import recorded
 from tokfuzz.engines.engine import Context
 from tokfuzz.engines.sweeps.engine import SweepEngine
 from tokfuzz_strategies.characters import MEMBERS
+from tokfuzz_strategies.names import NAMES
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 TOKENS = [f"w{number}x" for number in range(7000)]
@@ -45,6 +46,10 @@ def test_claims_count_the_strings():
         assert ENGINE.claim(family).startswith(f"all {len(set(payloads(family))):,} ")
     triples = {text[at + 1 : at + 4] for text in payloads("ascii_triples") for at in range(0, len(text), 4)}
     assert ENGINE.claim("ascii_triples").startswith(f"all {len(triples):,} ")
+
+
+def test_every_name_is_swept_alone_and_as_a_piece_of_code():
+    assert {*NAMES, *(f"a.{name}()" for name in NAMES)} <= set(payloads("names"))
 
 
 def test_every_run_length_is_swept():

@@ -29,8 +29,10 @@ _FIRST_FAMILIES = (
     "id_lookups",
     "token_lookups",
     "decode_batch",
+    *("words", "whitespace", "controls", "markers", "classes", "names"),
 )
-"""These families are searched first, so that even a short campaign reaches every operation."""
+"""These families are searched first, so that even a short campaign reaches every operation and each kind of short
+text. A backend that is slow on long text may otherwise use up the time before they have had a turn."""
 _RENAMED_FAMILIES = {"boundaries": "thresholds", "chunks": "mixed_cuts", "huge": "limits", "slides": "cuts"}
 _RETRIES = 3
 _SEEDS_SHARE = 0.5

@@ -13,6 +13,7 @@ from tokfuzz.model.payloads import IDS
 from tokfuzz.model.results import END_OF_TEXT
 from tokfuzz.model.text import byte_length
 from tokfuzz_strategies.characters import MEMBERS, POPULATED, REVEALING, span
+from tokfuzz_strategies.names import NAMES
 from tokfuzz_strategies.parts import join
 from tokfuzz_strategies.places import repeated
 from tokfuzz_strategies.sizes import LADDER
@@ -143,6 +144,16 @@ def _markers(markers: Sequence[str], operations: Sequence[str]) -> Space:
     return Space(claim, 1, [range(len(markers))], 40, cases, 2 * max(map(len, markers)))
 
 
+def _names() -> Space:
+    def cases(item: int) -> list[Case]:
+        return _encode(
+            before + NAMES[item] + after for before in ("", " ", "a.", "\n") for after in ("", "()")
+        )
+
+    claim = f"{len(NAMES)} words that mean something to a programming language"
+    return Space(claim, 2, [range(len(NAMES))], len(NAMES), cases, 32)
+
+
 def _ids(count: int) -> Space:
     def cases(id_: int) -> list[Case]:
         return [(Call("decode", [id_]),), (Call("decode", [id_], {"skip_special_tokens": True}),)]
@@ -185,6 +196,7 @@ def spaces(context: Context) -> Mapping[str, Space]:
             "ascii_triples": _ascii_triples(max_size),
             "run_lengths": _run_lengths(max_size),
             "cuts": _cuts(context),
+            "names": _names(),
         }
         if vocabulary.tokens:
             found["vocabulary"] = _tokens(vocabulary.tokens)
