@@ -1,0 +1,101 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["openvino-tokenizers==2026.4.1.0", "transformers", "sentencepiece", "tiktoken", "protobuf", "tokenizers==0.23.3"]
+# ///
+
+# Bug: openvino-tokenizers: ids differ for "\ue000" and the like
+# Run: uv run repro.py
+# Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+# An exception outside the calls under test means that the script could not run.
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))
+
+from functools import cache
+from importlib import import_module
+from transformers import PreTrainedTokenizerFast
+import tokenizers
+
+
+class Failed(str):
+    """Stands in for the result of a call that gave none."""
+
+
+def attempt(call):
+    try:
+        return call()
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a Rust panic is not an Exception
+        ordinary = isinstance(error, Exception) and repr(error) != "MemoryError()"
+        return Failed(f"{'raised' if ordinary else 'crashed with'} {type(error).__name__}: {error}")
+
+
+# The tokenizer, cut down to what the bug needs.
+document = (
+    {'version': '1.0',
+     'truncation': None,
+     'padding': None,
+     'added_tokens': [{'id': 0,
+                       'special': True,
+                       'content': '[UNK]',
+                       'single_word': False,
+                       'lstrip': False,
+                       'rstrip': False,
+                       'normalized': False}],
+     'normalizer': {'type': 'BertNormalizer',
+                    'clean_text': True,
+                    'handle_chinese_chars': True,
+                    'strip_accents': None,
+                    'lowercase': True},
+     'pre_tokenizer': None,
+     'post_processor': None,
+     'decoder': {'type': 'WordPiece', 'prefix': '##', 'cleanup': True},
+     'model': {'unk_token': '[UNK]',
+               'continuing_subword_prefix': '##',
+               'max_input_chars_per_word': 100,
+               'vocab': {'[UNK]': 0}}}
+)
+scratch = tempfile.TemporaryDirectory()
+folder = Path(scratch.name)
+json_file = str(folder / "tokenizer.json")
+Path(json_file).write_text(json.dumps(document))
+
+# Importing openvino sends telemetry. Every release falls back to a stub if that package cannot be imported.
+sys.modules["openvino_telemetry"] = None
+openvino = import_module("openvino")
+openvino_tokenizers = import_module("openvino_tokenizers")
+
+
+def compiled(model):
+    """Compiling starts threads, so it waits for the first call."""
+    return cache(lambda: openvino.Core().compile_model(model, "CPU"))
+
+
+def ids_of(model, texts):
+    result = model()(openvino.Tensor(texts))
+    return [ids[mask == 1].tolist() for ids, mask in zip(result["input_ids"], result["attention_mask"], strict=True)]
+
+
+# The generic class takes the file as it is. A model's own class may rebuild it, and bring bugs of its own.
+original = PreTrainedTokenizerFast(tokenizer_file=json_file, model_input_names=["input_ids", "token_type_ids", "attention_mask"])
+cleans_up = True
+plain = [compiled(model) for model in openvino_tokenizers.convert_tokenizer(original, with_detokenizer=True, clean_up_tokenization_spaces=cleans_up, add_special_tokens=False, skip_special_tokens=False)]
+
+reference = tokenizers.Tokenizer.from_file(json_file)
+
+text = "\ue000"
+
+expected = reference.encode(text, add_special_tokens=False).ids
+
+actual = attempt(lambda: ids_of(plain[0], [text])[0])
+
+print(f"expected: {expected!a:.200}")
+print(f"actual:   {actual!a:.200}")
+bug = actual != expected
+print("The bug is there." if bug else "The bug is fixed.")
+sys.exit(1 if bug else 0)
