@@ -12,7 +12,7 @@ def test_the_sample_has_thirty_distinct_reports_and_at_most_five_of_a_project():
     projects = [report["project"] for report in sample]
     assert len({report["link"] for report in sample}) == len(sample) == 30
     assert max(map(projects.count, projects)) <= 5
-    assert {report["label"] for report in REPORTS} == {"runs", "adapter"}
+    assert {report["label"] for report in REPORTS} == {"runs", "added", "adapter"}
 
 
 def test_each_trial_belongs_to_one_report():
