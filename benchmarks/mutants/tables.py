@@ -63,7 +63,7 @@ def engine_lines(columns: Mapping[tuple[str, float], Column]) -> list[str]:
     lines = []
     for (mode, budget), column in columns.items():
         searcher, _, rest = mode.partition(" ")
-        if searcher == "default":
+        if searcher == "default" and found_in(column):
             hits = [hit for name, trials in column.items() for t in trials if (hit := t.hit(name))]
             firsts = Counter(hit["found_by"].partition("/")[0] for hit in hits).most_common()
             lines.append(
