@@ -5,9 +5,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def test_the_command_reference_is_current():
+def test_the_generated_pages_are_current():
     generator = runpy.run_path(str(ROOT / "docs" / "generate.py"))
-    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run `make docs`"
+    for path, page in generator["PAGES"].items():
+        assert path.read_text(encoding="utf-8") == page(), "run `make docs`"
 
 
 def test_links_between_pages_lead_somewhere():
