@@ -1,6 +1,7 @@
 """Campaigns on pairs, truncation, positions, counts, batch decoding and lookups. Every bug here is planted."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,17 @@ def test_a_bug_is_found_shrunk_and_listed_once(tmp_path, bug, family, minimal, t
 
     done = tokfuzz("repro", finding.id, "--trust-stored", "--dir", tmp_path, "--out", tmp_path / "out")
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
+
+    # The exported suite must pass on the reference.
+    suite = tmp_path / "suite"
+    assert (
+        tokfuzz(
+            "export", "--format", "parity", "--trust-stored", "--dir", tmp_path, "--out", suite
+        ).returncode
+        == 0
+    )
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=suite, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def verdicts(tokenizer, backend, check, *calls):

@@ -38,6 +38,8 @@ def backend_of(suite: Json) -> str:
 def checksum(outcome: Json) -> str:
     """The digest by which a pin records an outcome. For a failure, it covers only the kind and the exception's name."""
     ((field, value),) = outcome.items()
+    if field == "texts":
+        field, value = "batch", [list(map(ord, text)) for text in value]
     if field == "batch":
         field, value = "ids", [token for ids in value for token in (*ids, END_OF_TEXT)]
     elif field == "offsets":
