@@ -71,6 +71,12 @@ def test_a_faithful_backend_passes_and_the_report_says_what_was_checked(tmp_path
 
 
 @pytest.mark.integration
+def test_a_finished_sweep_claims_no_agreement(tmp_path):
+    report = campaign(tmp_path, backends=["tiktoken"], families=["names"])
+    assert [sentence.endswith("pass the checks of a lone library") for sentence in report.covered] == [True]
+
+
+@pytest.mark.integration
 def test_without_a_second_backend_the_search_runs_and_is_no_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "installed_backends", lambda _: ["tiktoken"])
     report = campaign(tmp_path, families=["classes"], cases=500)

@@ -250,10 +250,11 @@ class Coordinator:
     def _report(self) -> Report:
         report = self._results.report(self._settings.backends, encode_is_due=self._plan.encode_is_due)
         candidates = [b.spec for b in self._backends_left() if not b.is_reference]
+        alone = all(b.alone for b in report.backends if b.spec in candidates and not b.is_reference)
         return replace(
             report,
             seconds=round(self._elapsed(), 2),
-            covered=self._plan.sweeps.sentences(candidates),
+            covered=self._plan.sweeps.sentences(candidates, alone=alone),
             corpus=self._corpus.stored_size,
             stopped_by=self._stopped_by,
             gaps=(*report.gaps, *self._lost_work[:3]) if self._stopped_by else (),

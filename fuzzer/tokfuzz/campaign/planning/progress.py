@@ -55,13 +55,14 @@ class SweepProgress:
             for family, name in self._names.items()
         }
 
-    def sentences(self, backends: Sequence[str]) -> tuple[str, ...]:
-        sentences = []
+    def sentences(self, backends: Sequence[str], *, alone: bool = False) -> tuple[str, ...]:
+        """With `alone`, the backends had no second implementation to agree with."""
+        sentences, result = [], "pass the checks of a lone library" if alone else "agree"
         for family, (units, claim) in self._sweeps.items():
             clean = [spec for spec in backends if spec not in self._unclean[family]]
             if self._position(family) >= units and clean:
                 only_on = "" if len(clean) == len(backends) else f" on {', '.join(clean)}"
-                sentences.append(f"{claim} agree{only_on}")
+                sentences.append(f"{claim} {result}{only_on}")
         return tuple(sentences)
 
     def _position(self, family: str) -> int:
