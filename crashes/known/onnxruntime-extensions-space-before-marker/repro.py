@@ -1,0 +1,69 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["onnxruntime-extensions==0.15.2", "numpy", "tokenizers==0.23.3", "huggingface-hub"]
+# ///
+
+# Bug: onnxruntime-extensions: ids differ for "<pad>" and the like
+# Run: uv run repro.py [TOKENIZER]
+# Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
+
+import argparse
+import sys
+from pathlib import Path
+
+# An exception outside the calls under test means that the script could not run.
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))
+
+from onnxruntime_extensions import pp_api
+import tokenizers
+
+
+class Failed(str):
+    """Stands in for the result of a call that gave none."""
+
+
+def attempt(call):
+    try:
+        return call()
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a Rust panic is not an Exception
+        ordinary = isinstance(error, Exception) and repr(error) != "MemoryError()"
+        return Failed(f"{'raised' if ordinary else 'crashed with'} {type(error).__name__}: {error}")
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("tokenizer", nargs="?", default="google-t5/t5-small@df1b051c49625cf57a3d0d8d3863ed4d13564fe4")
+arguments = parser.parse_args()
+
+source = Path(arguments.tokenizer)
+if not source.exists():
+    from huggingface_hub import snapshot_download
+
+    name, _, revision = arguments.tokenizer.partition("@")
+    files = ['config.json', 'spiece.model', 'tokenizer.json', 'tokenizer_config.json']
+    source = Path(snapshot_download(name, revision=revision or None, allow_patterns=files))
+folder = source if source.is_dir() else source.parent
+json_file = str(source if source.suffix == ".json" else folder / "tokenizer.json")
+
+tokenizer = pp_api.Tokenizer(str(folder))
+
+
+def tokenize(texts, add_special_tokens):
+    tokenizer.update_options({"add_special_tokens": add_special_tokens})
+    return tokenizer.tokenize(texts)
+
+
+reference = tokenizers.Tokenizer.from_file(json_file)
+
+text = "<pad>"
+
+expected = reference.encode(text, add_special_tokens=False).ids
+
+actual = attempt(lambda: tokenize([text], False)[0])
+
+print(f"expected: {expected!a:.200}")
+print(f"actual:   {actual!a:.200}")
+bug = actual != expected
+print("The bug is there." if bug else "The bug is fixed.")
+sys.exit(1 if bug else 0)
