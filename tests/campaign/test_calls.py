@@ -34,6 +34,10 @@ def backend_of(folder, name):
     return str(path)
 
 
+def heavy(*values):
+    return pytest.param(*values, marks=pytest.mark.heavy)
+
+
 def slow(*values):
     return pytest.param(*values, marks=pytest.mark.integration)
 
@@ -41,19 +45,19 @@ def slow(*values):
 @pytest.mark.parametrize(
     ("bug", "family", "minimal", "title"),
     [
-        (
+        slow(
             "IgnoresTheSide",
             "inputs",
             "max_length=1, truncation_side='left')",
             "truncation_side=left for ordinary text",
         ),
         slow("SecondTextHasTypeZero", "inputs", "output='type_ids')", "values of type_ids differ"),
-        slow("AttendsToPadding", "inputs", '("", pad_to=1, ', "with pad_to for ordinary text"),
-        slow("DropsAnEmptyPair", "inputs", '("", "", ', "an empty text as the second of a pair"),
+        heavy("AttendsToPadding", "inputs", '("", pad_to=1, ', "with pad_to for ordinary text"),
+        heavy("DropsAnEmptyPair", "inputs", '("", "", ', "an empty text as the second of a pair"),
         slow("CountsLineBreaks", "whitespace", 'count_tokens("\\n")', "the token count differs"),
         slow("LineBreaksAreWords", "whitespace", 'encode_word_ids("\\n")', "word ids differ"),
         slow("BatchDropsEmptyLists", "decode_batch", "decode_batch([[]])", "a batch with an empty list"),
-        slow("BatchAlwaysSkips", "decode_batch", "decode_batch([[", "a batch with special ids"),
+        heavy("BatchAlwaysSkips", "decode_batch", "decode_batch([[", "a batch with special ids"),
         slow("LookupMissesMarkers", "token_lookups", 'token_to_id("[PAD]")', "ids differ in token_to_id"),
         slow("UnknownIdsWrap", "id_lookups", "id_to_token([30522])", "ids outside the vocabulary"),
         slow("SizeIsLastId", "everyday", "vocab_size()", "in vocab_size for this tokenizer"),
@@ -73,11 +77,13 @@ def test_a_bug_is_found_shrunk_and_listed_once(tmp_path, bug, family, minimal, t
     # A second campaign must take every divergence for that one.
     again = findings_of(tmp_path, finding.backend, wanted=2, time=1, seed=2, **settings)
     assert [each.title for each in again] == [finding.title]
+    if bug not in ("SecondTextHasTypeZero", "BatchDropsEmptyLists"):
+        return  # These two have the payloads and results that no other test of repros and exports has.
 
     done = tokfuzz("repro", finding.id, "--trust-stored", "--dir", tmp_path, "--out", tmp_path / "out")
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
 
-    # The exported suite must pass on the reference, which has no counting function.
+    # The exported suite must pass on the reference.
     suite = tmp_path / "suite"
     assert (
         tokfuzz(
@@ -88,7 +94,7 @@ def test_a_bug_is_found_shrunk_and_listed_once(tmp_path, bug, family, minimal, t
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-rs"], cwd=suite, capture_output=True, text=True
     )
-    assert done.returncode == 0 or "does not support count_tokens" in done.stdout, done.stdout
+    assert done.returncode == 0, done.stdout
 
 
 def verdicts(tokenizer, backend, check, *calls):
