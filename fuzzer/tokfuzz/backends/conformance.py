@@ -15,6 +15,7 @@ from tokfuzz.model.operations import WAYS_TO_COPY
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
 from tokfuzz.model.results import TEXT_LIST, unpack
 from tokfuzz.tokenizer.files import Marker, Tokenizer
+from tokfuzz.tokenizer.tokens import token_bytes
 
 Status = Literal["passed", "failed", "unsupported"]
 
@@ -92,7 +93,8 @@ def _checks(reference: Host, tokenizer: Tokenizer) -> Iterator[tuple[str, list[C
     ]
     yield "id_to_token", [Call("id_to_token", tokens) for tokens in (*ids, *marked_ids)]
     yield "token_to_id", [Call("token_to_id", piece) for piece in (*pieces, "no such token")]
-    yield "vocab_size", [Call("vocab_size", [])]
+    # If some ids are unused, libraries differ by policy on whether those count.
+    yield "vocab_size", [Call("vocab_size", [])] if all(token_bytes(tokenizer)) else []
     for name, options in _INPUTS.items():
         yield f"encode_inputs: {name}", [make_call("encode_inputs", [" ".join(_TEXTS)], **options)]
     yield "encode_inputs: a pair", [make_call("encode_inputs", _TEXTS[1:], add_special_tokens=True)]

@@ -37,6 +37,8 @@ def answers(spec, tokenizer, *calls):
         pytest.param("openai-harmony==0.0.3", "harmony", "tiktoken", marks=heavy),
         pytest.param("transformers,use_fast=false", "bert", "tokenizers", marks=integration),
         pytest.param(SLOW_4, "smollm2", "tokenizers", marks=heavy),
+        # This vocabulary has unused ids, which tiktoken counts in its size and IREE does not.
+        pytest.param("iree-tokenizer==0.3.0,convert=own", "o200k", "tiktoken", marks=heavy),
         pytest.param("fastokens,convert=own", "builtin", "tiktoken", marks=integration),
         pytest.param("sentencepiece", "xlmr", "tokenizers", marks=heavy),
     ],
