@@ -17,10 +17,12 @@ from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.spans import span_fault
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.compare.verdict import verdict_of
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.case_json import call_to_json, case_from_json
 from tokfuzz.model.display import call_source
+from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import OFFSETS
 
 BERT = real_vocabularies.source_of("bert")
@@ -122,6 +124,22 @@ def test_a_part_is_compared_and_refused_arguments_are_no_finding(tmp_path, bert)
     )
     for spec, check in [(backend_of(tmp_path, "Faithful"), "reference"), ("tokenizers", "survives")]:
         assert "diverged" not in dict(verdicts(bert, spec, check, *refused))
+
+
+@pytest.mark.parametrize("refusal", [Failure("error", "too short"), Failure("crash", "`stride` is too long")])
+@pytest.mark.parametrize(
+    ("actual", "result"),
+    [
+        (b"", "policy"),
+        (Failure("crash", "aborted"), "policy"),
+        (Failure("timeout", "no answer"), "diverged"),
+        (Failure("unsupported", "stride"), "unsupported"),
+        (Failure("unavailable", "lost"), "not_tested"),
+    ],
+)
+def test_refused_arguments_excuse_neither_a_hang_nor_a_call_that_was_not_made(gpt2, refusal, actual, result):
+    call = make_call("encode_inputs", ["a b c"], max_length=2, stride=2)
+    assert verdict_of(call, refusal, actual, TokenTable(gpt2), strict=False).result == result
 
 
 def test_offsets_are_checked_without_a_reference(tmp_path, bert):

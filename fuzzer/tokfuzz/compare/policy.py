@@ -149,6 +149,8 @@ def _refused_arguments(
         return None
     if expected.kind != "error" and not _names_an_option(call, expected):
         return None
+    if isinstance(actual, Failure) and actual.kind not in ("error", "crash"):
+        return None  # A hang is no way to refuse, and a call that was not made must not count as compared.
     return Excuse(REFUSED_ARGUMENTS, sanity_call=Call(call.op, call.operation.payload_type.trivial))
 
 
@@ -177,7 +179,7 @@ _POLICIES = (_size_with_gaps, _flawed_ids, _lone_surrogates, _image_anchor, _inv
 def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
     """The policy that may cover this difference, or any difference if `actual` is None.
 
-    A panic, an abort or a hang is never policy, unless the reference refuses the call's arguments.
+    A hang is never policy. Nor is a panic or an abort, unless the reference refuses the call's arguments.
     """
     if refusal := _refused_arguments(call, expected, actual, tokens):
         return refusal
