@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from types import MethodType
 
 import pytest
 import real_vocabularies
@@ -23,7 +25,7 @@ from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.case_json import call_to_json, case_from_json
 from tokfuzz.model.display import call_source
 from tokfuzz.model.outcome import Failure
-from tokfuzz.model.results import OFFSETS
+from tokfuzz.model.results import OFFSETS, TOKEN_IDS
 
 BERT = real_vocabularies.source_of("bert")
 
@@ -183,6 +185,35 @@ def test_a_library_s_own_methods_are_not_taken_for_an_adapter_s(gpt2):
     handlers = handlers_for(UserAdapter(Forwards, gpt2.for_host(), ""))
     assert handlers["count_tokens"]("a", {}) == 7
     assert not handlers.keys() & {"decode_batch", "token_to_id", "id_to_token"}
+
+
+def test_an_adapter_s_methods_may_be_cached_static_or_compiled(gpt2):
+    class Compiled:
+        """As in pybind11, this gives a bound method that has no Python code."""
+
+        def __get__(self, instance, owner):
+            return MethodType(len, instance)
+
+        __call__ = len
+
+    class Decorated:
+        vocab_size = Compiled()
+
+        def __init__(self, path):
+            self.encode = list
+
+        @cache  # noqa: B019
+        def token_to_id(self, token):
+            return 5
+
+        @staticmethod
+        def count_tokens(text):
+            return 7
+
+    handlers = handlers_for(UserAdapter(Decorated, gpt2.for_host(), ""))
+    assert handlers["token_to_id"]("a", {}) == TOKEN_IDS.pack([5])
+    assert handlers["count_tokens"]("a", {}) == 7
+    assert "vocab_size" not in handlers
 
 
 def test_a_pair_may_be_written_as_encode():

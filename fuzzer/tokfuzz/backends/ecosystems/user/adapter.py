@@ -53,10 +53,11 @@ def _own_method(inner: object, name: str, load: Callable[[str], Any]) -> Any:
     method = getattr(inner, name) if callable(inspect.getattr_static(inner, name, None)) else None
     if method is None or name in getattr(inner, "__dict__", ()):
         return method
-    if not inspect.ismethod(method):
-        return None
-    is_installed = "-packages" in method.__code__.co_filename
-    same_package = method.__module__.partition(".")[0] == load.__module__.partition(".")[0]
+    function = inspect.unwrap(getattr(method, "__func__", method))
+    if not inspect.isfunction(function):
+        return None  # It is compiled, and so a library's.
+    is_installed = "-packages" in function.__code__.co_filename
+    same_package = function.__module__.partition(".")[0] == load.__module__.partition(".")[0]
     return method if same_package or not is_installed else None
 
 
