@@ -72,9 +72,8 @@ class ResultType:
 
     def show(self, packed: Any, index: int | None) -> str:
         """One line with the part of the result around `index`, which counts packed numbers or characters."""
-        end = (
-            END_OF_TEXT if self.name == "batch" else None
-        )  # Elsewhere it is a library's mark for an invalid id.
+        # Outside a batch, this number is a library's mark for an invalid id.
+        end = END_OF_TEXT if self.name == "batch" else None
         return _show_items(unpack(packed), index, "ids", lambda i: "|" if i == end else str(i))
 
 

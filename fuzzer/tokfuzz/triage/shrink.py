@@ -161,9 +161,8 @@ class Shrinker:
     def _shrink_at(self, path: Location) -> None:
         value = self._at(path)
         if path[1:] == (_OPTIONS, ADDED_TOKENS):
-            self._shrink_at(
-                (path[0], _PAYLOAD)
-            )  # That needs no new copy of the tokenizer, and so comes first.
+            # The text comes first, since shrinking it needs no new copy of the tokenizer.
+            self._shrink_at((path[0], _PAYLOAD))
             shrink_added_tokens(self.best, self.consider)
         elif path[1] == _OPTIONS and path[-1] in self.best[path[0]].operation.choices:
             return
