@@ -1,4 +1,4 @@
-// Bug: go:github.com/sugarme/tokenizer: text differs in decode_batch for a batch with an empty list
+// Bug: go:github.com/sugarme/tokenizer: text differs in decode_batch with skip_special_tokens for most calls
 // Run: go run .
 
 package main
@@ -53,9 +53,13 @@ func main() {
 	tokenizer := must(load(path))
 	fmt.Println("loaded")
 
-	batch := [][]int{{170}, {}}
-	actual := must(decode_batch(tokenizer, batch, false))
-	expected := []string{"a", ""}
+	batch := [][]int{{}, {8811}}
+	actual := must(decode_batch(tokenizer, batch, true))
+	expected := []string{"", "##kers"}
+	// The bug does not show on every call.
+	for tries := 1; tries < 1000 && asJson(actual) == asJson(expected); tries++ {
+		actual = must(decode_batch(tokenizer, batch, true))
+	}
 	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))

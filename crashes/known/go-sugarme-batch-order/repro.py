@@ -3,7 +3,7 @@
 # dependencies = []
 # ///
 
-# Bug: go:github.com/sugarme/tokenizer: text differs in decode_batch for a batch with an empty list
+# Bug: go:github.com/sugarme/tokenizer: text differs in decode_batch with skip_special_tokens for most calls
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -45,7 +45,7 @@ def drive(files, build, command, seconds, **variables):
 
 
 # Recorded from go:github.com/sugarme/tokenizer 0.3.0, which this script does not run.
-expected = ["a", ""]
+expected = ["", "##kers"]
 
 files = ["repro.go", "go.mod", "go.sum", "tokenizer.json"]
 build = ["go", "build", "-trimpath", "-buildvcs=false", "-o", "repro"]

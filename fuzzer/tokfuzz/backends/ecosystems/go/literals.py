@@ -25,8 +25,10 @@ def literal(field: str, value: Any) -> str:
     if field == "ids":
         return _ids(value)
     if field in _LIST_TYPES:
-        write = {"[]int": str, "[][]int": _ids, "[]string": _string}[_LIST_TYPES[field]]
-        items = (write(item).removeprefix("[]int") for item in value)
+        items = (
+            _ids(item).removeprefix("[]int") if isinstance(item, list) else literal("", item)
+            for item in value
+        )
         return _LIST_TYPES[field] + "{" + ", ".join(items) + "}"
     return _string(value) if isinstance(value, str) else json.dumps(value)
 
