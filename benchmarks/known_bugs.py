@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import gguf_files
 import real_vocabularies
 
 from tokfuzz.cache import cached
@@ -156,7 +157,7 @@ def _added_as_bytes(seen: Seen) -> bool:
 
 
 _GGUF = "o200k-as-gpt-4o.gguf"
-"""Stands for the file of that name, which `_running` writes."""
+"""Stands for the file of that name, which `scoring` writes."""
 _LLAMA_CPP = Setup(f"{_GGUF},release=9222", "o200k", TIKTOKEN)
 _SMG = Setup("smg:1.9.0", "kimi", "kimi")
 _LONG_PIECE = Bug(
@@ -167,7 +168,7 @@ _SPLIT_CACHE = Bug(
     _encode("a" * 4094 + "  x", "a" * 4094 + "  "), _stale,
 )  # fmt: skip
 _UNKNOWN_ID = Bug(
-    "unknown-id", Setup("fastokens==0.1.2", "gpt2-typed"), "fastokens==0.2.0",
+    "unknown-id", Setup("fastokens==0.1.2", "gpt2-typed", strict=True), "fastokens==0.2.0",
     (Call("decode", [50257]),), _unknown_id, policy=True,
 )  # fmt: skip
 BUGS = (
@@ -218,7 +219,8 @@ BUGS = (
     Bug("overflow-lost", Setup("tokenizers==0.23.1", "bert"), TOKENIZERS,
         (make_call("encode_inputs", [" ".join(["word"] * 10)], max_length=4, stride=1, overflow=True),),
         lambda seen: bool(seen.call.option("overflow")) and len(seen.ids[1]) < len(seen.ids[0])),
-    replace(_UNKNOWN_ID, name="unknown-id-strict", setup=replace(_UNKNOWN_ID.setup, strict=True), extra=True),
+    replace(_LONG_PIECE, name="vllm-long-piece", setup=Setup("vllm:0.35.0", "kimi", "kimi"),
+            witness=_encode(" " * 1000)),
     replace(_LONG_PIECE, name="long-piece-crate", setup=Setup("crate:riptoken@0.3.0", "kimi", TIKTOKEN),
             extra=True),
     replace(_SPLIT_CACHE, name="split-cache-crate", setup=Setup("crate:fastokens@0.2.1", "llama3-json"),
@@ -326,13 +328,14 @@ def scoring(bugs: Sequence[Bug], source_of: Callable[[str], str] = source_of) ->
     source = source_of(setup.tokenizer)
     fixed = {bug.name: bug.fixed for bug in bugs if bug.fixed}
     strict = any(bug.policy for bug in bugs)
-    lineup = make_lineup(
-        load_tokenizer(source), [setup.backend, *fixed.values()], setup.reference, strict=strict
-    )
+    backend = setup.backend
+    if backend.startswith(_GGUF):
+        backend = backend.replace(_GGUF, str(gguf_files.cached_gguf("o200k", "gpt-4o")))
+    lineup = make_lineup(load_tokenizer(source), [backend, *fixed.values()], setup.reference, strict=strict)
     with Bench(lineup) as bench:
         if bench.problems:
             raise TokfuzzError("; ".join(f"{spec}: {why}" for spec, why in bench.problems.items()))
-        yield Scorer(bugs, source, setup.backend, fixed, bench)
+        yield Scorer(bugs, source, backend, fixed, bench)
 
 
 def problem_with(bug: Bug, scorer: Scorer) -> str | None:

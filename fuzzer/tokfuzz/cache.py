@@ -47,7 +47,7 @@ def in_use(kind: str, key: str, *, transient: bool = False) -> Path:
     """The folder of an entry, which is safe from pruning for as long as this process lives."""
     folder, held = cache_root() / kind / key, _held[transient]
     with suppress(OSError):  # Nobody can prune a cache that cannot be written.
-        held[folder] = held.pop(folder, None) or Entry(folder).hold()
+        held[folder] = held.pop(folder) if folder in held else Entry(folder).hold()
     while len(held) > (TRANSIENT_HELD if transient else _MOST_HELD):
         held.pop(next(iter(held))).close()
     return folder
