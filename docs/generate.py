@@ -25,6 +25,7 @@ FAMILIES = {
     "xlm-r": "XLM-R",
     "bert": "BERT",
     "t5": "T5",
+    "builtin": "Built-in",
 }
 """The family of a tokenizer, by the first of these keys that its name holds."""
 LIBRARIES = """# Choosing a library

@@ -32,7 +32,7 @@ def trial(seed, seconds=None, bug="lstrip", full=False, copies=1):
 
 def test_bugs_of_one_set_up_share_a_trial_and_extras_need_naming():
     groups = [[bug.name for bug in bugs] for bugs in known_bugs.select([]).values()]
-    assert sum(map(len, groups)) == 20
+    assert sum(map(len, groups)) == 24
     assert [names for names in groups if len(names) > 1] == [
         ["skip-special", "no-chunker"],
         ["split-marks", "regex-crash"],
