@@ -116,8 +116,8 @@ def shrink_text(text: str, test: TextTest) -> str:
         return ""
     for _ in range(_ROUNDS):
         before = text
-        if len(text) > _HUGE and len(parts := to_parts(text)) == 1 and len(parts[0][0]) == 1:
-            text = _shrink_runs(text, test)
+        if len(text) > _HUGE and (run := _main_run(text)) and test(run):
+            text = _shrink_runs(run, test)
             if len(text) > _HUGE:
                 break
         if len(text) > _SHORT:
@@ -131,6 +131,12 @@ def shrink_text(text: str, test: TextTest) -> str:
         if text == before:
             break
     return text
+
+
+def _main_run(text: str) -> str:
+    """The run of one character that makes up most of the text, or "" if there is none."""
+    unit, count = max(to_parts(text), key=lambda part: part[1])
+    return unit * count if len(unit) == 1 and 2 * count > len(text) else ""
 
 
 def smallest_stretch(text: str, test: TextTest) -> str:

@@ -108,7 +108,7 @@ def decode_batches(op: str, gen: CaseGenerator) -> Iterator[Case]:
 def id_lookups(op: str, gen: CaseGenerator) -> Iterator[Case]:
     start = gen.dice.below(gen.vocabulary.size)
     lists = [[gen.roll(kind)] for kind in (unknown_id, *[known_id] * 30)]
-    lists.append(list(range(start, min(gen.vocabulary.size + 1, start + min(1024, gen.max_size)))))
+    lists.append(list(range(start, min(gen.vocabulary.size + 1, start + min(128, gen.max_size)))))
     yield from ((Call(op, ids),) for ids in lists)
     if "vocab_size" in gen.context.operations:
         yield (Call("vocab_size", []),)
