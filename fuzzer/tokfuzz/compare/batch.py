@@ -109,7 +109,7 @@ class Comparer:
         against_itself = OPERATIONS[op].against_itself
         pairs = [(host, o) for spec, host in bench.candidates.items() if (o := bench.oracle(spec, op))]
         self.incomplete.update(spec for spec in bench.candidates if not bench.oracle(spec, op))
-        if against_itself:
+        if against_itself and (bench.lineup.tests_references or not OPERATIONS[op].auxiliary):
             pairs += [
                 (h, h) for s, h in bench.references.items() if op in h.operations and not h.backend.slow_calls
             ]
@@ -167,7 +167,9 @@ class Comparer:
         self.cases += most_cases
         for reference, outcomes in answers.items():
             self._note_availability(reference, outcomes)
-            if Failure in map(type, outcomes):
+            if Failure in map(type, outcomes) and (
+                bench.is_under_test(reference) or not OPERATIONS[op].auxiliary
+            ):
                 self._blame_reference(reference, cases, outcomes, disputed)
         return [Compared(reference, cases, calls, outcomes) for reference, outcomes in answers.items()]
 

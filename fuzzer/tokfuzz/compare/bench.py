@@ -101,6 +101,10 @@ class Bench:
         """The spec of the candidate that is the same program as this reference."""
         return next((spec for spec, own in self.alone.items() if own is reference), None)
 
+    def is_under_test(self, reference: Host) -> bool:
+        """Whether the run asks about this reference too, and not only about other libraries."""
+        return self.lineup.tests_references or self.lone_candidate(reference) is not None
+
     def host(self, spec: str) -> Host:
         return self.candidates.get(spec) or self.references[spec]
 

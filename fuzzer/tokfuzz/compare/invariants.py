@@ -45,14 +45,17 @@ class Invariants:
 
     def broken(self, shares: Sequence[Compared]) -> Iterator[Mismatch]:
         self._batches += 1
-        yield from self._misread_markers(shares)
+        tested = [compared for compared in shares if self._bench.is_under_test(compared.reference)]
+        yield from self._misread_markers(tested)
         checks_all = self._bench.all_alone
         for compared in shares:
             yield from self._streams_unlike_decode(compared)
         if self._batches % _EVERY and not checks_all:
             return
         for compared in shares:
-            if not compared.reference.backend.slow_calls:
+            if compared.reference.backend.slow_calls:
+                continue
+            if self._bench.is_under_test(compared.reference) or not compared.calls[-1].operation.auxiliary:
                 yield from self._broken_in(compared, None if checks_all else _SAMPLE)
                 yield from self._wrong_spans(compared)
 
@@ -84,8 +87,8 @@ class Invariants:
         texts = [text for text in islice(plain, _SPAN_SAMPLE) if len(text) < _MAX_SPAN_TEXT]
         for op in OPERATIONS_WITH_SPANS if texts else ():
             hosts = {spec: host for spec, host in bench.candidates.items() if not bench.oracle(spec, op)}
-            if (lone := bench.lone_candidate(reference)) or bench.lineup.tests_references:
-                hosts[lone or reference.backend.spec] = reference
+            if bench.is_under_test(reference):
+                hosts[bench.lone_candidate(reference) or reference.backend.spec] = reference
             for spec, host in hosts.items():
                 if op not in host.operations or host.backend.slow_calls:
                     continue

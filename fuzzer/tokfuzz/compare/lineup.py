@@ -29,8 +29,8 @@ class Lineup:
     lacks_second_backend: bool = False
     """The user named no backend, and only the reference is installed. It is the candidate too."""
     tests_references: bool = False
-    """The user named no backend, so the references' own streams and offsets are tested too. Otherwise their faults
-    would fail a run that asks about another library."""
+    """The user named no backend, so the references' own streams, offsets, markers and auxiliary operations are
+    tested too. Otherwise their faults would fail a run that asks about another library."""
 
     def reference_specs(self, backend: Backend, op: str) -> list[str]:
         """The references to try, in order. If the chosen reference has no chat, the default one serves for chat."""

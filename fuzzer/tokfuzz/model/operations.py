@@ -81,6 +81,9 @@ class Operation:
     """It asks about the vocabulary, so only a family of its own can make calls that are worth their time."""
     may_refuse: bool = False
     """Some arguments do not go together. If the reference raises an error, the call has no right answer."""
+    auxiliary: bool = False
+    """Most programs can do without it. A reference's own faults in it count only if the reference is under test,
+    and a user's method of this name may have been written for another purpose."""
 
     # What it is compared with.
     baseline: str | None = None
@@ -146,6 +149,7 @@ _DECODE_BATCH = Operation(
     _DECODE.defaults,
     positional_options=True,
     baseline="decode_each",
+    auxiliary=True,
     against_itself=True,
 )
 _CHAT_OPTIONS: dict[str, Any] = {
@@ -176,6 +180,7 @@ _ON_COPY = Operation(
     choices={COPIED_BY: ("", *WAYS_TO_COPY)},
     changed_by="copy_by",
     baseline="encode_uncopied",
+    auxiliary=True,
     against_itself=True,
 )
 _DECODE_ON_COPY = replace(
@@ -186,7 +191,13 @@ _DECODE_ON_COPY = replace(
     baseline="decode_uncopied",
 )
 _WITH_TOKENS = Operation(
-    "encode_added", TEXT, TOKEN_IDS, {ADDED_TOKENS: None}, changed_by="with_tokens", formats=("json",)
+    "encode_added",
+    TEXT,
+    TOKEN_IDS,
+    {ADDED_TOKENS: None},
+    changed_by="with_tokens",
+    formats=("json",),
+    auxiliary=True,
 )
 
 OPERATIONS = _by_name(
@@ -216,15 +227,16 @@ OPERATIONS = _by_name(
         rare_options=_INPUT_OPTIONS,
         choices=_INPUT_CHOICES,
         may_refuse=True,
+        auxiliary=True,
         formats=("json",),
     ),
-    Operation("encode_word_ids", TEXT, WORD_IDS, formats=("json",)),
-    Operation("count_tokens", TEXT, COUNT, baseline="encode", against_itself=True),
-    Operation("count_ordinary", TEXT, COUNT, baseline="encode_ordinary", against_itself=True),
+    Operation("encode_word_ids", TEXT, WORD_IDS, formats=("json",), auxiliary=True),
+    Operation("count_tokens", TEXT, COUNT, baseline="encode", against_itself=True, auxiliary=True),
+    Operation("count_ordinary", TEXT, COUNT, baseline="encode_ordinary", against_itself=True, auxiliary=True),
     _DECODE_BATCH,
-    Operation("token_to_id", TEXT, TOKEN_IDS, looks_up=True),
-    Operation("id_to_token", IDS, TEXT_LIST, looks_up=True),
-    Operation("vocab_size", NOTHING, COUNT, looks_up=True),
+    Operation("token_to_id", TEXT, TOKEN_IDS, looks_up=True, auxiliary=True),
+    Operation("id_to_token", IDS, TEXT_LIST, looks_up=True, auxiliary=True),
+    Operation("vocab_size", NOTHING, COUNT, looks_up=True, auxiliary=True),
     _WITH_TOKENS,
     replace(
         _WITH_TOKENS,

@@ -1,0 +1,58 @@
+"""Whose fault a run reports in copies, counts, lookups and truncation. Every backend file here is planted."""
+
+import textwrap
+from dataclasses import replace
+
+import pytest
+
+from tokfuzz.compare.batch import Comparer
+from tokfuzz.compare.bench import Bench
+from tokfuzz.compare.invariants import Invariants
+from tokfuzz.compare.lineup import make_lineup
+from tokfuzz.model.case import Call
+
+FAITHFUL = """
+from pathlib import Path
+from tokenizers import Tokenizer
+
+class Faithful:
+    def __init__(self, path):
+        self.inner = Tokenizer.from_file(str(min(Path(path).rglob("tokenizer.json"))))
+    def encode(self, text):
+        return self.inner.encode(text, add_special_tokens=False).ids
+    def decode(self, ids, skip_special_tokens):
+        return self.inner.decode(ids, skip_special_tokens=skip_special_tokens)
+
+class load(Faithful):
+"""
+
+
+def adapter(folder, methods, name="mine"):
+    path = folder / f"{name}.py"
+    path.write_text(FAITHFUL + textwrap.indent(textwrap.dedent(methods), "    "))
+    return str(path)
+
+
+@pytest.mark.parametrize("role", ["only a reference", "no backend named", "alone"])
+def test_a_reference_s_markers_and_auxiliary_calls_count_only_if_it_is_under_test(tmp_path, builtin, role):
+    faults = """
+        def decode(self, ids, skip_special_tokens): return super().decode(ids, True)
+        def decode_batch(self, batch, skip_special_tokens): return []
+        def encode_batch(self, texts): return []
+        def vocab_size(self): raise RuntimeError("no size")
+    """
+    reference = adapter(tmp_path, faults, "reference")
+    mine = reference if role == "alone" else adapter(tmp_path, "def vocab_size(self): return 1")
+    lineup = replace(make_lineup(builtin, [mine], reference), tests_references=role == "no backend named")
+    calls = [
+        Call("encode", "a"),
+        Call("decode_batch", [[70]]),
+        Call("encode_batch", ["a"]),
+        Call("vocab_size", []),
+    ]
+    with Bench(lineup) as bench:
+        comparer = Comparer(bench)
+        found = [*Invariants(bench).broken(comparer.compare(list(zip(calls)), {})), *comparer.mismatches]
+    assert {each.backend for each in found} == {reference}
+    more = set() if role == "only a reference" else {"encode", "decode_batch", "vocab_size"}
+    assert {each.case[-1].op for each in found} == {"encode_batch", *more}
