@@ -9,6 +9,7 @@ from tokfuzz.compare.batch import Comparer
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import Invariants
 from tokfuzz.compare.lineup import make_lineup
+from tokfuzz.compare.preflight import notices, preflight
 from tokfuzz.model.case import Call
 
 FAITHFUL = """
@@ -56,3 +57,30 @@ def test_a_reference_s_markers_and_auxiliary_calls_count_only_if_it_is_under_tes
     assert {each.backend for each in found} == {reference}
     more = set() if role == "only a reference" else {"encode", "decode_batch", "vocab_size"}
     assert {each.case[-1].op for each in found} == {"encode_batch", *more}
+
+
+COUNTS_BOS = "def count_tokens(self, text): return 1 + len(self.encode(text))\n"
+
+
+@pytest.mark.parametrize(
+    ("methods", "is_compared"),
+    [
+        ("def count_tokens(self, messages): return sum(len(m['content']) for m in messages)", False),
+        (
+            COUNTS_BOS + "def decode_batch(self, batch): return [self.decode(ids, False) for ids in batch]",
+            False,
+        ),
+        ("def count_tokens(self, text): return len(self.encode(text)) + (' ' in text)", True),
+        (COUNTS_BOS + "def encode_inputs(self, text): return [self.encode(text)]", True),
+    ],
+)
+def test_a_method_that_may_have_an_operation_s_name_by_chance_gets_a_notice(
+    tmp_path, gpt2, methods, is_compared
+):
+    spec = adapter(tmp_path, methods)
+    with Bench(make_lineup(gpt2, [spec])) as bench:
+        preflight(bench)
+        assert not bench.problems
+        assert bool(bench.oracle(spec, "count_tokens")) == is_compared
+        assert [op for _, op in bench.doubted] == ["count_tokens"] * (not is_compared)
+        assert any("count_tokens is not compared" in notice for notice in notices(bench)) != is_compared

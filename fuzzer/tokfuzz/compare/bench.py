@@ -52,6 +52,8 @@ class Bench:
         self._oracles: dict[tuple[str, str], Host] = {}
         """By the spec of a candidate and the name of an operation."""
         self._set_aside: set[tuple[str, str | None]] = set()
+        self.doubted: dict[tuple[str, str], str] = {}
+        """The methods of users' adapters that may not be meant as the operation of their name, each with its fault."""
         for backend in lineup.backends:
             self._start(lineup.as_candidate(backend), self.candidates)
             for spec in lineup.reference_specs(backend, main_operation(backend))[:1]:
@@ -135,7 +137,8 @@ class Bench:
                 lacks = (
                     "the backend does not offer it" if op not in host.operations else "no reference has it"
                 )
-                reasons[op] = "it fails on trivial input" if (spec, op) in self._set_aside else lacks
+                fails = (spec, op) in self._set_aside or (spec, op) in self.doubted
+                reasons[op] = "it fails on trivial input" if fails else lacks
         return reasons
 
     def set_aside(self, spec: str, problem: str, op: str | None = None) -> None:
@@ -150,11 +153,18 @@ class Bench:
         if op is None and spec in self.candidates:
             self.candidates.pop(spec).close()
 
+    def doubt(self, spec: str, op: str, fault: str) -> None:
+        """Stop comparing an operation, as if the candidate did not offer it. Unlike `set_aside`, this allows a pass."""
+        self._oracles.pop((spec, op), None)
+        self.doubted[spec, op] = fault
+
     def follow(self, base: "Bench") -> None:
         """Copy into a variant's bench what the preflight found on `base`: what is set aside, and each host's speed."""
         self._oracles = {
             r: host for r, host in self._oracles.items() if r[0] not in base.problems or base.oracle(*r)
         }
+        for (spec, op), fault in base.doubted.items():
+            self.doubt(spec, op, fault)
         for spec, host in self.hosts().items():
             if spec in base.hosts():
                 host.seconds_per_byte = base.host(spec).seconds_per_byte

@@ -1,17 +1,23 @@
 """Tries each backend on trivial input, to tell a fault in its set-up from a bug."""
 
+from collections.abc import Sequence
+
 from tokfuzz.backends.client import Host
+from tokfuzz.backends.ecosystems.user.adapter import COMMON_NAMES
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.growth import cpu_seconds
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
-from tokfuzz.model.outcome import Failure, Outcome
+from tokfuzz.model.operations import OPERATIONS, Operation
+from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
+from tokfuzz.model.payloads import ID_LISTS, IDS, NOTHING, TEXT, TEXT_OR_PAIR, Payload
 from tokfuzz.model.results import unpack
 
 _TRIVIAL = ("a", "Hello world", "The answer is 42.", "one two three")
 _SAMPLE = "A line of plain text, to learn how fast this backend is. " * 40
+_USER_ADAPTERS = "ecosystems.user."
 _PATIENCE = 8
 """A call may take this many times what plain text of its size takes."""
 
@@ -27,6 +33,8 @@ def preflight(bench: Bench) -> None:
             if reference not in trivial_ids:
                 trivial_ids[reference] = reference.run([Call("encode", text) for text in _TRIVIAL])
             _try_out(bench, spec, reference, trivial_ids[reference])
+            if spec in bench.candidates and bench.host(spec).backend.adapter.startswith(_USER_ADAPTERS):
+                _doubt_namesakes(bench, spec, trivial_ids[reference])
     broken = {host for host, outcomes in trivial_ids.items() if _all_failed(outcomes)}
     for host in set(bench.hosts().values()) - broken:
         if host.backend.has_cpu_time and cpu_seconds(host, Call("encode", _TRIVIAL[1])) is not None:
@@ -61,6 +69,44 @@ def _try_out(bench: Bench, spec: str, reference: Host, encoded: list[Outcome]) -
             _set_aside(bench, spec, _fault_of_reference(calls[0], expected, oracle), op, expected)
         else:
             _set_aside(bench, spec, _fault(calls[0], expected, actual, oracle), op, actual)
+
+
+def _doubt_namesakes(bench: Bench, spec: str, encoded: list[Outcome]) -> None:
+    """Leave out each auxiliary method of a user's adapter that is wrong on all trivial input, such as a
+    `count_tokens` that takes messages. It may have that name by chance.
+
+    If a method with a name that only tokfuzz uses is right, the author knows the operations, and nothing is left out.
+    """
+    judge, faults = Judge(bench, spec, "reference"), {}
+    id_lists = [unpack(ids) for ids in encoded if isinstance(ids, bytes)]
+    for op, operation in OPERATIONS.items():
+        if not operation.auxiliary or operation.changed_by or not bench.oracle(spec, op):
+            continue
+        calls = _trivial_calls(operation, id_lists)
+        verdicts = judge.verdicts([(call,) for call in calls])
+        if op not in COMMON_NAMES and any(verdict.result == "agreed" for verdict in verdicts):
+            return
+        if verdicts and all(verdict.diverged for verdict in verdicts):
+            expected, actual = (
+                _brief(o) if o is None or isinstance(o, Failure) else repr(outcome_to_json(o, op))[:80]
+                for o in (verdicts[0].expected, verdicts[0].actual)
+            )
+            faults[op] = f"For {calls[0].payload!r} it gives {actual}, where {expected} is right"
+    for op, fault in faults.items():
+        bench.doubt(spec, op, fault)
+
+
+def _trivial_calls(operation: Operation, id_lists: list[list[int]]) -> list[Call]:
+    """A lookup gets a single letter, since longer texts are no tokens."""
+    texts = _TRIVIAL[:1] if operation.looks_up else _TRIVIAL
+    payloads: dict[object, Sequence[Payload]] = {
+        TEXT: texts,
+        TEXT_OR_PAIR: [[text] for text in texts],
+        IDS: id_lists,
+        ID_LISTS: [[ids] for ids in id_lists],
+        NOTHING: [NOTHING.trivial],
+    }
+    return [Call(operation.name, payload) for payload in payloads[operation.payload_type]]
 
 
 def _set_aside(bench: Bench, spec: str, problem: str, op: str, outcome: Outcome) -> None:
@@ -112,6 +158,11 @@ def notices(bench: Bench) -> list[str]:
             found.append(f"{spec} reveals only counts of tokens, so wrong ids of the right number pass.")
         if reason := bench.not_compared(spec).get("add_special_tokens"):
             found.append(f"{spec}: encode with add_special_tokens is not compared, since {reason}.")
+    for (spec, op), fault in bench.doubted.items():
+        found.append(
+            f"{spec}: {op} is not compared, since it fails on trivial input. {fault}. "
+            "If the method is meant as tokfuzz's operation of that name, this is a bug."
+        )
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokfuzz.model.operations import PROMPT_IDS
 
-_COMMON_NAMES = ("count_tokens", "decode_batch", "id_to_token", "token_to_id", "vocab_size")
+COMMON_NAMES = ("count_tokens", "decode_batch", "id_to_token", "token_to_id", "vocab_size")
 """Libraries have methods of these names too, each with a meaning of its own. An adapter may be a library's object,
 or pass unknown names on to one, so these count as operations only if the adapter's author has defined them."""
 
@@ -25,7 +25,7 @@ class UserAdapter:
             raise TypeError(f"load() returned {type(self._inner).__name__}, which has no encode method")
         self.version = version
         self.thread_safe = getattr(self._inner, "thread_safe", False)
-        for name in _COMMON_NAMES:
+        for name in COMMON_NAMES:
             setattr(self, name, _own_method(self._inner, name, load))
         wrappers = dict.fromkeys(("decode", "decode_stream", "decode_batch"), _with_skip_flag)
         for name, wrap in {**wrappers, "token_to_id": _listing_id, "id_to_token": _for_each_id}.items():
