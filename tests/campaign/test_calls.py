@@ -133,7 +133,6 @@ def test_a_part_is_compared_and_refused_arguments_are_no_finding(tmp_path, bert)
     ("actual", "result"),
     [
         (b"", "policy"),
-        (Failure("crash", "aborted"), "policy"),
         (Failure("timeout", "no answer"), "diverged"),
         (Failure("unsupported", "stride"), "unsupported"),
         (Failure("unavailable", "lost"), "not_tested"),

@@ -10,7 +10,10 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.invariants import Invariants
 from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.compare.preflight import notices, preflight
-from tokfuzz.model.case import Call
+from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.compare.verdict import reference_failure, verdict_of
+from tokfuzz.model.case import Call, make_call
+from tokfuzz.model.outcome import Failure
 
 FAITHFUL = """
 from pathlib import Path
@@ -84,3 +87,29 @@ def test_a_method_that_may_have_an_operation_s_name_by_chance_gets_a_notice(
         assert bool(bench.oracle(spec, "count_tokens")) == is_compared
         assert [op for _, op in bench.doubted] == ["count_tokens"] * (not is_compared)
         assert any("count_tokens is not compared" in notice for notice in notices(bench)) != is_compared
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "is_valid"),
+    [
+        (["a"], {"max_length": 32}, True),
+        (["a", "b"], {"max_length": 32, "truncation_side": "left"}, True),
+        (["a"], {"max_length": 32, "stride": 4, "overflow": True}, True),
+        (["a"], {"pad_to": 4}, True),
+        (["a"], {"max_length": 1, "add_special_tokens": True}, False),
+        (["a"], {"max_length": 32, "stride": 32}, False),
+        (["a"], {"max_length": 32, "truncation_strategy": "only_second"}, False),
+        (["a", "b"], {"max_length": 32, "truncation_strategy": "only_first"}, False),
+    ],
+)
+def test_raising_on_valid_arguments_is_no_refusal(builtin, texts, options, is_valid):
+    call = make_call("encode_inputs", texts, **options)
+    kind = reference_failure(call, Failure("error", "no"), TokenTable(builtin))
+    assert kind == ("error" if is_valid else None)
+
+
+@pytest.mark.parametrize(("refusal", "result"), [("error", "diverged"), ("crash", "policy")])
+def test_a_crash_on_refused_arguments_is_excused_only_if_the_reference_crashes(builtin, refusal, result):
+    call = make_call("encode_inputs", ["a b c"], max_length=2, stride=2)
+    outcomes = Failure(refusal, "`stride` is too long"), Failure("crash", "aborted")
+    assert verdict_of(call, *outcomes, TokenTable(builtin), strict=False).result == result

@@ -23,6 +23,8 @@ OutcomeLookup = Callable[[Call], Outcome]
 
 REFUSED_ARGUMENTS = "arguments that the reference refuses"
 """Such a call has no right answer, so it is excused even when strict."""
+_MOST_SPECIAL_TOKENS = 8
+"""A post-processor is taken to add no more than this."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IMAGE_PAD = "<|media_pad|>"
 _PLAIN_CONVERSATION = Call("chat", [{"role": "user", "content": "Hi"}])
@@ -145,13 +147,27 @@ def _refused_arguments(
     call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable
 ) -> Excuse | None:
     """The reference refuses the arguments, such as a stride that is longer than the window."""
-    if not call.operation.may_refuse or not call.options or not isinstance(expected, Failure):
+    if not call.operation.may_refuse or not isinstance(expected, Failure) or _are_valid(call):
         return None
     if expected.kind != "error" and not _names_an_option(call, expected):
         return None
-    if isinstance(actual, Failure) and actual.kind not in ("error", "crash"):
-        return None  # A hang is no way to refuse, and a call that was not made must not count as compared.
+    if isinstance(actual, Failure) and actual.kind not in ("error", expected.kind):
+        # A crash is a way to refuse only if it is the reference's way, and a hang never is. A call that was not made
+        # must not count as compared.
+        return None
     return Excuse(REFUSED_ARGUMENTS, sanity_call=Call(call.op, call.operation.payload_type.trivial))
+
+
+def _are_valid(call: Call) -> bool:
+    """Whether the arguments go together whatever the texts' numbers of tokens, so that no library may refuse them."""
+    length, stride, strategy = map(call.option, ("max_length", "stride", "truncation_strategy"))
+    if not length:
+        return call.options.keys().isdisjoint(("stride", "overflow", "truncation_strategy"))
+    if strategy == "only_second" or length % (call.option("pad_multiple") or 1):
+        return False
+    if len(call.payload) > 1 and (strategy == "only_first" or stride or call.option("overflow")):
+        return False
+    return bool(length > stride + _MOST_SPECIAL_TOKENS)
 
 
 def _names_an_option(call: Call, outcome: Outcome | None) -> bool:
@@ -179,7 +195,7 @@ _POLICIES = (_size_with_gaps, _flawed_ids, _lone_surrogates, _image_anchor, _inv
 def excuse_for(call: Call, expected: Outcome, actual: Outcome | None, tokens: TokenTable) -> Excuse | None:
     """The policy that may cover this difference, or any difference if `actual` is None.
 
-    A hang is never policy. Nor is a panic or an abort, unless the reference refuses the call's arguments.
+    A hang is never policy. Nor is a panic or an abort, unless the reference too refuses the arguments that way.
     """
     if refusal := _refused_arguments(call, expected, actual, tokens):
         return refusal
