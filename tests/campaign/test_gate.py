@@ -55,6 +55,13 @@ def test_every_output_agrees_with_the_gate(tmp_path, finding, gaps, verdict, wor
     assert (int(counts["failures"]), int(counts["errors"])) == (verdict == "fail", verdict == "error")
 
 
+@pytest.mark.parametrize("op", ["encode_inputs", "encode_copy", "encode_added"])
+def test_the_verdict_names_an_offered_operation_that_was_never_compared(op):
+    reference, mine = REPORT.backends[:2]
+    report = replace(REPORT, backends=(reference, replace(mine, operations=(*mine.operations, op))))
+    assert op in report_document(report)["backends"][1]["verdict"].partition("Not compared: ")[2]
+
+
 def test_who_is_hit_ranks_before_harm():
     assert ranked([EXOTIC, FINDING, ORDINARY]) == [ORDINARY, FINDING, EXOTIC]
 

@@ -76,9 +76,9 @@ def _tried(tally: Tally) -> int:
 
 
 def _is_mostly_declined(op: str, tally: Tally) -> bool:
-    # A library that offers only some of an operation's many parameters is compared on those alone.
-    lacks_operation = (
-        tally.unsupported == _tried(tally) or OPERATIONS[op].may_refuse or bool(OPERATIONS[op].changed_by)
-    )
+    tried = _tried(tally)
+    # A library that offers only some of an operation's many parameters, or ways to copy, is compared on those alone.
+    if tally.unsupported == tried or OPERATIONS[op].may_refuse or OPERATIONS[op].changed_by:
+        tried -= tally.unsupported
     share = _MAIN_SHARE if op in _MAIN_OPERATIONS else _OTHER_SHARE
-    return not lacks_operation and _tried(tally) >= LEAST_CALLS and _compared(tally) < share * _tried(tally)
+    return tried >= LEAST_CALLS and _compared(tally) < share * tried
