@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 
 from tokfuzz.compare import growth
@@ -92,6 +93,12 @@ class Experiment:
     def hold_to_effect(self, call: Call, verdict: Verdict) -> None:
         """From now on, a variation shows this bug only if it has the same `symptom.effect` as this verdict."""
         self.verdict, self._effect = verdict, effect(call, verdict, self.tokens)
+
+    def with_any_effect(self) -> "Experiment":
+        """This experiment without `hold_to_effect`, for variations that change what the output holds."""
+        other = copy(self)
+        other._effect = None
+        return other
 
     def observe(self, case: Case) -> Observation | None:
         """The case without its known triggers, if that still shows this bug."""

@@ -4,12 +4,14 @@ A symptom can tell two bugs apart. It never shows that two divergences are one b
 """
 
 import re
+from itertools import dropwhile
 
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, texts_of
 from tokfuzz.model.difference import difference
+from tokfuzz.model.operations import OUTPUT
 from tokfuzz.model.outcome import Failure
-from tokfuzz.model.results import unpack
+from tokfuzz.model.results import BATCH, unpack
 from tokfuzz.model.verdict import Verdict
 
 LONG = 24
@@ -77,6 +79,34 @@ def damage(call: Call, verdict: Verdict, tokens: TokenTable) -> str:
     if how not in ("resplit", "marker", "control") or spells_other_text(call, verdict, tokens):
         return ""
     return "control" if how == "control" else "split"
+
+
+def row_faults(call: Call, verdict: Verdict) -> list[str]:
+    """How the rows of a model's input differ. Padding hides a wrong length, so a padded call gets a second answer,
+    about its rows without the padding. There is none if either outcome is a failure."""
+    if not isinstance(verdict.expected, bytes) or not isinstance(verdict.actual, bytes):
+        return []
+    expected, actual = BATCH.unpack(verdict.expected), BATCH.unpack(verdict.actual)
+    faults = [_row_fault(expected, actual)]
+    if call.option("pad_to") or call.option("pad_multiple"):
+        pad = 0 if OUTPUT in call.options else call.option("pad_id")
+        step = 1 if call.option("padding_side") == "left" else -1
+        bare = ([list(dropwhile(pad.__eq__, row[::step])) for row in rows] for rows in (expected, actual))
+        faults.append(_row_fault(*bare))
+    return faults
+
+
+def _row_fault(expected: list[list[int]], actual: list[list[int]]) -> str:
+    for ours, theirs in zip(expected, actual, strict=False):
+        if ours != theirs:
+            return (
+                "other values"
+                if len(ours) == len(theirs)
+                else "shorter"
+                if len(theirs) < len(ours)
+                else "longer"
+            )
+    return "" if len(actual) == len(expected) else "fewer" if len(actual) < len(expected) else "more"
 
 
 def message_of(call: Call, verdict: Verdict) -> str:

@@ -9,9 +9,10 @@ from typing import Any
 from tokfuzz.backends.client import COPY_SECONDS
 from tokfuzz.model.added_tokens import ADDED_TOKENS, AddedToken, added_tokens_in, flags_of
 from tokfuzz.model.case import Call
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.text import expression
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generalization import Generalization
+from tokfuzz.triage.generalize.generalization import Generalization, cures
 from tokfuzz.triage.triggers.added_tokens import known_as, with_added_tokens
 from tokfuzz_strategies.characters import MEMBERS, classmates
 
@@ -27,11 +28,33 @@ def generalize_added_tokens(call: Call, experiment: Experiment) -> Generalizatio
     token = max(tokens, key=lambda each: (len(flags_of(each)), each["content"]))
     flags = flags_of(token)
     options = {name: value for name, value in call.options.items() if name != ADDED_TOKENS}
-    condition, which = _by_content(call, token, experiment) if len(tokens) == 1 else ({}, ", beside another")
-    trigger = {"type": "added token", "flags": flags, "options": options, **condition}
+    condition, which = (
+        _by_content(call, token, experiment)
+        if len(tokens) == 1
+        else ({"count": len(tokens)}, ", beside another")
+    )
+    trigger = {
+        "type": "added token",
+        "flags": flags,
+        "options": options,
+        "ops": _operations(call),
+        **condition,
+    }
+    if flags and cures(gentler := trigger | {"clears_flags": True}, (call,), experiment):
+        trigger = gentler
     subject = "an added token" + f" ({', '.join(flags)})" * bool(flags) + which
-    hides = [] if flags or condition else ["It hides any other difference that needs an added token."]
+    hides = (
+        []
+        if flags or condition
+        else [f"It hides any other difference in {call.op} that needs an added token."]
+    )
     return Generalization([trigger], subject, varies=hides)
+
+
+def _operations(call: Call) -> list[str]:
+    """The call's operation. If that encodes, also the one that goes on to decode the same ids."""
+    alike = [op for op, operation in OPERATIONS.items() if operation.changed_by == call.operation.changed_by]
+    return alike if call.gives_ids else [call.op]
 
 
 def _by_content(call: Call, token: AddedToken, experiment: Experiment) -> tuple[dict[str, Any], str]:

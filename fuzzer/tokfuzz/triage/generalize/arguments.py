@@ -1,18 +1,15 @@
 """Generalizes a minimal call on a text or a pair with truncation or padding, and a minimal batch of ids."""
 
-from itertools import cycle, islice
 from typing import Any
 
 from tokfuzz.model.case import Call, call_size, ids_of, texts_of
 from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.argument_limits import SMALL, limits_of, ordinary_text
 from tokfuzz.triage.generalize.generalization import Generalization, cures, size_trigger
 from tokfuzz.triage.generalize.ids import CLASS_NAMES
 from tokfuzz.triage.generalize.text import generalize_text
 from tokfuzz.triage.triggers.base import optional_arguments
 
-_WORDS = ("the", "man", "in", "a", "red", "car", "is")
-_SMALL = 16
-"""A number below this says more about the minimal case's texts than about the bug."""
 _MOST_GENERAL = ("add_special_tokens", "max_length", "pad_to", "pad_multiple", "pair")
 """Dropping one of these leaves the least of a call to retest, so any other parameter is dropped first."""
 
@@ -20,7 +17,7 @@ _MOST_GENERAL = ("add_special_tokens", "max_length", "pad_to", "pad_multiple", "
 def needs_of(call: Call) -> dict[str, Any]:
     """What a call must be given to be like this one, as `triggers.base.meets` reads it."""
     return {
-        name: value if name in call.operation.choices or (type(value) is int and value >= _SMALL) else None
+        name: value if name in call.operation.choices or (type(value) is int and value >= SMALL) else None
         for name, value in optional_arguments(call).items()
     }
 
@@ -46,7 +43,7 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         (own,) = experiment.judge.host.run([Call("encode", text)])
         count = len(own) // 4 if isinstance(own, bytes) else 1
         counts = {*range(1, 9), *range(max(1, count - 2), count + 3)}
-        probes = [rebuild(" ".join(islice(cycle(_WORDS), n))) for n in sorted(counts)]
+        probes = [rebuild(ordinary_text(n)) for n in sorted(counts)]
         if any(experiment.probe_all([*probes, *((_with_more_room(probe),) for (probe,) in probes[:2])])):
             continue
         place = f" as the {('first', 'second')[index]} of a pair" * (len(texts) > 1)
@@ -57,7 +54,10 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         if found.type != "any":
             found.subject += place
             return found
-    return by_dropping(call, experiment, ("this tokenizer", "ordinary text", "a pair of texts")[len(texts)])
+    found = by_dropping(call, experiment, ("this tokenizer", "ordinary text", "a pair of texts")[len(texts)])
+    if call.operation.may_refuse:
+        found.triggers[0] |= limits_of(call, experiment)
+    return found
 
 
 def _with_more_room(call: Call) -> Call:

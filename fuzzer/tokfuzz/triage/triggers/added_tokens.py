@@ -22,12 +22,17 @@ def known_as(content: str, tokens: TokenTable) -> str:
 
 class AddedTokens(Trigger):
     """An added token with all of `flags`. It may also have to hold one of `characters`, to be `beyond_ascii`, or to
-    be `known` already (see `known_as`). It is taken out by not adding such tokens."""
+    be `known` already (see `known_as`). At least `count` tokens must be added.
+
+    It is taken out by not adding such tokens. With `clears_flags`, they are added without `flags`, so that a second
+    bug in adding them still shows.
+    """
 
     removal = Removal.DROP
 
     def _is_in(self, seen: Observation) -> bool:
-        return any(map(self._fits, added_tokens_in(seen.call.options)))
+        added = added_tokens_in(seen.call.options)
+        return len(added) >= self.data.get("count", 1) and any(map(self._fits, added))
 
     def _fits(self, token: AddedToken) -> bool:
         data, content = self.data, token["content"]
@@ -40,6 +45,12 @@ class AddedTokens(Trigger):
 
     def without(self, seen: Observation, filler: str | None = None) -> list[Case]:
         def others(call: Call) -> list[AddedToken]:
-            return [token for token in added_tokens_in(call.options) if not self._fits(token)]
+            added = added_tokens_in(call.options)
+            if self.data.get("clears_flags"):
+                return [self._without_flags(token) if self._fits(token) else token for token in added]
+            return [token for token in added if not self._fits(token)]
 
         return [tuple(with_added_tokens(call, others(call)) for call in seen.case)]
+
+    def _without_flags(self, token: AddedToken) -> AddedToken:
+        return {name: value for name, value in token.items() if name not in self.data["flags"]}

@@ -9,8 +9,8 @@ from tokfuzz.model.difference import difference
 from tokfuzz.model.payloads import Message
 from tokfuzz.model.verdict import Verdict
 from tokfuzz.triage.observation import Observation
-from tokfuzz.triage.symptom import id_lists
-from tokfuzz.triage.triggers.base import Removal, Trigger
+from tokfuzz.triage.symptom import id_lists, row_faults
+from tokfuzz.triage.triggers.base import Removal, Trigger, meets
 
 
 def edit_of(call: Call, verdict: Verdict, tokens: TokenTable) -> dict[str, int]:
@@ -41,11 +41,21 @@ class Always(Trigger):
 
     With `edit` (see `edit_of`), the bug always makes that same change to the output, and a call matches only if
     its output differs in nothing else. So a second change to a chat template is still reported.
+
+    With `rows`, a model's input must differ in that way (see `row_faults`). A call that `meets` any entry of `unless`
+    does not match, since the bug was never seen on such calls.
     """
 
     removal = Removal.DROP
 
+    def applies_to(self, call: Call) -> bool:
+        return super().applies_to(call) and not any(
+            meets(call, needs) for needs in self.data.get("unless", ())
+        )
+
     def _is_in(self, seen: Observation) -> bool:
+        if "rows" in self.data and seen.verdict.diverged:
+            return self.data["rows"] in row_faults(seen.call, seen.verdict)
         edit = self.data.get("edit")
         return not edit or is_repeated(edit, edit_of(seen.call, seen.verdict, self.tokens))
 
