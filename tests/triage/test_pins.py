@@ -82,6 +82,11 @@ PAIRS = {
         r"ids(text.replace('\x7f', ''))", r"ids(re.sub('[\x7f\u200b]', '', text))",
         ["a\x7fb"], ["\x7f\x7f one"], ["a\x7fb\u200bc"],
     ),
+    "two characters apart": (
+        r"ids(text) + [0] * ('\x7f' in text and '\x01' in text)",
+        r"ids(text) + [0] * ('\x7f' in text and '\x01' in text or bool(re.search('[\x7f\x01]~', text)))",
+        ["\x7f a \x01"], ["\x01 one two \x7f"], ["\x7f~"],
+    ),
     "a range": (
         r"ids(re.sub('[\u2190-\u21ff]', '', text))", r"ids(re.sub('[\u2190-\u22ff]', '', text))",
         ["a\u2192b"], ["\u21e8 \u2191"], ["a\u2200b"],

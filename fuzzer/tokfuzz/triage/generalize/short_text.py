@@ -82,8 +82,9 @@ class ShortText:
         self._find_repeats(edges)
         self._find_rows_of_one_character()
         if stand_apart:
-            # No row of slots matches all such texts, so the trigger is the rarer of the two characters.
-            slots, edges = [min(slots, key=lambda slot: slot.members.breadth)], {}
+            # No row of slots matches all such texts, so the trigger is the rarer character in a text with the other.
+            rarer, other = sorted(slots, key=lambda slot: slot.members.breadth)
+            slots, edges = [rarer], {"also": other.data()}
             found.varies.append("The two characters may stand anywhere in the text.")
         trigger = self._removable_trigger(slots, text, edges) if overwrites else _trigger(slots) | edges
         if trigger is None:

@@ -37,6 +37,7 @@ class Slots(InText):
 
     - `start`, `end`: the match is at that edge of the text, or with `at_markers` also beside a marker.
     - `not_after`, `not_before`: characters beside which the bug does not show.
+    - `also`: a further slot, which must match anywhere in the same text.
     - `bytes`, `items`: the text, or the list that holds it, is at least this large.
     - `anchor`: the slot whose last member is overwritten. Without one, the whole match is.
     """
@@ -44,12 +45,18 @@ class Slots(InText):
     def spans(self, text: str) -> Iterator[Span]:
         if "bytes" in self.data and byte_length(text) * 8 < self.data["bytes"] * 7:
             return iter(())
+        if "also" in self.data and not any(self._also.spans(text)):
+            return iter(())
         pattern = self._ascii_pattern if text.isascii() else self._pattern
         group = "anchor" if "anchor" in self.data else 0
         return (match.span(group) for match in pattern.finditer(text))
 
     def applies_to(self, call: Call) -> bool:
         return super().applies_to(call) and len(call.payload) >= self.data.get("items", 0)
+
+    @cached_property
+    def _also(self) -> "Slots":
+        return Slots({"slots": [self.data["also"]]}, self.tokens)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
