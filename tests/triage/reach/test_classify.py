@@ -135,6 +135,29 @@ def test_a_finding_is_upgraded_only_by_everyday_input_that_it_explains(tmp_path)
         assert upgraded("\x00\r\n", AUDIT) == [finding.id for finding in findings]
 
 
+def test_an_unrelated_offsets_bug_upgrades_no_finding_about_ids(tmp_path, gpt2):
+    (tmp_path / "bug.py").write_text(
+        """
+from tokenizers import Tokenizer
+class load:
+    def __init__(self, path): self.inner = Tokenizer.from_file(path + "/tokenizer.json")
+    def encode(self, text): return self.inner.encode(text.replace("\\u0378", "")).ids
+    def encode_offsets(self, text):
+        return [(start, end + ("\\xe9" in text)) for start, end in self.inner.encode(text).offsets]
+"""
+    )
+    with Bench(make_lineup(gpt2, [str(tmp_path / "bug.py")])) as bench:
+        judge, case = judge_of(bench), (Call("encode_offsets", "caf\xe9 au lait"),)
+        wide = Cause(triggers=({"type": "slots", "slots": [{"chars": "\u0378\xe9"}]},))
+        own = (Call("encode", "\u0378"),)
+        bare = bare_finding(judge, Divergence(judge.spec, "reference", "ids", own), own, judge.verdict(own))
+        finding = replace(bare, cause=wide, reach=Reach("exotic"))
+        seen = Observation(case, judge.verdict(case))
+        assert classify.Causes(finding, judge, []).explains(seen)
+        origin = Divergence(judge.spec, "reference", "offsets", case, found_by=EVERYDAY)
+        assert upgrades(origin, [seen], [finding], judge) == {}
+
+
 def test_without_time_a_finding_stays_unclassed(tmp_path, monkeypatch):
     monkeypatch.setattr(classify, "REACH_SECONDS", -1)
     with bench_with(tmp_path, dropping(r"\r(?=\n)")) as bench:

@@ -6,6 +6,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Case, case_size
 from tokfuzz.model.finding import AUDIT, EVERYDAY, IMPORTS, Divergence, Finding, Reach
+from tokfuzz.model.payloads import TEXT
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.reach.change import ordinary
@@ -69,10 +70,25 @@ def upgrades(
         suspects = sorted(filter(own.may_explain, everyday), key=lambda seen: case_size(seen.case))
         causes = Causes(finding, judge, findings) if suspects else None
         for seen in suspects[:_TRIED] if origin.found_by not in _REAL else suspects:
-            if causes and causes.explains(seen) and (reach := reach_by(origin, seen, judge)):
+            is_cause = causes and causes.explains(seen) and _differs_in_own_call(finding, seen, judge)
+            if is_cause and (reach := reach_by(origin, seen, judge)):
                 found[finding.id] = reach
                 break
     return found
+
+
+def _differs_in_own_call(finding: Finding, seen: Observation, judge: Judge) -> bool:
+    """Wrong ids make offsets wrong too. But if a text's ids are right, its wrong offsets have another cause, even if
+    overwriting this finding's trigger cures them."""
+    own = finding.case[-1]
+    if (
+        seen.verdict.kind != "offsets"
+        or finding.kind != "ids"
+        or not (own.holds(TEXT) and seen.call.holds(TEXT))
+    ):
+        return True
+    in_own_call = (*seen.case[:-1], own.with_payload(seen.call.text))
+    return Judge(judge.bench, judge.spec, finding.check).verdict(in_own_call).result != "agreed"
 
 
 def first_reach(finding: Finding, origin: Divergence, bench: Bench, known: Sequence[Finding]) -> Reach:
