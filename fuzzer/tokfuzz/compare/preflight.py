@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from tokfuzz.backends.client import Host
-from tokfuzz.backends.ecosystems.user.adapter import COMMON_NAMES
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.growth import cpu_seconds
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import main_operation
 from tokfuzz.errors import TokfuzzError
 from tokfuzz.model.case import Call
-from tokfuzz.model.operations import OPERATIONS, Operation
+from tokfuzz.model.operations import COMMON_NAMES, OPERATIONS, Operation
 from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
 from tokfuzz.model.payloads import ID_LISTS, IDS, NOTHING, TEXT, TEXT_OR_PAIR, Payload
 from tokfuzz.model.results import unpack

@@ -250,6 +250,9 @@ OPERATIONS = _by_name(
 )
 """The operations that a case can hold. When a case is shrunk, an earlier row counts as simpler."""
 
+COMMON_NAMES = ("count_tokens", "decode_batch", "id_to_token", "token_to_id", "vocab_size")
+"""Libraries have methods with the names of these operations too, each with a meaning of its own."""
+
 HOST_OPERATIONS = _by_name(
     *OPERATIONS.values(),
     Operation("encode_each", TEXTS, BATCH, for_each="encode"),

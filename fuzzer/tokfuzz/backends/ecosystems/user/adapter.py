@@ -7,11 +7,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from tokfuzz.model.operations import PROMPT_IDS
-
-COMMON_NAMES = ("count_tokens", "decode_batch", "id_to_token", "token_to_id", "vocab_size")
-"""Libraries have methods of these names too, each with a meaning of its own. An adapter may be a library's object,
-or pass unknown names on to one, so these count as operations only if the adapter's author has defined them."""
+from tokfuzz.model.operations import COMMON_NAMES, PROMPT_IDS
 
 
 class UserAdapter:
@@ -25,6 +21,7 @@ class UserAdapter:
             raise TypeError(f"load() returned {type(self._inner).__name__}, which has no encode method")
         self.version = version
         self.thread_safe = getattr(self._inner, "thread_safe", False)
+        # An adapter may be a library's object, or pass unknown names on to one, so its author must define these.
         for name in COMMON_NAMES:
             setattr(self, name, _own_method(self._inner, name, load))
         wrappers = dict.fromkeys(("decode", "decode_stream", "decode_batch"), _with_skip_flag)
