@@ -153,7 +153,7 @@ class LongText:
             groups.append("whitespace")
         chars = set(self._unit).union(*(found for group, found in hits.items() if group not in groups))
         for wider, parts in _WIDER.items():
-            if set(parts) <= set(groups) or (parts[0] in groups and len(groups) > 4):
+            if parts[0] in groups and (parts[1] in groups or len(groups) > 4 or self._lengthens(*parts)):
                 groups = [wider, *(group for group in groups if group not in parts)]
         if "letters" in groups and "capital letters" in groups:
             groups.remove("capital letters")
@@ -161,6 +161,24 @@ class LongText:
             spans_lines = self._run_diverges("ab1.\n")
             groups.append("text without a space" if spans_lines else "text without whitespace")
         return groups, chars | (blanks if "whitespace" not in groups else set())
+
+    def _lengthens(self, shows: str, other: str) -> bool:
+        """Whether a run of the `other` group counts towards the threshold, though it never shows the bug by itself.
+
+        That happens if the vocabulary merges none of its characters. A short end from a group that `shows` the
+        bug then brings it out.
+        """
+        probe = _PROBES[other][0]
+        start = probe * (self._size // byte_length(probe) + 1)
+        ends = [
+            unit * (self._size // 8 // len(unit) + extra) for unit in _PROBES[shows][:2] for extra in (1, 2)
+        ]
+        return self._thorough and any(
+            self._diverges_with(start + end)
+            and not self._diverges_with(start)
+            and not self._diverges_with(end)
+            for end in ends
+        )
 
     def _by_run(self) -> Generalization:
         unit, size = self._unit, self._size
