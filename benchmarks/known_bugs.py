@@ -144,9 +144,9 @@ def _encode(*texts: str) -> Case:
     return tuple(Call("encode", text) for text in texts)
 
 
-def _mark_after_letter(seen: Seen) -> bool:
-    categories = "".join(map(unicodedata.category, seen.text))
-    return seen.kind == "ids" and bool(re.search(r"L[ultmo]M[nce]", categories))
+def _mark_in_no_word(seen: Seen) -> bool:
+    """The fault is that a mark is not taken for part of a word. That shows on either side of the mark."""
+    return seen.kind == "ids" and any(unicodedata.category(char)[0] == "M" for char in seen.text)
 
 
 def _added_as_bytes(seen: Seen) -> bool:
@@ -211,7 +211,7 @@ BUGS = (
     Bug("added-bytes-at-run-time", Setup(TOKENIZERS, "gpt2"), "tokenizers==1.0.0",
         (make_call("decode_added", "đa", added_tokens=[{"content": "đa"}]),), _added_as_bytes, "roundtrip",
         extra=True),
-    Bug("split-marks", _LLAMA_CPP, None, _encode("\u0938\u0941"), _mark_after_letter),
+    Bug("split-marks", _LLAMA_CPP, None, _encode("\u0938\u0941"), _mark_in_no_word),
     Bug("regex-crash", _LLAMA_CPP, None, _encode("a" * 30_000),
         lambda seen: len(seen.text) >= 1000 and "SIGSEGV" in str(seen.actual)),
     Bug("stream-prefix", Setup(TOKENIZERS, "mistral-7b-json"), None, (Call("decode_stream", [68, 131, 28708]),),
