@@ -1,6 +1,6 @@
 """Divides search time among the input sources. Each keeps a minimum, and earns more by adding to the corpus."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tokfuzz.campaign.units import InputSource
@@ -23,8 +23,10 @@ class _Usage:
 
 
 class Scheduler:
-    def __init__(self, shares: Mapping[InputSource, float], first: Collection[InputSource] = ()) -> None:
-        self._usages = {source: _Usage(share, -1e-9 * (source in first)) for source, share in shares.items()}
+    def __init__(self, shares: Mapping[InputSource, float], first: Sequence[InputSource] = ()) -> None:
+        self._usages = {source: _Usage(share) for source, share in shares.items()}
+        for place, source in enumerate(first):
+            self._usages[source].clock = 1e-9 * (place - len(first))
         self._first = first
         self._charged: dict[tuple[InputSource, int], float] = {}
 

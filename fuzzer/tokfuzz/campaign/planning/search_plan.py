@@ -19,20 +19,11 @@ UNIT_SECONDS = 0.6
 SWEEP_UNIT_SECONDS = 10.0
 """Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
 _FIRST_FAMILIES = (
-    "short",
-    "decode",
-    "stream",
-    "segments",
-    "chat",
-    "batch",
-    "inputs",
-    "id_lookups",
-    "token_lookups",
-    "decode_batch",
-    *("words", "whitespace", "controls", "markers", "classes", "names"),
+    *("short", "decode", "runs", "stream", "segments", "chat", "inputs", "words", "whitespace", "markers"),
+    *("controls", "classes", "names", "batch", "id_lookups", "token_lookups", "decode_batch", "long_runs"),
 )
-"""These families are searched first, so that even a short campaign reaches every operation and each kind of short
-text. A backend that is slow on long text may otherwise use up the time before they have had a turn."""
+"""These families are searched first, in this order, so that even a short campaign reaches every operation and each
+main kind of text. A backend that is slow on long text may otherwise use up the time before their turn."""
 _RENAMED_FAMILIES = {"boundaries": "thresholds", "chunks": "mixed_cuts", "huge": "limits", "slides": "cuts"}
 _RETRIES = 3
 _SEEDS_SHARE = 0.5
@@ -64,7 +55,7 @@ class SearchPlan:
         self._seeds = deque(() if settings.families else seeds)
         self._scheduler = Scheduler(
             sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
-            first=[source for source in sources if source.family in _FIRST_FAMILIES],
+            first=[source for family in _FIRST_FAMILIES for source in sources if source.family == family],
         )
         self._scheduler.delay({} if settings.families else ready.delays)
         self._everyday_first = settings.fail_on == "ordinary" and EVERYDAY in sources

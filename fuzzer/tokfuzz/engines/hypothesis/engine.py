@@ -23,6 +23,9 @@ from tokfuzz.engines.hypothesis.generator import TEXT_OPERATIONS, CaseGenerator
 from tokfuzz.model.case import Case
 from tokfuzz_strategies import controls, markers, tokens, whitespace, words
 
+_FIRST_UNIT_COST = UNIT_COST // 3
+"""Most bugs show on the first few cases of the right family, so the first turn of each is a short one."""
+
 
 class _Family(NamedTuple):
     weight: float
@@ -32,6 +35,8 @@ class _Family(NamedTuple):
     """The operation that the family needs. None means that any operation on one text will do."""
     min_size: int = 0
     """The family is left out if texts must be shorter than this."""
+    has_plan: bool = False
+    """Its units of work each begin with their own part of a plan, so none of them may be smaller than usual."""
 
 
 class _Guided(NamedTuple):
@@ -55,16 +60,16 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "controls": _Family(2, partial(short_families.of_kind, controls.control)),
     "markers": _Family(5, partial(short_families.of_kind, markers.marker)),
     "unicode": _Family(6, short_families.unicode),
-    "code_points": _Family(4, short_families.code_points),
+    "code_points": _Family(4, short_families.code_points, has_plan=True),
     "tokens": _Family(3, partial(short_families.of_kind, tokens.token)),
-    "token_blocks": _Family(2, short_families.token_blocks),
+    "token_blocks": _Family(2, short_families.token_blocks, has_plan=True),
     "focus": _Family(40, long_families.focus),
     "runs": _Family(5, long_families.runs),
     "pieces": _Family(3, long_families.pieces),
     "alignment": _Family(3, long_families.alignment),
     "documents": _Family(2, long_families.documents),
     "medium": _Family(2, long_families.medium, min_size=long_families.SMALL),
-    "long_runs": _Family(2.5, long_families.long_runs, min_size=long_families.MEDIUM),
+    "long_runs": _Family(2.5, long_families.long_runs, min_size=long_families.MEDIUM, has_plan=True),
     "limits": _Family(2, long_families.limits, min_size=long_families.LARGE),
     "cuts": _Guided(22, cut_families.cuts, "encode", long_families.SMALL),
     "mixed_cuts": _Guided(4, cut_families.mixed_cuts, "encode", long_families.SMALL),
@@ -121,4 +126,5 @@ class HypothesisEngine(Engine):
         if isinstance(row := _FAMILIES[family], _Guided):
             row.search(gen)
         else:
-            compare_all(chain.from_iterable(map(row.round, repeat(gen))), probe, UNIT_COST)
+            budget = UNIT_COST if index or row.has_plan else _FIRST_UNIT_COST
+            compare_all(chain.from_iterable(map(row.round, repeat(gen))), probe, budget)
