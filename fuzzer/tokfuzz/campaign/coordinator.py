@@ -40,6 +40,11 @@ _INTERRUPT_SECONDS = 3.0
 _MAX_FAILED_UNITS = 25
 _NO_WORKER_SECONDS = 30.0
 """A campaign whose cluster has lost its last worker waits this long for another to join."""
+_OPERATIONS_IN_KEYS = frozenset({
+    "encode", "encode_ordinary", "encode_offsets", "encode_segments", "encode_batch", "encode_threads",
+    "decode", "decode_stream", "chat",
+})  # fmt: skip
+"""Newer operations stay out of a set-up's key, so that a campaign resumes after tokfuzz is upgraded."""
 
 
 class Coordinator:
@@ -265,5 +270,6 @@ class Coordinator:
 
 def _identity(backend: BackendReport) -> str:
     """Names a backend in the key of a set-up. Users' databases hold these keys, so the spelling must not change."""
+    backend = replace(backend, operations=tuple(op for op in backend.operations if op in _OPERATIONS_IN_KEYS))
     fields = ("spec", "version", "is_reference", "operations", "problem", "tallies")
     return f"BackendReport({', '.join(f'{name}={getattr(backend, name)!r}' for name in fields)})"
