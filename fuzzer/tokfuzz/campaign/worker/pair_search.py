@@ -65,7 +65,7 @@ class PairSearch:
         if not running:
             return None
         try:
-            bench = Bench.of_variant(replace(lineup, backends=running, max_size=None), MUTATION)
+            bench = Bench.of_variant(replace(lineup, backends=running), MUTATION)
         except TokfuzzError:
             return None
         bench.ready().follow(self._real)
