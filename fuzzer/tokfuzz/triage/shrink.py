@@ -107,7 +107,8 @@ class Shrinker:
         lower(len(earlier), lambda kept: self.consider((*earlier[len(earlier) - kept :], last)))
         if len(self.best) > 8:
             # If only the number of calls matters, they can all be the same trivial call.
-            self.consider((Call("encode", "a"),) * len(self.best))
+            for count in (sum(call.op == last.op for call in self.best), len(self.best)):
+                self.consider((Call("encode", "a"),) * count)
         delete(self.best[:-1], lambda kept: self.consider((*kept, last)), finest=max(1, len(self.best) // 64))
         if len(self.best) > 1:
             self.consider(tuple(map(_with_simpler_encode, self.best)))

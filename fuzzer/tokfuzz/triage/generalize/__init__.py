@@ -37,7 +37,7 @@ def generalize(case: Case, experiment: Experiment) -> Generalization:
     else:
         found = generalize_list(call, experiment)
     conditions = _conditions(found, call, experiment)
-    found.triggers = [trigger | conditions for trigger in found.triggers]
+    found.triggers = [conditions | trigger for trigger in found.triggers]
     return found
 
 

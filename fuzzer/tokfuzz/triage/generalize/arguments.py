@@ -54,7 +54,19 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         if found.type != "any":
             found.subject += place
             return found
-    found = by_dropping(call, experiment, ("this tokenizer", "ordinary text", "a pair of texts")[len(texts)])
+    found = _by_parameters(call, experiment)
+    if texts and call.options.get("add_special_tokens"):
+        # The special tokens may only stand in for the words that shrinking took out of the texts.
+        options = {name: value for name, value in call.options.items() if name != "add_special_tokens"}
+        with_words = Call(call.op, [ordinary_text(2)] * len(texts), options)
+        if experiment.probe((with_words,)):
+            found.triggers += _by_parameters(with_words, experiment).triggers
+    return found
+
+
+def _by_parameters(call: Call, experiment: Experiment) -> Generalization:
+    subject = ("this tokenizer", "ordinary text", "a pair of texts")[len(texts_of(call))]
+    found = by_dropping(call, experiment, subject)
     if call.operation.may_refuse:
         found.triggers[0] |= limits_of(call, experiment)
     return found
