@@ -99,7 +99,7 @@ class Entry:
 
 
 def entries_in(root: Path, kind: str = "*") -> list[Entry]:
-    """The least recently used come first. Files that tokfuzz did not put there are never listed."""
+    """The least recently used come first. A folder is an entry only if one of its two files stands beside it."""
     folders = {
         file.with_suffix("") for suffix in ("done", "used") for file in root.glob(f"{kind}/*.{suffix}")
     }

@@ -103,7 +103,9 @@ def test_a_library_in_its_own_environment_conforms(request, spec, vocabulary):
     with Host(resolve_backend(spec), tokenizer) as host, Host(reference, tokenizer) as oracle:
         results = check_conformance(host, oracle, tokenizer)
         assert host.version == spec.partition("==")[2]
-    assert [result for result in results if result.status == "failed"] == []
+    # This release counts a marker twice if the vocabulary holds it too.
+    real_bugs = ["vocab_size"] if spec == "fastokens==0.1.1" else []
+    assert [result.name for result in results if result.status == "failed"] == real_bugs
     assert {"encode", "decode"} <= {result.name for result in results if result.status == "passed"}
 
 

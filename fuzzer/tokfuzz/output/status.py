@@ -67,7 +67,7 @@ def status_rows(status: CampaignStatus) -> list[Row]:
         ("findings", f"{facts['findings']:,}" + f", and {report.pending:,} in triage" * bool(report.pending)),
         ("behaviours", f"{facts['behaviours']:,}"),
         ("last new", f"behaviour or finding: {duration(status.since_new_behaviour_s)} {when}"),
-        ("corpus", f"{report.corpus:,}" + f", with {report.edges:,} edges" * bool(report.edges)),
+        ("corpus", f"{report.corpus:,}" + f", with {counted(report.edges, 'edge')}" * bool(report.edges)),
         *(("" if i else "swept", line) for i, line in enumerate(report.covered or ["no sweep is complete"])),
         ("in all", f"{totals}, {duration(status.total_seconds)}"),
     ]
