@@ -54,13 +54,13 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         if found.type != "any":
             found.subject += place
             return found
+    # The special tokens may only stand in for the words that shrinking took out of the texts.
+    options = {name: value for name, value in call.options.items() if name != "add_special_tokens"}
+    with_words = Call(call.op, [ordinary_text(2)] * len(texts), options)
+    needs_no_special = options != call.options and experiment.probe((with_words,))
     found = _by_parameters(call, experiment)
-    if texts and call.options.get("add_special_tokens"):
-        # The special tokens may only stand in for the words that shrinking took out of the texts.
-        options = {name: value for name, value in call.options.items() if name != "add_special_tokens"}
-        with_words = Call(call.op, [ordinary_text(2)] * len(texts), options)
-        if experiment.probe((with_words,)):
-            found.triggers += _by_parameters(with_words, experiment).triggers
+    if needs_no_special:
+        found.triggers += _by_parameters(with_words, experiment).triggers
     return found
 
 
