@@ -1,6 +1,7 @@
 """Makes a divergence show again: with the earlier calls that it needs, in the simplest operation that shows it,
 and often enough to measure its rate."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, make_call, texts_of
 from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.outcome import Failure
-from tokfuzz.model.payloads import IDS
+from tokfuzz.model.payloads import IDS, TEXT
 from tokfuzz.model.results import unpack
-from tokfuzz.model.text import to_parts
+from tokfuzz.model.text import from_parts, to_parts
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.symptom import main_text
 
@@ -19,6 +20,9 @@ FLAKY_TRIES = 12
 HANG_MARGIN = 2
 """A shrunk case must hang for this many times the limit, so that it also hangs on a faster machine."""
 _SLOW_LENGTH = 1 << 20
+_STACK_OVERFLOW = re.compile("SIGSEGV|overflowed its stack")
+_DEEP_RUN, _STACK_MARGIN = 5_000, 32
+"""A run must be this long to overflow a stack, and is then lengthened by one part in so many."""
 
 
 class Reproduction(NamedTuple):
@@ -123,6 +127,18 @@ def first_that_hangs(judge: Judge, steps: Sequence[Case], cold: bool) -> Case | 
     finally:
         judge.timeout = None
     return None
+
+
+def past_the_stack_limit(case: Case, verdict: Verdict) -> Case:
+    """The case with its long run a little longer, if the crash may be a stack overflow.
+
+    Each process has a slightly different amount of stack, so the shortest run that crashes one may not crash another.
+    """
+    call, message = case[-1], verdict.actual.message if isinstance(verdict.actual, Failure) else ""
+    if verdict.kind != "crash" or not call.holds(TEXT) or not _STACK_OVERFLOW.search(message):
+        return case
+    parts = ((unit, n + n // _STACK_MARGIN * (n >= _DEEP_RUN)) for unit, n in to_parts(call.text))
+    return (*case[:-1], call.with_payload(from_parts(tuple(parts))))
 
 
 def cold_rate(found: Reproduction, case: Case) -> tuple[float, Verdict | None]:

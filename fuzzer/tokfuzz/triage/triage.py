@@ -189,7 +189,8 @@ class _Triage:
         if experiment.verdict.kind == "timeout":
             steps = list(reversed(shrinker.trail))
             return confirm.first_that_hangs(experiment.judge, steps, experiment.cold) or case, finished
-        return shrinker.best, finished
+        longer = confirm.past_the_stack_limit(shrinker.best, experiment.verdict)
+        return longer if longer != shrinker.best and test(longer) else shrinker.best, finished
 
     def _identify(self, found: Reproduction, experiment: Experiment) -> Result:
         judge, case = found.judge, found.case
