@@ -1,5 +1,7 @@
 from tokfuzz.engines.engine import Context
+from tokfuzz.engines.sweeps.rivals import TURNS, Rivals
 from tokfuzz.engines.sweeps.tables import table_spaces
+from tokfuzz_strategies.dice import Dice
 from tokfuzz_strategies.vocabulary import Vocabulary
 
 MARKERS = [f"<|{number}|>" for number in range(300)]
@@ -28,3 +30,15 @@ def test_only_characters_that_a_normalizer_changes_are_packed():
 
 def test_a_token_meets_the_rival_for_its_half():
     assert "abc" in "".join(payloads("merge_rivals")).split()
+
+
+def test_a_token_meets_the_rivals_that_are_nearest_in_rank_on_both_sides():
+    tokens = [*"abcdefwxyz", "bc", "wa", "bd", "xa", "ab", "be", "ya", "bf", "za"]
+    rivals = Rivals(tokens)
+    texts = {rivals.overlap(tokens.index("ab"), turn, Dice(0)) for turn in range(TURNS)}
+    assert texts == {"abd", "abe", "xab", "yab"}
+
+
+def test_a_rival_is_passed_over_if_both_orders_of_merging_end_in_one_token():
+    tokens = [*"abcd", "ab", "bc", "bd", "abc"]
+    assert Rivals(tokens).overlap(tokens.index("ab"), 1, Dice(0)) == "abd"

@@ -4,12 +4,11 @@ Such a fault needs no particular context, so many entries share a call, and a wh
 """
 
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import chain
+from itertools import pairwise
 
 from tokfuzz.engines.engine import Context
+from tokfuzz.engines.sweeps.rivals import TURNS, Rivals
 from tokfuzz.engines.sweeps.spaces import Space, packed
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.text import byte_length
@@ -20,7 +19,6 @@ _PER_CALL = 128
 _MARKER_SIDES = (("", ""), ("a", "a"), ("a  ", "  a"), ("\n", "\n"), (".", "."))
 _MANY_MARKERS = 5_000
 """So many markers in one text pass what eight bits can count, and their offsets pass sixteen bits."""
-_RIVALS_PER_TOKEN = 4
 _HANGUL = range(0xAC00 + 2 * _PER_CALL, 0xD7A4)
 """Syllables are decomposed by arithmetic and not by a table, so the first few stand for the rest."""
 
@@ -66,64 +64,19 @@ def _normalized_characters(max_size: int) -> Space:
     return Space(claim, 4, [_calls_for(len(chars))], 40, cases, 8)
 
 
-class _Rivals:
-    """Makes texts in which a token overlaps another token. Which of the two is formed depends on their ranks."""
-
-    def __init__(self, tokens: Sequence[str]) -> None:
-        self._tokens = tokens
-
-    @cached_property
-    def _known(self) -> frozenset[str]:
-        return frozenset(self._tokens)
-
-    @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted(self._tokens)
-
-    @cached_property
-    def _sorted_backwards(self) -> list[str]:
-        return sorted(token[::-1] for token in self._tokens)
-
-    def overlap(self, token: str, dice: Dice) -> str:
-        """The token, extended at one end so that one of its halves also belongs to a rival."""
-        cut = self._place_of_a_merge(token, dice.below(len(token)))
-        first, second = token[:cut], token[cut:]
-        # A piece ends before a space, so nothing can compete for the first half of a token that starts with one.
-        if token[0] == " " or not first or dice.chance(0.5):
-            return first + _longer(self._sorted, second, dice)
-        return _longer(self._sorted_backwards, first[::-1], dice)[::-1] + second
-
-    def _place_of_a_merge(self, token: str, start: int) -> int:
-        """The first place from `start` on, going round, that cuts the token into two tokens. Otherwise `start`."""
-        known = self._known
-        for cut in chain(range(start, len(token)), range(1, start)):
-            if token[cut:] in known and token[:cut] in known:
-                return cut
-        return start
-
-
-def _longer(ordered: Sequence[str], start: str, dice: Dice) -> str:
-    """One of the sorted strings that go on after `start`. If none does, `start` with its last character doubled."""
-    low = bisect_left(ordered, start + "\0")
-    if low == len(ordered) or not ordered[low].startswith(start):
-        return start + start[-1]
-    return ordered[dice.between(low, max(low, bisect_left(ordered, start + "\U0010ffff", low) - 1))]
-
-
 def _merge_rivals(tokens: Sequence[str], max_size: int) -> Space:
-    rivals, calls = _Rivals(tokens), len(_calls_for(len(tokens)))
+    rivals, calls = Rivals(tokens), len(_calls_for(len(tokens)))
 
     def cases(item: int) -> list[Case]:
-        dice, start = Dice(item), item % calls * _PER_CALL
-        return packed(
-            [rivals.overlap(t, dice) for t in tokens[start : start + _PER_CALL]], "", "\n", max_size
-        )
+        dice, (call, turn) = Dice(item), divmod(item, TURNS)
+        ranks = range(len(tokens))[call * _PER_CALL : (call + 1) * _PER_CALL]
+        return packed([rivals.overlap(rank, turn, dice) for rank in ranks], "", "\n", max_size)
 
-    claim = (
-        f"all {len(tokens):,} vocabulary entries that are whole text, overlapping {_RIVALS_PER_TOKEN} others"
-    )
-    tiers = [range(turn * calls, (turn + 1) * calls) for turn in range(_RIVALS_PER_TOKEN)]
-    return Space(claim, 5, tiers, 80, cases, 2 * max(map(byte_length, tokens)) + 2)
+    claim = f"all {len(tokens):,} vocabulary entries that are whole text, overlapping {TURNS} others"
+    # Early merges make the commonest tokens, so a slip among them does the most harm.
+    ends = [TURNS * (calls // part) for part in (32, 8, 3, 1)]
+    tiers = [range(start, end) for start, end in pairwise((0, *ends))]
+    return Space(claim, 5, tiers, 60, cases, 2 * max(map(byte_length, tokens)) + 2)
 
 
 def table_spaces(context: Context) -> Mapping[str, Space]:
