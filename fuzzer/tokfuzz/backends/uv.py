@@ -1,16 +1,15 @@
 """Runs a repro script as a stranger would: with uv, in an environment that holds only the script's pins."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from tokfuzz.backends.tether import run_tethered
 from tokfuzz.cache import in_use
 from tokfuzz.errors import TokfuzzError
 
@@ -33,24 +32,10 @@ def _run(command: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess
     environment |= installer_environment()
     # The crate's host was built in this folder, so a crate's repro has little left to compile.
     environment.setdefault("CARGO_TARGET_DIR", str(in_use("crates", "target")))
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        errors="replace",
-        env=environment,
-        start_new_session=True,
-    ) as process:
-        try:
-            out, errors = process.communicate(stdin, _SECONDS)
-        except subprocess.TimeoutExpired:
-            raise TokfuzzError(f"{Path(command[0]).name} did not end within {_SECONDS} s") from None
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-    return subprocess.CompletedProcess(command, process.returncode, out, errors)
+    try:
+        return run_tethered(command, stdin, _SECONDS, env=environment)
+    except subprocess.TimeoutExpired:
+        raise TokfuzzError(f"{Path(command[0]).name} did not end within {_SECONDS} s") from None
 
 
 def joint_requirements(first: Sequence[str], second: Sequence[str]) -> list[str] | None:

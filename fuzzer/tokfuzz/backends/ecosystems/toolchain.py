@@ -3,12 +3,13 @@
 import hashlib
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from shutil import which
-from typing import Any
 
+from tokfuzz.backends.tether import run_tethered
 from tokfuzz.errors import TokfuzzError
 
 Release = tuple[int, ...]
@@ -38,16 +39,22 @@ def require(tool: str, library: str, remedy: str) -> str:
 
 
 def run_tool(
-    command: list[str], folder: Path | None = None, environment: Mapping[str, str] = {}, **options: Any
+    command: list[str],
+    folder: Path | None = None,
+    environment: Mapping[str, str] = {},
+    *,
+    stdin: str = "",
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """`options` are those of `subprocess.run`, such as `timeout` and `input`."""
-    options = {"cwd": folder, "env": {**os.environ, **environment}, "input": "", **options}
     try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+        done = run_tethered(command, stdin, timeout, cwd=folder, env={**os.environ, **environment})
     except subprocess.TimeoutExpired as error:
         raise TokfuzzError(f"{Path(command[0]).name} gave no result after {error.timeout:.0f} s") from None
     except OSError as error:
         raise TokfuzzError(f"cannot run {command[0]}: {error.strerror}") from error
+    if done.returncode == -signal.SIGKILL:
+        raise TokfuzzError(f"{Path(command[0]).name} was killed, perhaps for lack of memory; try again")
+    return done
 
 
 def digest(*contents: str) -> str:

@@ -19,6 +19,7 @@ from uv import find_uv_bin
 
 from tokfuzz.backends.ecosystems import conda
 from tokfuzz.backends.ecosystems.pypi.environments import failure_reason
+from tokfuzz.backends.tether import tethered
 from tokfuzz.backends.uv import installer_environment
 from tokfuzz.cache import Progress, cached
 from tokfuzz.errors import TokfuzzError
@@ -94,7 +95,7 @@ def _compiled(version: str, progress: Progress) -> Path:
         )
         # Without `--no-cache`, uv would hand this incomplete package to the user's other projects.
         command = [find_uv_bin(), "pip", "install", "--verbose", "--no-cache", "--no-deps", "--no-binary"]
-        with subprocess.Popen(
+        with tethered(
             [
                 *command,
                 PYTHON_PACKAGE,
@@ -107,11 +108,11 @@ def _compiled(version: str, progress: Progress) -> Path:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            errors="replace",
             env=os.environ | installer_environment() | _BUILD_SETTINGS | {"SKBUILD_BUILD_DIR": str(folder)},
         ) as installer:
             assert installer.stdout
             log = _follow(installer.stdout, progress)
+            installer.wait()
         if installer.returncode:
             raise TokfuzzError(
                 f"cannot compile {requirement}, which needs a C++ compiler: {failure_reason(log)}"

@@ -144,7 +144,7 @@ def fingerprint(path: Path) -> str:
 
 
 def _run(command: list[str], failure: str, seconds: float = _BUILD_SECONDS, stdin: str = "") -> str:
-    done = run_tool(command, None, installer_environment(), timeout=seconds, input=stdin)
+    done = run_tool(command, None, installer_environment(), timeout=seconds, stdin=stdin)
     if done.returncode:
         raise TokfuzzError(f"{failure}: {failure_reason(done.stderr)}")
     return done.stdout
