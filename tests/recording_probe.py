@@ -5,6 +5,7 @@ class RecordingProbe:
     def __init__(self, encode=lambda text: list(text.encode())):
         self.batches = []
         self.sizes = []
+        self.is_retired = False
         self._encode = encode
 
     @property
@@ -27,6 +28,9 @@ class RecordingProbe:
 
     def thresholds(self):
         return self.sizes
+
+    def retire_family(self):
+        self.is_retired = True
 
     def expired(self):
         return False

@@ -82,7 +82,7 @@ def test_four_units_of_code_points_meet_every_assigned_character():
 
 def test_the_focus_family_gets_the_most_time_and_uses_the_focus():
     engine = HypothesisEngine(replace(BARE, vocabulary=Vocabulary(focus=["\u2603"])))
-    assert max(engine.families(), key=engine.families().get) == "focus"
+    assert max(engine.families().keys() - engine.delays(), key=engine.families().get) == "focus"
     cases = recorded(engine, "focus")
     assert sum("\u2603" in call.payload for (call,) in cases) > len(cases) / 2
 
@@ -97,3 +97,14 @@ def test_an_expired_probe_gets_one_batch():
 def test_decoding_goes_on_when_the_reference_encodes_nothing():
     cases = recorded(HypothesisEngine(BARE), "decode", encode=lambda text: [])
     assert {case[0].option("skip_special_tokens") for case in cases} == {False, True}
+
+
+def test_the_late_cuts_try_each_shift_once_and_then_retire():
+    engine = HypothesisEngine(replace(BARE, vocabulary=Vocabulary(), max_size=20_000))
+    probe, index = RecordingProbe(encode=lambda text: [len(text)]), 0
+    while not probe.is_retired:
+        engine.run("late_cuts", index, probe)
+        index += 1
+    texts = [call.payload for (call,) in probe.cases if len(call.payload) > 5_000]
+    assert len(set(texts)) == len(texts) > 2
+    assert engine.delays()["late_cuts"] > 0

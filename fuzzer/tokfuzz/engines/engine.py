@@ -71,6 +71,9 @@ class Probe(Protocol):
     def count_edges(self, edges: int) -> None:
         """Report how many edges (branches of code) in the coverage targets have been reached so far."""
 
+    def retire_family(self) -> None:
+        """Tell the campaign that this unit's family has no more cases."""
+
     def expired(self) -> bool:
         """True once the unit of work should end."""
 

@@ -57,9 +57,11 @@ class EngineSet:
 
     def sources(self) -> dict[InputSource, float]:
         sources: dict[InputSource, float] = {}
+        delayed = self.delays()
         for name, engine in self._engines.items():
             families = engine.families()
-            total = sum(families.values())
+            # A family that waits gets its share on top, so that the others lose nothing in the meantime.
+            total = sum(w for family, w in families.items() if InputSource(name, family) not in delayed)
             for family, weight in families.items():
                 sources[InputSource(name, family)] = self._shares[name] * weight / total
         return sources

@@ -148,6 +148,9 @@ class Searcher:
     def count_edges(self, edges: int) -> None:
         self._result.edges = edges
 
+    def retire_family(self) -> None:
+        self._result.is_exhausted = True
+
     def expired(self) -> bool:
         if time.monotonic() < self._deadline:
             return False

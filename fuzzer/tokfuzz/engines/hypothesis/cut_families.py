@@ -70,18 +70,23 @@ def spread(length: int, start: int) -> list[int]:
     return [(start + turn * stride) % length for turn in range(length)]
 
 
-@lru_cache(maxsize=2)
-def _shift_plan(motifs: tuple[str, ...], max_size: int, seed: int) -> list[list[tuple[int, tuple[str, int]]]]:
-    """Every motif at every shift and size. All advance together, each at its own pace."""
+def _shifts(motifs: Sequence[str], seed: int) -> list[tuple[str, int]]:
+    """Every motif at every shift. All advance together, each at its own pace."""
     shifts = sorted(
         (odds * turn / len(text.encode()), rank, text, shift)
-        for rank, (text, odds) in enumerate(zip(motifs, _MOTIF_ODDS, strict=True))
+        for rank, (text, odds) in enumerate(zip(motifs, _MOTIF_ODDS, strict=False))
         for turn, shift in enumerate(spread(len(text.encode()), seed))
     )
+    return [(text, shift) for _, _, text, shift in shifts]
+
+
+@lru_cache(maxsize=2)
+def _shift_plan(motifs: tuple[str, ...], max_size: int, seed: int) -> list[list[tuple[int, tuple[str, int]]]]:
+    shifts = _shifts(motifs, seed)
     steps = sorted(
-        (odds * size * (turn + 1), min(size + turn, max_size), (text, shift))
+        (odds * size * (turn + 1), min(size + turn, max_size), shift)
         for size, odds in _SIZE_ODDS.items()
-        for turn, (_, _, text, shift) in enumerate(shifts)
+        for turn, shift in enumerate(shifts)
     )
     return _in_units(step[1:] for step in steps)
 
@@ -93,6 +98,20 @@ def cuts(gen: CaseGenerator) -> None:
         _screen(gen, [repeated(text, shift, size) for size, (text, shift) in plan[gen.index]], ENCODE)
     else:
         mixed_cuts(gen)
+
+
+def late_cuts(gen: CaseGenerator) -> None:
+    """The main motifs in the largest texts, from the end of the plan of `cuts`, so that the two meet.
+
+    A slow backend would need minutes for them at the share of `cuts`. This family has a large share, but it waits
+    until the bugs that show at once have had their turn, and it ends after one pass.
+    """
+    shifts = _shifts(cut_places(gen.vocabulary, gen.probe).motifs[:-1], gen.context.seed)[::-1]
+    size, per_unit = min(LADDER[-1], gen.max_size), _UNIT_BYTES // LADDER[-1]
+    if due := shifts[gen.index * per_unit : (gen.index + 1) * per_unit]:
+        _screen(gen, [repeated(text, shift, size) for text, shift in due], ENCODE)
+    else:
+        gen.probe.retire_family()
 
 
 def _random_motif(gen: CaseGenerator, known: CutPlaces) -> str:
