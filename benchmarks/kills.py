@@ -1,13 +1,13 @@
-"""Sends SIGKILL to the coordinator, workers and hosts of its own campaigns at random moments (Linux only).
+"""Sends SIGKILL to the processes of its own tokfuzz commands at random moments (Linux only).
 
-The backend has two planted bugs, so any other finding is false. After every kill, the databases must be
-whole and hold every finding that was reported, each cause once, and no orphan may be left.
+After every kill, the databases must be whole and hold every finding that was reported, and no orphan may be left.
+The scene here is a campaign on a backend with two planted bugs, so any other finding is false, and each cause must
+be listed once. kills_elsewhere.py has the other scenes.
 
     python benchmarks/kills.py --kills 50
 """
 
 import argparse
-import ctypes
 import json
 import os
 import random
@@ -22,6 +22,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from kills_elsewhere import adopt_orphans, audits, builds, foreign_hosts
+
 from live_campaign import LiveCampaign, hosts_under, query, running_under, until_gone, workers_under
 from running import planted
 from tokfuzz.model.case import case_size
@@ -32,7 +34,6 @@ CAMPAIGNS_PER_FOLDER = 3
 """Folders are changed this often, so that kills also hit the making of databases and the shrinking of findings."""
 EARLY_SHARE = 0.25
 """The share of kills that do not wait until the campaign has started or has recovered from the last kill."""
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 def planted_cause(finding):
@@ -86,11 +87,11 @@ def kill(campaign, victim, pick):
     until_gone([process, *dependants])
 
 
-def run(kills, seed, workers, root):
-    pick, counts = random.Random(seed), Counter()
+def campaigns(kills, pick, root):
+    counts = Counter()
     victims = [VICTIMS[turn % len(VICTIMS)] for turn in range(kills)]
     pick.shuffle(victims)
-    arguments = ("-b", planted(root, "TwoBugs"), "--workers", workers, "--time", "10m")
+    arguments = ("-b", planted(root, "TwoBugs"), "--workers", 2, "--time", "10m")
     while True:
         if victims and counts["campaigns"] % CAMPAIGNS_PER_FOLDER == 0:
             folder, reported = root / f"folder-{counts['campaigns']}", set()
@@ -117,21 +118,25 @@ def run(kills, seed, workers, root):
             assert campaign.finish() == 1
             check_campaign(campaign, folder, reported)
             until_gone(running_under(os.getpid()))
-            return dict(sorted(counts.items()))
+            return counts
+
+
+SCENES = {"campaign": campaigns, "audit": audits, "build": builds, "foreign": foreign_hosts}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--kills", type=int, default=50, help="in each scene")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--scene", nargs="+", choices=SCENES, default=list(SCENES))
     options = parser.parse_args()
     if options.kills < 1:
         parser.error("--kills must be at least 1")
-    # Orphaned processes then become children of this process, so that any that are left can be counted.
-    assert ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-    with tempfile.TemporaryDirectory(prefix="tokfuzz-kills-") as root:
-        print(json.dumps(run(options.kills, options.seed, options.workers, Path(root)), indent=2))
+    adopt_orphans()
+    for scene in options.scene:
+        with tempfile.TemporaryDirectory(prefix="tokfuzz-kills-") as root:
+            counts = SCENES[scene](options.kills, random.Random(options.seed), Path(root))
+        print(json.dumps({scene: counts}, indent=2, sort_keys=True), flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,10 @@ WHEEL_FILES = {
         "litellm==1.114.2",
         "litellm/litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790",
     ),
+    "cl100k": (
+        "litellm==1.114.2",
+        "litellm/litellm_core_utils/tokenizers/9b5ad71b2ce5302211f9c61530b329a4922fc6a4",
+    ),
     "tekken": ("mistral-common==1.13.1", "mistral_common/data/tekken_240911.json"),
     "mistral-v3": (
         "mistral-common==1.13.1",

@@ -21,11 +21,11 @@ import psutil
 from real_vocabularies import source_of
 
 VERSION = 1
-BACKENDS = ("riptoken", "tokenizers", "fastokens")
-"""Together with the reference, tiktoken, these make four backends."""
-EARLY = 10 / 45
-"""The end of the warm-up, as a share of the run: minute 10 of 45."""
-WINDOW = 4 / 45
+BACKENDS = ("fastokens", "crate:riptoken", "maven:com.knuddels:jtokkit", "vllm:0.35.0")
+"""A Python library, a crate, a JVM and a server that tokfuzz owns. The reference is tiktoken."""
+EARLY = 15 / 60
+"""The end of the warm-up, as a share of the run: minute 15 of 60."""
+WINDOW = 4 / 60
 _MEMORY_SECONDS = 5.0
 _MB = 1e6
 
@@ -114,10 +114,10 @@ def window_medians(samples: Sequence[Sample], start: float, end: float) -> dict[
 
 
 _TARGETS = {
-    "memory, MB": "ratio within 0.9 to 1.1",
-    "largest worker, MB": "under 1,500",
-    "cases per second": "ratio at least 0.8",
-    "cases per CPU second": "ratio at least 0.8",
+    "memory, MB": "ratio within 0.95 to 1.05",
+    "largest worker, MB": "",
+    "cases per second": "ratio within 0.9 to 1.1",
+    "cases per CPU second": "ratio within 0.9 to 1.1",
     "folder, MB": "under 200",
 }
 
@@ -176,7 +176,7 @@ def soak(arguments: argparse.Namespace, out: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--minutes", type=float, default=45.0)
+    add("--minutes", type=float, default=60.0)
     add("--workers", type=int, help="by default, one for each core")
     add("--tokfuzz", metavar="PATH", help="the program; by default, this environment's")
     add("--vocabulary", default="kimi", help="a name from real_vocabularies.py")

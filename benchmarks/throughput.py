@@ -180,7 +180,7 @@ def bare(seconds: float) -> str:
         f"{name} {part / total:.0%}" for name, part in sorted(spent.items(), key=lambda s: -s[1])
     )
     return (
-        f"{_ratio(compared / total, cases / looping, 0.6)}\n"
+        f"{_ratio(compared / total, cases / looping, 0.75)}\n"
         f"  the campaign compared {compared:,} of the {cases:,} cases in time; its time: {shares}"
     )
 
@@ -200,7 +200,7 @@ def cores(seconds: float) -> str:
     with ProcessPoolExecutor(2) as pool:
         apart = sum(pool.map(_rate_on_core, sorted(os.sched_getaffinity(0))[:2], [seconds] * 2))
     return (
-        f"{_ratio(rates[0], rates[1], 1.7)}\n"
+        f"{_ratio(rates[0], rates[1], 1.8)}\n"
         f"  what the machine allows: two separate campaigns, a core each, give {apart / rates[1]:.2f} times one"
     )
 

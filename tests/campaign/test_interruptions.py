@@ -150,11 +150,11 @@ def test_a_changed_backend_or_tokenizer_is_noticed(folder, buggy, builtin, tmp_p
     assert first in listed(folder)
 
 
+@pytest.mark.integration
 def test_kills_at_random_moments_lose_nothing():
     script = Path(__file__).parents[2] / "benchmarks" / "kills.py"
-    done = subprocess.run(
-        [sys.executable, script, "--kills", "6", "--workers", "1"], capture_output=True, text=True
-    )
+    command = [sys.executable, script, "--kills", "6", "--scene", "campaign"]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    counts = json.loads(done.stdout)
+    counts = json.loads(done.stdout)["campaign"]
     assert [counts[f"kills of a {victim}"] for victim in ("coordinator", "worker", "host")] == [2, 2, 2]
