@@ -1,4 +1,4 @@
-"""A finding about truncation or added tokens explains its own bug, and no second one. The bugs are planted."""
+"""A finding explains its own bug, and no second one. The bugs are planted."""
 
 import shutil
 from dataclasses import replace
@@ -14,6 +14,7 @@ from tokfuzz.model.case import make_call
 from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.attribution import KnownFindings
+from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.triage import triage
@@ -101,3 +102,30 @@ class load(IgnoresLstrip):
         assert finding.cause.triggers[0]["ops"] == ["encode_added", "decode_added"]
         assert explains(bench, finding, adding("qxz"))
         assert not explains(bench, finding, adding("q~z"))
+
+
+LOSES_SPACES = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def decode(self, ids, skip_special_tokens=False):
+        return super().decode(ids, skip_special_tokens).removeprefix(" ").replace(" ,", ",")
+"""
+
+
+@pytest.mark.parametrize("probes_in_time", [0, 2])
+def test_a_trigger_stays_narrow_when_generalizing_runs_out_of_time(probes_in_time, tmp_path, monkeypatch):
+    probe_all, left = Experiment.probe_all, iter(range(probes_in_time))
+
+    def until_time_is_up(experiment, cases):
+        if next(left, None) is None:
+            experiment.deadline = 0.0
+        return probe_all(experiment, cases)
+
+    monkeypatch.setattr(Experiment, "probe_all", until_time_is_up)
+    gpt2 = load_tokenizer(real_vocabularies.source_of("gpt2"))
+    letter, space, comma = 64, 220, 11
+    with bench_of(gpt2, tmp_path, FAITHFUL + LOSES_SPACES) as bench:
+        finding = triaged(bench, make_call("decode", [space]))
+        assert explains(bench, finding, make_call("decode", [space]))
+        assert not explains(bench, finding, make_call("decode", [letter, space, comma]))

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
@@ -79,6 +79,13 @@ class Experiment:
     @property
     def expired(self) -> bool:
         return time.monotonic() >= self.deadline
+
+    def rules_out(self, results: Collection[Probed]) -> bool:
+        """Whether a trigger must leave out what these variations hold: none showed the bug, and one agreed.
+
+        If time ran out before they were tried, it must too. A trigger that is too wide hides other bugs.
+        """
+        return not any(results) and (False in results or self.expired)
 
     def is_alike(self, call: Call, verdict: Verdict) -> bool:
         if not verdict.diverged:

@@ -89,6 +89,9 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
         payload = [new if (t == studied[0] if is_long else i == index) else t for i, t in enumerate(ids)]
         return (call.with_payload(payload),)
 
+    edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
+    away = {edge: experiment.probe((call.with_payload(more),)) for edge, more in edges.items()}
+    needed = {edge: True for edge, result in away.items() if experiment.rules_out([result])}
     sequence = []
     for index, own in enumerate(studied):
         probes = _probes(own, experiment, few=experiment.is_costly or is_long)
@@ -102,8 +105,6 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
             slot["ids"] = sorted([*slot["ids"], *compress(others, more)])
         sequence.append(slot)
     trigger: dict[str, Any] = {"type": "ids", "sequence": sequence, "plain_id": plain}
-    edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
-    needed = {e: True for e, more in edges.items() if experiment.probe((call.with_payload(more),)) is False}
     trigger |= {"items": len(ids)} if is_long else needed
     narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)

@@ -74,11 +74,12 @@ class ShortText:
     def generalize(self, *, overwrites: bool = True) -> Generalization:
         """`overwrites` is False for the text of an earlier call. Retests leave that call out, and need no filler."""
         found, slots, text = self._found, self._slots, self._text
+        # The edges narrow the trigger, so they come before the many probes that widen it and may use up the time.
+        edges = self._edges()
         alike, stand_apart = self._hits_in_vocabulary(), self._may_stand_apart()
         for index, slot in enumerate(slots):
             if others := self._marker_slot(index) if slot.atom in self._markers else self._slot(index, alike):
                 found.varies.append(f"In place of {quote(slot.atom)}: {others}.")
-        edges = self._edges()
         self._find_repeats(edges)
         self._find_rows_of_one_character()
         if stand_apart:
@@ -218,7 +219,7 @@ class ShortText:
             results = self._probe([layout.format(*context, text) for context in contexts])
             by_context = dict(zip((context for context, _ in contexts), results, strict=True))
             at_marker = any(by_context.pop(m) for m in marker)
-            if not any(by_context.values()) and False in by_context.values():
+            if self._experiment.rules_out(by_context.values()):
                 edges |= {edge: True} | ({"at_markers": True} if at_marker else {})
             elif not self._is_split and (misses := [c for c, r in by_context.items() if r is False]):
                 classes = [fine_class(c) for c in misses if not c.isascii()]
@@ -243,7 +244,7 @@ class ShortText:
                 before, after = (_text_of(side) for side in (self._slots[:index], self._slots[index + 1 :]))
                 rows = [(_MIXED_LETTERS * slot.count)[start : start + slot.count] for start in range(16)]
                 results = self._probe([before + row + after for row in rows[: 4 if self._few else None]])
-                slot.same = False in results and not any(results)
+                slot.same = self._experiment.rules_out(results)
 
     def _removable_trigger(
         self, slots: Sequence[_Slot], text: str, edges: dict[str, Any]
@@ -341,7 +342,7 @@ def _as_a_form(text: str, rebuild: Rebuild, experiment: Experiment) -> Generaliz
             changed = [t for t in _form_samples() if form(t) != t and all(FORMS[n](t) == t for n in narrower)]
             probes = random.Random(0).sample(changed, min(len(changed), _FORM_PROBES))
             results = experiment.probe_all(list(map(rebuild, probes)))
-            if probes and results.count(False) * 4 <= len(probes):
+            if probes and not experiment.expired and results.count(False) * 4 <= len(probes):
                 subject = f"text that {name} changes, such as {expression(text, limit=40, ascii_only=True)}"
                 best = Generalization([trigger], subject)
                 narrower.append(name)
