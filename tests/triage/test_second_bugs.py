@@ -15,6 +15,7 @@ from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.experiment import Experiment
+from tokfuzz.triage.generalize.long_text import LongText
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.retest import Retester
 from tokfuzz.triage.triage import triage
@@ -129,3 +130,23 @@ def test_a_trigger_stays_narrow_when_generalizing_runs_out_of_time(probes_in_tim
         finding = triaged(bench, make_call("decode", [space]))
         assert explains(bench, finding, make_call("decode", [space]))
         assert not explains(bench, finding, make_call("decode", [letter, space, comma]))
+
+
+LOSES_THE_MIDDLE = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def encode(self, text, add_special_tokens=False):
+        half = len(text) // 2
+        is_lost = half >= 1024 and text[half : half + 2] == "a."
+        return super().encode(text[:half] + text[half + is_lost :], add_special_tokens)
+"""
+
+
+def test_a_bug_at_a_cut_is_not_taken_for_a_limit_on_some_character(tmp_path, bert):
+    with bench_of(bert, tmp_path, FAITHFUL + LOSES_THE_MIDDLE) as bench:
+        judge, seen = observed(bench, make_call("encode", "a." * 1024))
+        experiment = Experiment(judge, KnownFindings([], bench.tokens), seen)
+        assert (
+            LongText(seen.call.text, lambda text: (make_call("encode", text),), experiment).by_count() is None
+        )

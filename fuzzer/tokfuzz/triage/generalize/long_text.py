@@ -3,6 +3,7 @@ or tokens, or just a size. Experiments find which, and from what threshold on.""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from tokfuzz.model.text import byte_length, expression, from_parts, quote, to_parts
 from tokfuzz.triage.experiment import Experiment
@@ -30,6 +31,7 @@ _SCAN_BYTES = 2048
 """For a run up to this size, counts above the threshold are tried too, to report those at which the backend agrees."""
 _HUGE_BYTES = 1 << 17
 _MANY = 8
+_SHIFTS = 5
 
 
 class LongText:
@@ -72,7 +74,11 @@ class LongText:
             return Generalization([size_trigger("tokens", limit)], f"text of {limit:,} tokens or more")
         spacer = next(s for s in (*_SPACERS, ".") if set(s).isdisjoint(unit) or s == ".")
         spread = unit + spacer * 3
-        if not self._diverges_with(spread * count) or self._diverges_with(spread * (count - 1 - count // 32)):
+        # A bug at a chunk's edge comes and goes as the text shifts, so one text that agrees proves no limit.
+        fewer = (
+            spacer * shift + spread * (count - 1 - count // 32) for shift in range(0, 2 * len(spread), 2)
+        )
+        if not self._diverges_with(spread * count) or any(map(self._diverges_with, islice(fewer, _SHIFTS))):
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
             return Generalization([size_trigger("markers", count)], f"text with {count:,} markers or more")
