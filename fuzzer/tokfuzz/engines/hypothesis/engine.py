@@ -25,7 +25,7 @@ from tokfuzz_strategies import controls, markers, tokens, whitespace, words
 
 _FIRST_UNIT_COST = UNIT_COST // 3
 """Most bugs show on the first few cases of the right family, so the first turn of each is a short one."""
-_LATE_SECONDS = 16.0
+_LATE_SECONDS = 24.0
 
 
 class _Family(NamedTuple):
@@ -73,7 +73,7 @@ _FAMILIES: Mapping[str, _Family | _Guided] = {
     "long_runs": _Family(2.5, long_families.long_runs, min_size=long_families.MEDIUM, has_plan=True),
     "limits": _Family(2, long_families.limits, min_size=long_families.LARGE),
     "cuts": _Guided(22, cut_families.cuts, "encode", long_families.SMALL),
-    "late_cuts": _Guided(70, cut_families.late_cuts, "encode", long_families.MEDIUM),
+    "late_cuts": _Guided(140, cut_families.late_cuts, "encode", long_families.MEDIUM),
     "mixed_cuts": _Guided(4, cut_families.mixed_cuts, "encode", long_families.SMALL),
     "thresholds": _Guided(2.5, cut_families.thresholds, "encode", long_families.SMALL),
     "resumed_prefixes": _Guided(3, cut_families.resumed_prefixes, "encode", long_families.SMALL),
