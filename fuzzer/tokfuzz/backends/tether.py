@@ -8,8 +8,12 @@ import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+from tokfuzz.errors import TokfuzzError
+
+_GRACE_SECONDS = 0.5
 _WATCH = 'read -r group && { read -r _; kill -9 -"$group"; }'
 """Reads the number of a process group, and kills that group when the input ends. It ends when tokfuzz dies."""
 
@@ -26,7 +30,15 @@ def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Pope
             with suppress(BrokenPipeError):
                 os.write(watcher.stdin.fileno(), b"%d\n" % process.pid)
             yield process
+            if process.wait() == -signal.SIGKILL:
+                raise TokfuzzError(
+                    f"{Path(command[0]).name} was killed, perhaps for lack of memory; try again"
+                )
         finally:
+            # After Ctrl-C, the program first gets a moment to tidy up the caches that it shares with other projects.
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(_GRACE_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             watcher.kill()

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -47,14 +46,11 @@ def run_tool(
     timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     try:
-        done = run_tethered(command, stdin, timeout, cwd=folder, env={**os.environ, **environment})
+        return run_tethered(command, stdin, timeout, cwd=folder, env={**os.environ, **environment})
     except subprocess.TimeoutExpired as error:
         raise TokfuzzError(f"{Path(command[0]).name} gave no result after {error.timeout:.0f} s") from None
     except OSError as error:
         raise TokfuzzError(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode == -signal.SIGKILL:
-        raise TokfuzzError(f"{Path(command[0]).name} was killed, perhaps for lack of memory; try again")
-    return done
 
 
 def digest(*contents: str) -> str:

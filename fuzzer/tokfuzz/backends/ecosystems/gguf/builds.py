@@ -112,7 +112,6 @@ def _compiled(version: str, progress: Progress) -> Path:
         ) as installer:
             assert installer.stdout
             log = _follow(installer.stdout, progress)
-            installer.wait()
         if installer.returncode:
             raise TokfuzzError(
                 f"cannot compile {requirement}, which needs a C++ compiler: {failure_reason(log)}"
