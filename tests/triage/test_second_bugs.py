@@ -35,6 +35,13 @@ class load(OnTokenizers):
 TEXT = "one two three four five six " * 5
 
 
+@pytest.fixture(scope="module")
+def json_builtin(builtin, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("json")
+    shutil.copy(builtin.folder / builtin.json_file, folder / "tokenizer.json")
+    return load_tokenizer(str(folder))
+
+
 def bench_of(tokenizer, folder, source):
     (folder / "mine.py").write_text(source)
     return Bench(make_lineup(tokenizer, [str(folder / "mine.py")]))
@@ -85,9 +92,7 @@ def test_a_pinned_truncation_bug_accepts_no_second_one(tmp_path, bert, first, se
         assert isinstance(triaged(bench, call, pin), Finding)
 
 
-def test_a_bug_in_an_added_token_s_flag_hides_none_in_its_text(tmp_path, builtin):
-    (tmp_path / "json").mkdir()
-    shutil.copy(builtin.folder / builtin.json_file, tmp_path / "json" / "tokenizer.json")
+def test_a_bug_in_an_added_token_s_flag_hides_none_in_its_text(tmp_path, json_builtin):
     source = Path(__file__).parents[1].joinpath("planted_life_cycle.py").read_text()
     source += """
 class load(IgnoresLstrip):
@@ -98,7 +103,7 @@ class load(IgnoresLstrip):
     def adding(content):
         return make_call("encode_added", f" {content}", added_tokens=[{"content": content, "lstrip": True}])
 
-    with bench_of(load_tokenizer(str(tmp_path / "json")), tmp_path, source) as bench:
+    with bench_of(json_builtin, tmp_path, source) as bench:
         finding = triaged(bench, adding("zq"))
         assert finding.cause.triggers[0]["ops"] == ["encode_added", "decode_added"]
         assert explains(bench, finding, adding("qxz"))
@@ -114,22 +119,40 @@ class load(OnTokenizers):
 """
 
 
-@pytest.mark.parametrize("probes_in_time", [0, 2])
-def test_a_trigger_stays_narrow_when_generalizing_runs_out_of_time(probes_in_time, tmp_path, monkeypatch):
-    probe_all, left = Experiment.probe_all, iter(range(probes_in_time))
+LOSES_TEXT = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def encode(self, text, add_special_tokens=False):
+        return super().encode({}, add_special_tokens)
+"""
+_A, _SPACE, _COMMA = b"a ,"
+_CUTS_RUNS = r'__import__("re").sub(r"(?<=a{300})a+|(?<=1{40})1+", "", text)'
 
-    def until_time_is_up(experiment, cases):
-        if next(left, None) is None:
-            experiment.deadline = 0.0
-        return probe_all(experiment, cases)
 
-    monkeypatch.setattr(Experiment, "probe_all", until_time_is_up)
-    gpt2 = load_tokenizer(real_vocabularies.source_of("gpt2"))
-    letter, space, comma = 64, 220, 11
-    with bench_of(gpt2, tmp_path, FAITHFUL + LOSES_SPACES) as bench:
-        finding = triaged(bench, make_call("decode", [space]))
-        assert explains(bench, finding, make_call("decode", [space]))
-        assert not explains(bench, finding, make_call("decode", [letter, space, comma]))
+@pytest.mark.parametrize(
+    ("source", "first", "second"),
+    [
+        (LOSES_SPACES, make_call("decode", [_SPACE]), make_call("decode", [_A, _SPACE, _COMMA])),
+        (
+            LOSES_TEXT.format(r'text.replace("\U0001fae0", "").replace("\u0378", "")'),
+            make_call("encode", "\U0001fae0"),
+            make_call("encode", "\u0378"),
+        ),
+        (LOSES_TEXT.format(_CUTS_RUNS), make_call("encode", "a" * 301), make_call("encode", "1" * 400)),
+    ],
+    ids=["an edge", "a recent character", "a run"],
+)
+@pytest.mark.parametrize("overtime", [0.0, 4.0])
+def test_a_trigger_stays_narrow_when_generalizing_runs_out_of_time(
+    source, first, second, overtime, tmp_path, monkeypatch, json_builtin
+):
+    monkeypatch.setattr("tokfuzz.triage.triage.GENERALIZE_SECONDS", 0.0)
+    monkeypatch.setattr("tokfuzz.triage.experiment._OVERTIME_SECONDS", overtime)
+    with bench_of(json_builtin, tmp_path, FAITHFUL + source) as bench:
+        finding = triaged(bench, first)
+        assert explains(bench, finding, first)
+        assert not explains(bench, finding, second)
 
 
 LOSES_THE_MIDDLE = """

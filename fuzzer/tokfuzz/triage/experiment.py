@@ -21,6 +21,7 @@ from tokfuzz.triage.symptom import effect, message_of
 _HANG_SECONDS = 0.1
 """While shrinking, a call that takes this long counts as hanging. The final case must hang for the full limit."""
 _PROBE_SECONDS = 0.25
+_OVERTIME_SECONDS = 4.0
 _FIRST_CHUNK, _LARGEST_CHUNK = 32, 1024
 _CHUNK_BYTES = 1 << 17
 _SLOW_SHARE = 0.25
@@ -79,6 +80,16 @@ class Experiment:
     @property
     def expired(self) -> bool:
         return time.monotonic() >= self.deadline
+
+    @contextmanager
+    def overtime(self) -> Iterator[None]:
+        """Gives some time of their own to the few probes that decide a trigger's type or its limits."""
+        deadline = self.deadline
+        self.deadline = max(deadline, time.monotonic() + _OVERTIME_SECONDS + 2 * self.restart_seconds)
+        try:
+            yield
+        finally:
+            self.deadline = deadline
 
     def rules_out(self, results: Collection[Probed]) -> bool:
         """Whether a trigger must leave out what these variations hold: none showed the bug, and one agreed.

@@ -60,7 +60,8 @@ def _conditions(found: Generalization, call: Call, experiment: Experiment) -> di
         return conditions | {"ops": [call.op, *([twin] if twin else [])]}
     if experiment.verdict.kind == "slow" or call.options:
         return conditions
-    result = experiment.probe((Call(twin, call.payload),))
+    with experiment.overtime():
+        result = experiment.probe((Call(twin, call.payload),))
     if result:
         found.varies.append(f"Both {call.op} and {twin} differ.")
     elif result is False:

@@ -63,9 +63,10 @@ def _by_content(call: Call, token: AddedToken, experiment: Experiment) -> tuple[
 
     def show_the_bug(contents: list[str]) -> list[bool | None]:
         changed = with_added_tokens(call, [token | {"content": each} for each in contents])
-        return experiment.probe_all(
-            [(changed.with_payload(call.text.replace(content, c)),) for c in contents]
-        )
+        with experiment.overtime():
+            return experiment.probe_all(
+                [(changed.with_payload(call.text.replace(content, c)),) for c in contents]
+            )
 
     if show_the_bug([_UNSEEN])[0]:
         return {}, ""

@@ -42,11 +42,11 @@ def limits_of(call: Call, experiment: Experiment) -> dict[str, Any]:
         met: set[Probed] = {
             result for probe, result in zip(probes, results, strict=True) if meets(probe, needs)
         }
-        return False in met and True not in met
+        return experiment.rules_out(met)
 
     features = [{name: value if name in call.operation.choices else None} for name, value in extras]
     features += [{name: SMALL} for name in _LENGTHS if 0 < call.option(name) < SMALL]
-    if not experiment.expired and (unless := list(filter(never_shows, features))):
+    if unless := list(filter(never_shows, features)):
         limits["unless"] = unless
     return limits
 

@@ -44,8 +44,9 @@ def generalize_arguments(call: Call, experiment: Experiment) -> Generalization:
         count = len(own) // 4 if isinstance(own, bytes) else 1
         counts = {*range(1, 9), *range(max(1, count - 2), count + 3)}
         probes = [rebuild(ordinary_text(n)) for n in sorted(counts)]
-        if any(experiment.probe_all([*probes, *((_with_more_room(probe),) for (probe,) in probes[:2])])):
-            continue
+        with experiment.overtime():
+            if any(experiment.probe_all([*probes, *((_with_more_room(probe),) for (probe,) in probes[:2])])):
+                continue
         place = f" as the {('first', 'second')[index]} of a pair" * (len(texts) > 1)
         if not text and place:
             traits = [["empty"] * (i == index) for i in range(len(texts))]

@@ -90,14 +90,19 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
         return (call.with_payload(payload),)
 
     edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
-    away = {edge: experiment.probe((call.with_payload(more),)) for edge, more in edges.items()}
-    needed = {edge: True for edge, result in away.items() if experiment.rules_out([result])}
+    with experiment.overtime():
+        away = {edge: experiment.probe((call.with_payload(more),)) for edge, more in edges.items()}
+        needed = {edge: True for edge, result in away.items() if experiment.rules_out([result])}
     sequence = []
     for index, own in enumerate(studied):
         probes = _probes(own, experiment, few=experiment.is_costly or is_long)
-        answers = experiment.probe_all([swapped(index, new) for new in probes])
+        with experiment.overtime():
+            answers = experiment.probe_all([swapped(index, new) for new in probes])
+            is_cut_short = experiment.expired and None in answers
         results = dict(zip(probes, answers, strict=True))
         slot = _slot(own, results | {own: True}, experiment)
+        if is_cut_short:
+            slot = {"classes": [], "ids": sorted({own, *compress(probes, answers)})}
         if len(slot.get("ids", ())) > _FEW and not experiment.is_costly:
             # Many ids show the bug and no rule describes them (as with WordPiece's ## tokens), so every id is tried.
             others = [token for token in range(len(experiment.tokens)) if token not in results]

@@ -23,7 +23,11 @@ def generalize_items(call: Call, experiment: Experiment) -> Generalization:
     distinct = [_with_text(item, f"word {index}") for index, item in enumerate(items)]
     same = [_with_text(items[0], "word")] * len(items)
     are_equal = items == items[:1] * len(items)
-    if are_equal and not experiment.diverges(case_of(distinct)) and experiment.diverges(case_of(same)):
+    with experiment.overtime():
+        needs_equal = (
+            are_equal and not experiment.diverges(case_of(distinct)) and experiment.diverges(case_of(same))
+        )
+    if needs_equal:
         trigger = {"type": "items", "traits": [[]] * len(items), "equal": True}
         return Generalization([trigger], f"{len(items):,} equal {noun}")
     if len(items) > _FEW_ITEMS:
@@ -79,7 +83,7 @@ def _needed_edges(call: Call, experiment: Experiment) -> tuple[set[str], set[str
     pairs = [list(map(_with_text, call.items, halves)) for halves in halves_of_tokens(experiment.tokens)]
     results = experiment.probe_all([(call.with_payload(pair),) for pair in pairs])
     hits = [call.items, *(pair for pair, result in zip(pairs, results, strict=True) if result)]
-    if len(hits) > results.count(False):
+    if len(hits) > results.count(False) and not experiment.expired:
         return set(), set()
     first, second = (
         set.intersection(*(traits_of(hit[side], experiment.tokens) for hit in hits)) for side in (0, 1)

@@ -24,7 +24,8 @@ _CHAT_CURES: tuple[dict[str, Any], ...] = (
 def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if not call.payload:  # It has no text to vary, so the bug would seem to show on any text.
         return Generalization([], "an empty list")
-    needed = _needed_texts(call, experiment)
+    with experiment.overtime():
+        needed = _needed_texts(call, experiment)
     count = len(call.payload)
     is_split = effect(call, experiment.verdict, experiment.tokens) == "resplit"
     # A wrong split between two items shows only on texts that form a token together. Such a text seems to be

@@ -48,11 +48,14 @@ class LongText:
         self._strays: list[str] = []
 
     def generalize(self) -> Generalization:
-        unit, count, boundary = self._unit, self._count, self._boundary()
+        unit, count = self._unit, self._count
         is_words = any(map(str.isspace, unit)) and not unit.isspace()
-        needs_a_run = count > 1 and not self._diverges_with(break_run(unit * count, self._size // 8))
-        found = self.by_count() or (self._by_run() if needs_a_run and not is_words else self._by_size())
-        found.boundary = (boundary + found.boundary).strip()
+        with self._experiment.overtime():
+            needs_a_run = count > 1 and not self._diverges_with(break_run(unit * count, self._size // 8))
+            found = self.by_count() or (None if needs_a_run and not is_words else self._by_size())
+        found = found or self._by_run()
+        with self._experiment.overtime():
+            found.boundary = (self._boundary() + found.boundary).strip()
         return found
 
     def _with(self, new: str) -> str:
@@ -80,6 +83,8 @@ class LongText:
         )
         if not self._diverges_with(spread * count) or any(map(self._diverges_with, islice(fewer, _SHIFTS))):
             return None
+        if self._experiment.expired:
+            return None
         if any(marker.text in unit for marker in tokens.markers.values()):
             return Generalization([size_trigger("markers", count)], f"text with {count:,} markers or more")
         counted = min(unit, key=lambda char: (char.isalnum(), char != " ", char))
@@ -103,7 +108,8 @@ class LongText:
             return None
         size = count * len(_WORDS) * 16 * 4 // len(sample)
         above, below = (self._rebuild(fill(_WORDS, size * eighths // 8)) for eighths in (10, 6))
-        return count if self._experiment.diverges(above) and not self._experiment.diverges(below) else None
+        is_limit = self._experiment.diverges(above) and not self._experiment.diverges(below)
+        return count if is_limit and not self._experiment.expired else None
 
     def _by_size(self) -> Generalization:
         size, diverges = byte_length(self._text), self._experiment.diverges
@@ -139,7 +145,7 @@ class LongText:
         if hit and self._thorough and any(self._diverges_with(probe * n) for n in (lower, lower - 1)):
             self._strays.append(probe * lower)  # A lower threshold means another bug.
             return False
-        return hit is not None
+        return hit is not None and not self._experiment.expired
 
     def _groups(self) -> tuple[list[str], set[str]]:
         """The `RUN_GROUPS` whose runs show the bug, and the single characters whose runs do."""
@@ -183,6 +189,7 @@ class LongText:
             self._diverges_with(start + end)
             and not self._diverges_with(start)
             and not self._diverges_with(end)
+            and not self._experiment.expired
             for end in ends
         )
 
@@ -222,7 +229,7 @@ class LongText:
             # If the new first half diverges by itself, the probe has found another bug and shows nothing here.
             start = probe * (half // byte_length(probe) + 1)
             is_hit = any(self._diverges_with(start + rest + self._unit * extra) for extra in (1, 4))
-            return is_hit and not self._diverges_with(start)
+            return is_hit and not self._diverges_with(start) and not self._experiment.expired
 
         probes = {group: units[0] for group, units in _PROBES.items()} | {blank: blank for blank in _BLANKS}
         return [name for name, probe in probes.items() if probe != self._unit and joins(probe)]

@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from tokfuzz.model.characters import class_members, class_ranges, fine_class, is_unsettled
@@ -74,8 +74,8 @@ class ShortText:
     def generalize(self, *, overwrites: bool = True) -> Generalization:
         """`overwrites` is False for the text of an earlier call. Retests leave that call out, and need no filler."""
         found, slots, text = self._found, self._slots, self._text
-        # The edges narrow the trigger, so they come before the many probes that widen it and may use up the time.
-        edges = self._edges()
+        with self._experiment.overtime():
+            edges = self._edges()
         alike, stand_apart = self._hits_in_vocabulary(), self._may_stand_apart()
         for index, slot in enumerate(slots):
             if others := self._marker_slot(index) if slot.atom in self._markers else self._slot(index, alike):
@@ -93,7 +93,8 @@ class ShortText:
                 return Generalization([{"type": "any"}], "nearly any text", varies=found.varies)
             size = byte_length(text)
             return Generalization([size_trigger("bytes", size)], f"text of {size} bytes or more")
-        found.triggers = [trigger, *(self._shorter_triggers() if self._is_split and not self._few else ())]
+        shorter = self._shorter_triggers() if self._is_split and not self._few else ()
+        found.triggers = [trigger, *takewhile(lambda _: not self._experiment.expired, shorter)]
         found.triggers += self._other_parts_of_markers(edges)
         place = _PLACES.get(("start" in trigger, "end" in trigger), "")
         shown = expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies)
@@ -110,7 +111,8 @@ class ShortText:
         controls = [text.replace(char, "") for text in texts for char in self._text]
         # A text that goes wrong with another symptom gives None, which speaks neither for nor against.
         results = self._probe(texts)
-        return False not in results and all(results[-2:]) and not any(self._probe(controls))
+        stand_apart = False not in results and all(results[-2:]) and not any(self._probe(controls))
+        return stand_apart and not self._experiment.expired
 
     def _probe(self, texts: Sequence[str]) -> list[Probed]:
         return self._experiment.probe_all(list(map(self._rebuild, texts)))
@@ -135,7 +137,8 @@ class ShortText:
             unlike = (hit for hit in hits if dropped != index and family_of(hit[0]) != own)
             controls += [(hit, self._with(index, hit, dropped)) for hit in unlike]
         answers = self._probe([text for _, text in controls])
-        others = {hit for (hit, _), answer in zip(controls, answers, strict=True) if answer}
+        doubts = (True, None) if self._experiment.expired else (True,)
+        others = {hit for (hit, _), answer in zip(controls, answers, strict=True) if answer in doubts}
         return [None if atom in others else result for atom, result in zip(atoms, results, strict=True)]
 
     def _reads_alike(self, index: int, chars: Sequence[str]) -> list[Probed]:
@@ -149,9 +152,11 @@ class ShortText:
         slot, markers = self._slots[index], self._markers
         sample = markers[: 6 if self._few else 300] + markers[-4:]
         others = [marker for marker in dict.fromkeys(sample) if marker != slot.atom]
-        results = self._probe_slot(index, others)
+        with self._experiment.overtime():
+            results = self._probe_slot(index, others)
+            is_complete = not self._experiment.expired
         hits = [marker for marker, result in zip(others, results, strict=True) if result]
-        if hits and False not in results:
+        if hits and is_complete and False not in results:
             slot.markers = []
             return "any marker"
         slot.markers = [slot.atom, *hits]
@@ -179,11 +184,17 @@ class ShortText:
             alone = len(self._slots) == 1
             if alone and not self._few and not self._rebuild("")[-1].operation.uses_template:
                 results |= self._hits_in_blocks()
-            slot.members = character_sets.exact_members(
-                slot.atom, results, probe, partial(self._reads_alike, index), alone=alone, few=self._few
-            )
+            with self._experiment.overtime():
+                slot.members = character_sets.exact_members(
+                    slot.atom, results, probe, partial(self._reads_alike, index), alone=alone, few=self._few
+                )
+                if (
+                    self._experiment.expired
+                ):  # Its classes and ranges would hold characters that were not tried.
+                    slot.members = Members({char for char, result in results.items() if result})
             self._found.strays += [self._rebuild(self._with(index, char)) for char in slot.members.strays]
-        if _drifts(slot.atom, hits) and not self._experiment.tokens.lacks_a_byte_of(slot.atom):
+        was_probed = hits or not self._experiment.expired
+        if was_probed and _drifts(slot.atom, hits) and not self._experiment.tokens.lacks_a_byte_of(slot.atom):
             self._found.drift = True
             slot.members.classes |= {name for name in class_ranges() if name.endswith("*")}
             return "other characters that are new or changed since Unicode 8.0"
