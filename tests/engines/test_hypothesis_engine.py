@@ -108,3 +108,12 @@ def test_the_late_cuts_try_each_shift_once_and_then_retire():
     texts = [call.payload for (call,) in probe.cases if len(call.payload) > 5_000]
     assert len(set(texts)) == len(texts) > 2
     assert engine.delays()["late_cuts"] > 0
+
+
+def test_a_huge_run_of_whitespace_does_not_end_in_other_whitespace():
+    engines = [HypothesisEngine(replace(BARE, seed=seed, max_size=2_000)) for seed in range(30)]
+    texts = [
+        case[-1].text for engine in engines for unit in (0, 2, 4) for case in recorded(engine, "limits", unit)
+    ]
+    blank = [text for text in texts if text.isspace()]
+    assert blank and all(len(set(text)) <= 2 and text[-2:] in text[:3] for text in blank)

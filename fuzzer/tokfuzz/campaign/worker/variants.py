@@ -61,7 +61,7 @@ class Variants:
         engines = EngineSet(bench, replace(assignment, engines=("hypothesis",), seed=seed), ())
         seconds = max(_LEAST_SECONDS, (time.monotonic() - began) / 3)
         searcher.begin(VARIANTS.name, seconds)
-        sources = engines.sources()
+        sources = {s: share for s, share in engines.sources().items() if s.family != "late_cuts"}
         # A variant gets only a few units of work, and `cuts` owes its large share to the length of its texts.
         order = sorted(sources, key=lambda source: (source.family == "cuts", -sources[source]))
         for turn in count():

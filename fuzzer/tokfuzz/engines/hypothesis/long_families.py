@@ -95,7 +95,9 @@ def medium(gen: CaseGenerator) -> Iterator[Case]:
 
 
 def _plain_run(gen: CaseGenerator, unit: str, length: int, *, in_every_way: bool) -> Case:
-    text = unit * (min(length, gen.max_size - 2) // len(unit)) + gen.dice.pick(NEIGHBOURS)
+    # Each class gets few turns, so its run must stay plain: an ending that joins it would make it another piece.
+    endings = [ending for ending in NEIGHBOURS if not (unit + ending[:1]).isspace() or not ending]
+    text = unit * (min(length, gen.max_size - 2) // len(unit)) + gen.dice.pick(endings)
     plain = [(op, options) for op, options in gen.call_kinds if OPERATIONS[op].plain_encode and not options]
     kinds = (plain or gen.call_kinds)[: None if in_every_way else 1]
     return tuple(gen.sequence([text], call_kind)[0] for call_kind in reversed(kinds))
