@@ -112,11 +112,11 @@ def audits(kills, pick, root):
 
 def builds(kills, pick, root):
     """Each backend's first use is killed again and again in one cache. The next use must then work."""
-    counts, tokenizer = Counter(), source_of("kimi")
+    counts = Counter()
     for turn, spec in enumerate(cycle(BUILT)):
         if counts.total() >= kills:
             break
-        arguments = ("check", tokenizer, "-b", spec, "--text", "Hello world")
+        arguments = ("check", "builtin", "-b", spec, "--text", "Hello world")
         env, longest = {"TOKFUZZ_CACHE": str(root / f"cache-{turn}")}, 1.5
         for _ in range(min(kills - counts.total(), -(-kills // len(BUILT)))):
             victim, status, _, errors = _run_and_kill(

@@ -84,3 +84,17 @@ def test_only_what_can_be_run_is_offered():
     small = SweepEngine(replace(CONTEXT, max_size=100))
     assert "cuts" not in small.families()
     assert all(len(call.payload) <= 100 for family in small.families() for (call,) in recorded(small, family))
+
+
+def test_each_role_stands_first_between_others_and_last_in_some_conversation():
+    engine = SweepEngine(replace(CONTEXT, operations=frozenset({"chat"})))
+    orders = [
+        [message["role"] for message in call.messages] for (call,) in recorded(engine, "message_places")
+    ]
+    for role in ("system", "developer", "user", "assistant"):
+        assert {i for order in orders if len(order) == 4 for i in range(4) if order[i] == role} == {
+            0,
+            1,
+            2,
+            3,
+        }

@@ -154,6 +154,25 @@ def _names() -> Space:
     return Space(claim, 2, [range(len(NAMES))], len(NAMES), cases, 32)
 
 
+def _message_places() -> Space:
+    """Code that renders a conversation often expects each role in its usual place."""
+    dialogues = (("user",), ("user", "assistant", "user"))
+    orders = [
+        (*roles[:place], extra, *roles[place:])
+        for roles in dialogues
+        for place in range(len(roles) + 1)
+        for extra in ("system", "developer", "user", "assistant")
+    ]
+
+    def cases(item: int) -> list[Case]:
+        return [
+            (Call("chat", [{"role": role, "content": f"Text {i}"} for i, role in enumerate(orders[item])]),)
+        ]
+
+    claim = "short conversations with a message of each role in each place"
+    return Space(claim, 2, [range(len(orders))], len(orders), cases, 32)
+
+
 def _ids(count: int) -> Space:
     def cases(id_: int) -> list[Case]:
         return [(Call("decode", [id_]),), (Call("decode", [id_], {"skip_special_tokens": True}),)]
@@ -204,6 +223,8 @@ def spaces(context: Context) -> Mapping[str, Space]:
         if vocabulary.markers:
             operations = [op for op in OPERATIONS if OPERATIONS[op].plain_encode and op in context.operations]
             found["marker_contexts"] = _markers(vocabulary.markers, operations)
+    if "chat" in context.operations:
+        found["message_places"] = _message_places()
     if "decode" in context.operations and context.all_alone:
         decoders = [op.name for op in OPERATIONS.values() if "decode" in (op.name, op.simpler)]
         offered = [op for op in decoders if op in context.operations and OPERATIONS[op].payload_type is IDS]
