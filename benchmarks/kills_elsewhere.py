@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from real_vocabularies import source_of
 
-from live_campaign import LiveCampaign, query, running_under, until_gone
+from live_campaign import LiveCampaign, query, running_under, until, until_gone
 from running import COMMAND, planted
 from tokfuzz.store.findings import FindingStore
 
@@ -66,11 +66,15 @@ def assert_sound(folder):
 
 
 def _run_and_kill(arguments, seconds, pick, root, env=()):
-    """The name of the victim, or None if the command ended first; then its exit status, output and errors."""
+    """The name of the victim, or None if the command ended first; then its exit status, output and errors.
+
+    The seconds count from when the command starts its first process.
+    """
     with (root / "out").open("w") as out, (root / "errors").open("w") as errors:
         command = subprocess.Popen(
             [*COMMAND, *map(str, arguments)], stdout=out, stderr=errors, env=os.environ | dict(env), cwd=root
         )
+    until(lambda: command.poll() is not None or running_under(command.pid), "a first process")
     with suppress(subprocess.TimeoutExpired):
         command.wait(seconds)
     victim = kill_any(command, pick)
@@ -117,15 +121,13 @@ def builds(kills, pick, root):
         if counts.total() >= kills:
             break
         arguments = ("check", "builtin", "-b", spec, "--text", "Hello world")
-        env, longest = {"TOKFUZZ_CACHE": str(root / f"cache-{turn}")}, 1.5
+        env, longest = {"TOKFUZZ_CACHE": str(root / f"cache-{turn}")}, 0.3
         for _ in range(min(kills - counts.total(), -(-kills // len(BUILT)))):
-            victim, status, _, errors = _run_and_kill(
-                arguments, pick.uniform(longest / 2, longest), pick, root, env
-            )
+            victim, status, _, errors = _run_and_kill(arguments, pick.uniform(0, longest), pick, root, env)
             assert status != 1, f"the kill of {victim} passed for a difference: {errors}"
             assert_sound(root)
             counts.update([victim] if victim else [])
-            longest += 0.7
+            longest += 0.3
             if status == 0:
                 break
         _, status, _, errors = _run_and_kill(arguments, None, pick, root, env)

@@ -20,7 +20,8 @@ SWEEP_UNIT_SECONDS = 10.0
 """Sweeps get longer, since after one unit that is cut short we cannot say that the whole sweep agrees."""
 _FIRST_FAMILIES = (
     *("short", "decode", "runs", "stream", "segments", "chat", "inputs", "words", "whitespace", "markers"),
-    *("controls", "classes", "names", "batch", "id_lookups", "token_lookups", "decode_batch", "long_runs"),
+    *("controls", "classes", "names", "batch", "id_lookups", "token_lookups", "decode_batch"),
+    *("message_places", "long_runs"),
 )
 """These families are searched first, in this order, so that even a short campaign reaches every operation and each
 main kind of text. A backend that is slow on long text may otherwise use up the time before their turn."""
