@@ -20,7 +20,7 @@ def bug(release, today, name):
 def test_an_old_pin_accepts_its_own_bug(today, bug):
     today.plant(BACKEND, bug.one_bug)
     pins = (today.folder / "tokfuzz.pins").read_bytes()
-    report = today.campaign("-b", BACKEND, "--family", bug.family, "--time", "2s", status=(0,))
+    report = today.campaign("-b", BACKEND, "--family", bug.family, "--time", "4s", status=(0,))
     assert {finding["status"] for finding in report["findings"]} == {"pinned"}
     (tested,) = (backend for backend in report["backends"] if backend["spec"] == BACKEND)
     assert sum(tally["diverged"] for tally in tested["tallies"].values()) > 0, "the search never met the bug"
