@@ -22,12 +22,11 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from kills_elsewhere import adopt_orphans, audits, builds, foreign_hosts
+from kills_elsewhere import adopt_orphans, audits, builds, findings_in_whole_databases, foreign_hosts
 
-from live_campaign import LiveCampaign, hosts_under, query, running_under, until_gone, workers_under
+from live_campaign import LiveCampaign, hosts_under, running_under, until_gone, workers_under
 from running import planted
 from tokfuzz.model.case import case_size
-from tokfuzz.store.findings import FindingStore
 
 VICTIMS = ("coordinator", "worker", "host", "worker", "host")
 CAMPAIGNS_PER_FOLDER = 3
@@ -53,11 +52,7 @@ def is_the_references_own(finding):
 
 def check_folder(folder, reported):
     """Returns the causes that are stored."""
-    for file in ("crashes/findings.db", "corpus/corpus.db"):
-        if (folder / file).exists() and not (folder / f"{file}-journal").exists():
-            assert query(folder, "pragma integrity_check", file) == [("ok",)], f"{file} is damaged"
-    with FindingStore(folder) as store:
-        findings = store.findings()
+    findings = findings_in_whole_databases(folder)
     assert reported <= {finding.id for finding in findings}, "a reported finding is lost"
     causes = [planted_cause(finding) for finding in findings if not is_the_references_own(finding)]
     assert len(causes) == len(set(causes)), f"a cause is listed twice: {[f.title for f in findings]}"

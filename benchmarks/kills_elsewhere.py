@@ -58,6 +58,10 @@ def kill_any(command, pick):
 def assert_sound(folder):
     """No process is left, and the databases are whole. Returns the stored findings."""
     until_gone(running_under(os.getpid()))
+    return findings_in_whole_databases(folder)
+
+
+def findings_in_whole_databases(folder):
     for file in ("crashes/findings.db", "corpus/corpus.db"):
         if (folder / file).exists() and not (folder / f"{file}-journal").exists():
             assert query(folder, "pragma integrity_check", file) == [("ok",)], f"{file} is damaged"
