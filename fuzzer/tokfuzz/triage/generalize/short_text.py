@@ -188,9 +188,8 @@ class ShortText:
                 slot.members = character_sets.exact_members(
                     slot.atom, results, probe, partial(self._reads_alike, index), alone=alone, few=self._few
                 )
-                if (
-                    self._experiment.expired
-                ):  # Its classes and ranges would hold characters that were not tried.
+                if self._experiment.expired:
+                    # Its classes and ranges would hold characters that were not tried.
                     slot.members = Members({char for char, result in results.items() if result})
             self._found.strays += [self._rebuild(self._with(index, char)) for char in slot.members.strays]
         was_probed = hits or not self._experiment.expired
