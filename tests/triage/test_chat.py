@@ -48,3 +48,19 @@ def test_an_edit_to_every_prompt_does_not_hide_a_second_edit(findings_for):
     always, trims = findings_for(edited, "Hello ", "Hello ", "Other words", "More \n")
     assert always.title.endswith("for every conversation tried")
     assert trims.case[0].payload[0]["content"].isspace()
+
+
+CANNOT_CHAT = """
+class load:
+    def __init__(self, path): pass
+    def encode(self, text): raise NotImplementedError
+    def chat(self, messages, **options): raise ValueError("planted")
+"""
+
+
+def test_an_option_that_the_reference_refuses_is_no_cure(kimi, tmp_path):
+    (tmp_path / "mine.py").write_text(CANNOT_CHAT)
+    spec, case = str(tmp_path / "mine.py"), (Call("chat", [{"role": "user", "content": "a"}]),)
+    with Bench(make_lineup(kimi, [spec])) as bench:
+        finding = triage(bench, Divergence(spec, "reference", "error", case), [], 60).result
+    assert [trigger["type"] for trigger in finding.cause.triggers] == ["any"]

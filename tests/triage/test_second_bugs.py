@@ -155,6 +155,37 @@ def test_a_trigger_stays_narrow_when_generalizing_runs_out_of_time(
         assert not explains(bench, finding, second)
 
 
+def test_a_trigger_leaves_out_an_operation_that_gave_no_answer(tmp_path, json_builtin):
+    source = FAITHFUL + LOSES_TEXT.format('text.replace("~", "")')
+    with bench_of(json_builtin, tmp_path, source) as bench:
+        finding = triaged(bench, make_call("encode", "~"))
+    source += "    def encode_ordinary(self, text):\n        return self.encode(text)\n"
+    with bench_of(json_builtin, tmp_path, source) as bench:
+        assert explains(bench, finding, make_call("encode", "~"))
+        assert not explains(bench, finding, make_call("encode_ordinary", "~"))
+
+
+SKIPS_ONE_ID = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def decode(self, ids, skip_special_tokens=False):
+        if {}:
+            raise NotImplementedError
+        return super().decode([i for i in ids if i not in {}], skip_special_tokens)
+"""
+
+
+def test_ids_that_get_no_answer_do_not_widen_a_trigger(tmp_path, bert):
+    first, *others = (marker.id for marker in bert.markers)
+    refuses_the_others = SKIPS_ONE_ID.format(f"set(ids) & {set(others)}", [first])
+    with bench_of(bert, tmp_path, FAITHFUL + refuses_the_others) as bench:
+        finding = triaged(bench, make_call("decode", [first]))
+    with bench_of(bert, tmp_path, FAITHFUL + SKIPS_ONE_ID.format(False, [first, others[0]])) as bench:
+        assert explains(bench, finding, make_call("decode", [first]))
+        assert not explains(bench, finding, make_call("decode", others[:1]))
+
+
 LOSES_THE_MIDDLE = """
 class load(OnTokenizers):
     def __init__(self, path):

@@ -1,9 +1,10 @@
 """Runs variations of a diverging case, and tells which of them show the same bug and not a known one."""
 
+import math
 import random
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import cached_property
 
@@ -44,7 +45,7 @@ class Experiment:
         """How often each variation is run. It is more than once for a divergence that shows only sometimes."""
         self.flushes = False
         """Whether an unrelated call is sent before each variation. That clears most caches without a fresh host."""
-        self.deadline = float("inf")
+        self.deadline = math.inf
         self.tokens = judge.bench.tokens
         self._retest = Retester(judge, distrusts_state=known.has_history)
         self._avoided = None if seen.verdict.kind in (*DEADLY, "slow") else known.avoidance()
@@ -81,11 +82,18 @@ class Experiment:
     def expired(self) -> bool:
         return time.monotonic() >= self.deadline
 
+    def overtime(self) -> AbstractContextManager[None]:
+        """Gives some time of their own to the many probes that decide a trigger's limits."""
+        return self._until(time.monotonic() + _OVERTIME_SECONDS + 2 * self.restart_seconds)
+
+    def without_deadline(self) -> AbstractContextManager[None]:
+        """For the few probes that decide a trigger's type. One that is not run would pass for one that agreed."""
+        return self._until(math.inf)
+
     @contextmanager
-    def overtime(self) -> Iterator[None]:
-        """Gives some time of their own to the few probes that decide a trigger's type or its limits."""
+    def _until(self, later: float) -> Iterator[None]:
         deadline = self.deadline
-        self.deadline = max(deadline, time.monotonic() + _OVERTIME_SECONDS + 2 * self.restart_seconds)
+        self.deadline = max(deadline, later)
         try:
             yield
         finally:
@@ -132,12 +140,17 @@ class Experiment:
         rest = self.observe(case)
         return rest is not None and rest.case == case
 
-    def shows_nothing_new(self, case: Case, *, cold: bool = False) -> bool:
-        """Whether the backend agrees on the case, or differs only because of known bugs."""
+    def is_free_of_this_bug(self, case: Case) -> bool:
+        """Whether both sides answer the case, and at most another bug shows. The deadline does not apply."""
+        rest, verdict = self._observe(case)
+        return rest is None and verdict.result not in ("unsupported", "not_tested")
+
+    def shows_a_new_bug(self, case: Case, *, cold: bool = False) -> Probed:
+        """Whether the backend differs on the case in any way that known bugs do not explain."""
         seen = Observation(case, self.judge.verdict(case, cold=True)) if cold else self._retest([case])[0]
         if seen.verdict.diverged:
-            return self.known.attribute(self.judge.check, [seen], self._retest)[0].finding is not None
-        return seen.verdict.result == "agreed"
+            return self.known.attribute(self.judge.check, [seen], self._retest)[0].finding is None
+        return False if seen.verdict.result == "agreed" else None
 
     def diverges(self, case: Case) -> bool:
         """Whether the case shows this bug. Always False once the deadline has passed."""

@@ -60,12 +60,12 @@ def _conditions(found: Generalization, call: Call, experiment: Experiment) -> di
         return conditions | {"ops": [call.op, *([twin] if twin else [])]}
     if experiment.verdict.kind == "slow" or call.options:
         return conditions
-    with experiment.overtime():
+    with experiment.without_deadline():
         result = experiment.probe((Call(twin, call.payload),))
     if result:
         found.varies.append(f"Both {call.op} and {twin} differ.")
-    elif result is False:
-        conditions["not_ops"] = [twin]
+        return conditions
+    if result is False:
         found.varies.append(f"Only {call.op} differs; {twin} agrees.")
         found.only_op = True
-    return conditions
+    return conditions | {"not_ops": [twin]}

@@ -85,8 +85,8 @@ class _ConfusedCalls:
     def _diverges(self, first: str, last: str | None = None) -> bool:
         """Whether these texts diverge together, while the last call agrees alone. A stale answer looks different
         on each text, so any divergence counts that no known finding explains."""
-        case, agrees = self._with(first, last), self._experiment.shows_nothing_new
-        return not agrees(case, cold=True) and agrees(case[-1:], cold=True)
+        case, differs = self._with(first, last), self._experiment.shows_a_new_bug
+        return differs(case, cold=True) is True and differs(case[-1:], cold=True) is False
 
     def _terminator(self, key: dict[str, Any]) -> dict[str, Any] | None:
         """Tests whether the cache's key ends at some unusual character of the texts, as a C string ends at NUL."""

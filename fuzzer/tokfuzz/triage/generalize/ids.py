@@ -90,7 +90,7 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
         return (call.with_payload(payload),)
 
     edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
-    with experiment.overtime():
+    with experiment.without_deadline():
         away = {edge: experiment.probe((call.with_payload(more),)) for edge, more in edges.items()}
         needed = {edge: True for edge, result in away.items() if experiment.rules_out([result])}
     sequence = []
@@ -155,6 +155,9 @@ def _slot(own: int, results: dict[int, bool | None], experiment: Experiment) -> 
     by_class = {name: [t for t in hits if tokens.id_class(t) == name] for name in CLASS_NAMES}
     whole = [name for name, found in by_class.items() if found and is_borne_out({"classes": [name]}, found)]
     own_class = tokens.id_class(own)
+    classmates = [result for t, result in results.items() if t != own and tokens.id_class(t) == own_class]
+    if own_class in whole and classmates and not any(classmates):
+        whole.remove(own_class)  # None of them agreed, but none was seen to show this bug either.
     # Ids that hold part of a character always count as a whole class. Most probes with them make invalid UTF-8,
     # which a policy excuses, so the hits say little about which of them set off the bug.
     if own_class in (*whole, "partial"):

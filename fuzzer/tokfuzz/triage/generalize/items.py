@@ -23,7 +23,7 @@ def generalize_items(call: Call, experiment: Experiment) -> Generalization:
     distinct = [_with_text(item, f"word {index}") for index, item in enumerate(items)]
     same = [_with_text(items[0], "word")] * len(items)
     are_equal = items == items[:1] * len(items)
-    with experiment.overtime():
+    with experiment.without_deadline():
         needs_equal = (
             are_equal and not experiment.diverges(case_of(distinct)) and experiment.diverges(case_of(same))
         )
@@ -38,7 +38,7 @@ def generalize_items(call: Call, experiment: Experiment) -> Generalization:
             own.update(edge)
     apart = [items[0], _separator(call), *items[1:]]
     trigger = {"type": "items", "traits": list(map(sorted, traits))}
-    trigger["adjacent"] = len(items) == 2 and experiment.shows_nothing_new(case_of(apart))
+    trigger["adjacent"] = len(items) == 2 and experiment.shows_a_new_bug(case_of(apart)) is not True
     kinds = "; ".join(", ".join(sorted(own)) or "any" for own in traits)
     subject = f"{len(items)} {noun}" + " in a row" * bool(trigger["adjacent"]) + f" ({kinds})" * any(traits)
     return Generalization([trigger], subject)

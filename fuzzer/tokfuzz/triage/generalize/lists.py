@@ -84,7 +84,7 @@ def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]
     else:
         return []
     cases = {place: (call.with_payload(items),) for place, items in lists.items() if place not in holders}
-    return [place for place, case in cases.items() if experiment.shows_nothing_new(case)]
+    return [place for place, case in cases.items() if experiment.shows_a_new_bug(case) is False]
 
 
 def _by_features(call: Call, experiment: Experiment) -> Generalization | None:

@@ -50,7 +50,7 @@ class LongText:
     def generalize(self) -> Generalization:
         unit, count = self._unit, self._count
         is_words = any(map(str.isspace, unit)) and not unit.isspace()
-        with self._experiment.overtime():
+        with self._experiment.without_deadline():
             needs_a_run = count > 1 and not self._diverges_with(break_run(unit * count, self._size // 8))
             found = self.by_count() or (None if needs_a_run and not is_words else self._by_size())
         found = found or self._by_run()
@@ -67,6 +67,10 @@ class LongText:
     def by_count(self) -> Generalization | None:
         """Tests for a limit on the number of tokens, markers or some character, wherever they stand in the text.
         Such a bug still shows when filler is put between the repetitions."""
+        with self._experiment.without_deadline():
+            return self._by_count()
+
+    def _by_count(self) -> Generalization | None:
         unit, count, tokens = self._unit, self._count, self._experiment.tokens
         if count == 1 or self._is_slow or self._size > _HUGE_BYTES:
             return None
@@ -82,8 +86,6 @@ class LongText:
             spacer * shift + spread * (count - 1 - count // 32) for shift in range(0, 2 * len(spread), 2)
         )
         if not self._diverges_with(spread * count) or any(map(self._diverges_with, islice(fewer, _SHIFTS))):
-            return None
-        if self._experiment.expired:
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
             return Generalization([size_trigger("markers", count)], f"text with {count:,} markers or more")
@@ -109,7 +111,7 @@ class LongText:
         size = count * len(_WORDS) * 16 * 4 // len(sample)
         above, below = (self._rebuild(fill(_WORDS, size * eighths // 8)) for eighths in (10, 6))
         is_limit = self._experiment.diverges(above) and not self._experiment.diverges(below)
-        return count if is_limit and not self._experiment.expired else None
+        return count if is_limit else None
 
     def _by_size(self) -> Generalization:
         size, diverges = byte_length(self._text), self._experiment.diverges

@@ -352,7 +352,8 @@ def _as_a_form(text: str, rebuild: Rebuild, experiment: Experiment) -> Generaliz
             changed = [t for t in _form_samples() if form(t) != t and all(FORMS[n](t) == t for n in narrower)]
             probes = random.Random(0).sample(changed, min(len(changed), _FORM_PROBES))
             results = experiment.probe_all(list(map(rebuild, probes)))
-            if probes and not experiment.expired and results.count(False) * 4 <= len(probes):
+            is_borne_out = results.count(False) * 4 <= len(probes) <= results.count(True) * 4
+            if probes and is_borne_out and not experiment.expired:
                 subject = f"text that {name} changes, such as {expression(text, limit=40, ascii_only=True)}"
                 best = Generalization([trigger], subject)
                 narrower.append(name)
