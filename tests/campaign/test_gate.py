@@ -62,6 +62,23 @@ def test_the_verdict_names_an_offered_operation_that_was_never_compared(op):
     assert op in report_document(report)["backends"][1]["verdict"].partition("Not compared: ")[2]
 
 
+def test_the_verdict_counts_the_minor_operations_that_a_backend_lacks():
+    reference, mine = REPORT.backends[:2]
+    reference = replace(reference, operations=(*reference.operations, "token_to_id", "vocab_size"))
+    verdict = report_document(replace(REPORT, backends=(reference, mine)))["backends"][1]["verdict"]
+    assert "Not compared: chat, encode_batch; 2 minor operations that it lacks;" in verdict
+
+
+def test_the_verdict_shortens_a_library_s_long_error():
+    reference, mine = REPORT.backends[:2]
+    broken = replace(mine, tallies={}, problem="could not load: bad pattern\n" + "x|" * 500)
+    report = replace(REPORT, backends=(reference, broken), findings=(), gaps=())
+    assert (
+        "cannot be cleared: could not load: bad pattern …."
+        in report_document(report)["backends"][1]["verdict"]
+    )
+
+
 def test_who_is_hit_ranks_before_harm():
     assert ranked([EXOTIC, FINDING, ORDINARY]) == [ORDINARY, FINDING, EXOTIC]
 

@@ -1,8 +1,10 @@
 """Answers "can I ship it?" for each backend of a campaign, in a sentence or two that hold no input."""
 
 from collections import Counter
+from textwrap import shorten
 
 from tokfuzz.model.finding import Finding
+from tokfuzz.model.operations import OPERATIONS
 from tokfuzz.model.report import BackendReport, Report
 from tokfuzz.model.text import printable
 from tokfuzz.output.finding_text import with_version
@@ -10,6 +12,8 @@ from tokfuzz.output.lone import lone_sentences
 from tokfuzz.output.wording import counted
 
 _NAMED_FINDINGS = 3
+_REASON_WIDTH = 240
+"""A library's error can fill a screen. The summary has all of it."""
 
 
 def verdicts(report: Report) -> list[str]:
@@ -50,7 +54,9 @@ def _of_candidate(report: Report, backend: BackendReport, findings: list[Finding
     gaps = [gap.removeprefix(own) for gap in report.gaps if gap.startswith(own) or not gap.startswith(others)]
     if gaps or not compared:
         found = f", with {_tally(findings)} so far" if findings else ""
-        return f"cannot be cleared{found}: {'; '.join(gaps) or backend.problem or 'no call was compared'}"
+        reasons = gaps or [backend.problem or "no call was compared"]
+        briefly = (shorten(reason, _REASON_WIDTH, placeholder=" …") for reason in reasons)
+        return f"cannot be cleared{found}: {'; '.join(briefly)}"
     if levels:
         return f"goes wrong only on exotic input: {_tally(findings)} in {calls}"
     excused = sum(tally.policy for tally in backend.tallies.values())
@@ -69,7 +75,11 @@ def _tally(findings: list[Finding]) -> str:
         ids = [finding.id for finding, own in zip(findings, kinds, strict=True) if own == kind]
         named = ", ".join(ids[:_NAMED_FINDINGS] + ["…"] * (count > _NAMED_FINDINGS))
         parts.append(f"{counted(count, f'{kind} finding')} ({named})")
-    return " and ".join(parts)
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _is_minor(op: str) -> bool:
+    return op in OPERATIONS and OPERATIONS[op].auxiliary
 
 
 def _not_compared(report: Report, backend: BackendReport) -> str:
@@ -78,7 +88,11 @@ def _not_compared(report: Report, backend: BackendReport) -> str:
     offered = [op for other in report.backends for op in other.operations]
     done = {op for op, t in backend.tallies.items() if t.agreed + t.diverged + t.policy}
     missed = [op for op in dict.fromkeys((*offered, *backend.left_out)) if op not in done]
-    parts = [", ".join(missed)] * bool(missed)
+    minor = [op for op in missed if _is_minor(op) and op not in (*backend.operations, *backend.left_out)]
+    named = [op for op in missed if op not in minor]
+    parts = [", ".join(named)] * bool(named)
+    if minor:
+        parts.append(f"{counted(len(minor), 'minor operation')} that it lacks")
     if report.max_size is not None:
         parts.append(f"input of more than {report.max_size:,} bytes (--max-size)")
     if skipped := sum(backend.not_compared.values()):
