@@ -109,6 +109,17 @@ def test_check_reads_a_case_as_windows_saves_it(tmp_path):
     assert (status, result["agree"], result["results"]["tokenizers"][1]) == (0, True, {"text": "a"})
 
 
+def test_check_shows_no_ids_in_json_with_no_text():
+    _, result = tokfuzz_json("check", "builtin", "-b", "tokenizers", "--text", "a", "--no-text")
+    assert result["results"] == {"tiktoken": [None], "tokenizers": [None]}
+    assert result["verdicts"] == {"tokenizers": ["agreed"]}
+
+
+def test_replay_passes_on_a_pins_file_without_pins(tmp_path):
+    (tmp_path / "tokfuzz.pins").touch()
+    assert tokfuzz_json("replay", cwd=tmp_path) == (0, {"findings": []})
+
+
 def test_a_file_gives_each_campaign_a_verdict(tmp_path):
     (tmp_path / "tokfuzz.toml").write_text(
         'time = "1s"\nworkers = 1\nfamilies = ["words"]\n'

@@ -23,12 +23,12 @@ class Checked(NamedTuple):
     """The backends that the user named but that could not be compared, each with the reason."""
 
 
-def check_document(compared: CaseCompared) -> dict[str, Any]:
+def check_document(compared: CaseCompared, *, show_text: bool) -> dict[str, Any]:
     return {
         "agree": compared.agree,
         "results": {
             spec: [
-                outcome_to_json(outcome, call.op)
+                outcome_to_json(outcome, call.op) if show_text else None
                 for call, outcome in zip(compared.case, outcomes, strict=True)
             ]
             for spec, outcomes in compared.outcomes.items()

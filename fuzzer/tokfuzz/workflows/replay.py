@@ -28,7 +28,7 @@ def replay_stored(
     If the user names backends, each of those replays the findings about its own library instead. A named
     backend whose library has no finding replays all of them.
     """
-    if not store.pins and not store.database.path.exists():
+    if not store.pins_file.exists() and not store.database.path.exists():
         raise TokfuzzError(f"nothing to replay: there is neither {store.database.path} nor {store.pins_file}")
     pins = {pin.id: pin for pin in store.pins}
     wanted = {i if i in pins else store.get(i).id for i in ids}

@@ -135,6 +135,12 @@ def test_a_key_that_reads_like_a_prompt_is_no_id(saved):
     assert [record.id for record in file.records()] == [None, "chats/7"]
 
 
+@pytest.mark.parametrize(("others", "own_id"), [({}, None), ({"uuid": "7"}, "7")])
+def test_the_field_that_holds_the_prompt_is_no_id(saved, others, own_id):
+    (record,) = saved("p.jsonl", json.dumps({"id": SECRET, **others}), "id").records()
+    assert (record.id, record.calls[0].text) == (own_id, SECRET)
+
+
 def test_a_conversation_in_parquet_has_no_fields_of_its_neighbours(saved):
     messages = [{"role": "user", "content": "Hi"}, {"role": "tool", "content": "1", "tool_call_id": "t"}]
     assert texts(saved("p.parquet", parquet([{"messages": messages[::-1]}]))) == [messages[::-1]]

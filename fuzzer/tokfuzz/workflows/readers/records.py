@@ -93,7 +93,7 @@ class RecordBatch:
                         )
                     own_id = plain_id if type(plain_id) in (str, int) and plain_id != "" else None
                     return Record(number, own_id, (Call("encode", text),), None, around, False, line)
-            if (inner_id := shapes.id_of(value)) is not None:
+            if (inner_id := shapes.id_of(value, self.field)) is not None:
                 own_id = inner_id
             calls, left_out, is_case = shapes.read_prompt(value, self.field)
         except Unreadable as error:

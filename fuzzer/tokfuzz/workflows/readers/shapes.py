@@ -77,9 +77,14 @@ def _get(fields: Fields, name: str) -> Any:
     return None if key is None else fields[key]
 
 
-def id_of(record: Any) -> str | int | None:
+def _id_keys(keys: tuple[str, ...], field: str | None) -> list[str]:
+    """Ids are shown even with --no-text, so the field that holds the prompt is never one."""
+    return [key for key in _classify(keys).ids if field is None or snake_case(key) != snake_case(field)]
+
+
+def id_of(record: Any, field: str | None) -> str | int | None:
     if isinstance(record, dict):
-        for key in _classify(tuple(record)).ids:
+        for key in _id_keys(tuple(record), field):
             if type(record[key]) in (str, int) and record[key] != "":
                 return record[key]  # type: ignore[no-any-return]
     return None
@@ -104,7 +109,7 @@ def plain_text(keys: tuple[str, ...], field: str | None) -> PlainText | None:
     if field is None and snake_case(key) not in _TEXTS:
         return None
     others = tuple((other, names.shown(other)) for other in known.others if other != key)
-    return PlainText(key, known.ids[0] if known.ids else None, others)
+    return PlainText(key, next(iter(_id_keys(keys, field)), None), others)
 
 
 def looks_like_messages(text: str) -> bool:
