@@ -2,7 +2,8 @@
 
     python tests/known/regenerate.py --triage --bisect tokie-blank-line
 
-Read each line that it prints: triage may shrink a case into another bug of the same library.
+Read each line that it prints: triage may shrink a case into another bug of the same library. If it does,
+restore the folder and add --keep-case.
 """
 
 import argparse
@@ -51,11 +52,11 @@ def stored_finding(folder):
     return finding
 
 
-def triaged_again(old):
+def triaged_again(old, *, shrinks):
     with bench_for(old, old.backend, Consent(), silent) as bench:
         result = Unfinished(Divergence(old.backend, old.check, old.kind, old.case, mutation=old.mutation))
         while isinstance(result, Unfinished):
-            result = triage(bench, result.divergence, [], _TRIAGE_SECONDS).result
+            result = triage(bench, result.divergence, [], _TRIAGE_SECONDS if shrinks else 0.0).result
     if not isinstance(result, Finding):
         raise TokfuzzError(f"triage gives no finding: {result}")
     new = replace(result, found_by=old.found_by, seed=old.seed, first_seen_s=old.first_seen_s)
@@ -68,7 +69,7 @@ def triaged_again(old):
 
 def regenerate(folder, options):
     old = stored_finding(folder)
-    finding = triaged_again(old) if options.triage else old
+    finding = triaged_again(old, shrinks=not options.keep_case) if options.triage else old
     summary = f"{finding.title} ({finding.reach.level})"
     if (finding.case, finding.reach.level) != (old.case, old.reach.level):
         summary += f"; WAS {old.title} ({old.reach.level})"
@@ -90,6 +91,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="+", metavar="NAME", choices=sorted(p.name for p in KNOWN.iterdir()))
     parser.add_argument("--triage", action="store_true", help="shrink, generalize and class the case again")
+    parser.add_argument("--keep-case", action="store_true", help="with --triage, do not shrink")
     parser.add_argument("--bisect", action="store_true", help="search the releases, if the cause is ordinary")
     options, failed = parser.parse_args(), False
     for name in options.names:
