@@ -5,22 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import real_vocabularies
 
-from tokfuzz.compare.bench import Bench
-from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.lineup import make_lineup
 from tokfuzz.model.case import make_call
-from tokfuzz.model.finding import Divergence, Finding
+from tokfuzz.model.finding import Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.attribution import KnownFindings
 from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.long_text import LongText
-from tokfuzz.triage.observation import Observation
-from tokfuzz.triage.retest import Retester
-from tokfuzz.triage.triage import triage
+from triaging import FAITHFUL, bench_of, explains, observed, triaged
 
-FAITHFUL = Path(real_vocabularies.__file__).with_name("faithful_wrapper.py").read_text()
 TRUNCATES = """
 class load(OnTokenizers):
     def __init__(self, path):
@@ -40,29 +33,6 @@ def json_builtin(builtin, tmp_path_factory):
     folder = tmp_path_factory.mktemp("json")
     shutil.copy(builtin.folder / builtin.json_file, folder / "tokenizer.json")
     return load_tokenizer(str(folder))
-
-
-def bench_of(tokenizer, folder, source):
-    (folder / "mine.py").write_text(source)
-    return Bench(make_lineup(tokenizer, [str(folder / "mine.py")]))
-
-
-def observed(bench, call):
-    judge = Judge(bench, *bench.candidates, "reference")
-    seen = Observation((call,), judge.verdict((call,)))
-    assert seen.verdict.diverged, call
-    return judge, seen
-
-
-def triaged(bench, call, *known):
-    judge, seen = observed(bench, call)
-    return triage(bench, Divergence(judge.spec, "reference", seen.verdict.kind, seen.case), known, 60).result
-
-
-def explains(bench, finding, call):
-    judge, seen = observed(bench, call)
-    retest = Retester(judge, distrusts_state=False)
-    return bool(KnownFindings([finding], bench.tokens).attribute("reference", [seen], retest)[0].finding)
 
 
 def inputs(*texts, **options):

@@ -51,6 +51,17 @@ class TokenTable:
     def lacks_a_byte_of(self, text: str) -> bool:
         return not self._missing_bytes.isdisjoint(utf8(text))
 
+    def cannot_spell(self, char: str) -> bool:
+        """Whether the character needs byte fallback, or holds a byte that has no token."""
+        if self.byte_tokens:
+            return char not in self._characters
+        return self.lacks_a_byte_of(char)
+
+    @cached_property
+    def _characters(self) -> frozenset[str]:
+        texts = (self.text_of(token) for token in range(len(self)) if token not in self.byte_tokens)
+        return frozenset(text for text in texts if len(text) == 1)
+
     @cached_property
     def _missing_bytes(self) -> frozenset[int]:
         return frozenset(describe(self._tokenizer).missing_bytes)

@@ -7,6 +7,7 @@ divergence. Whatever still differs is another divergence, and is put to the same
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call, Case, call_size
 from tokfuzz.model.finding import Check, Finding, Mutation, kind_family
@@ -51,7 +52,7 @@ class _Step(NamedTuple):
     """One experiment on one divergence."""
 
     finding: Finding | None
-    """None for a step that only moves from a conversation to the prompt that it renders to."""
+    """None for a step that only moves to a plainer form of the call, such as a conversation's prompt."""
     removal: Removal
     cases: list[Case]
 
@@ -156,7 +157,19 @@ class KnownFindings:
             # The trigger may lie in the template's own text, which only the rendered prompt shows.
             prompt = self._tokens.join(unpack(seen.verdict.expected)).decode(errors="replace")
             return _Step(None, Removal.OVERWRITE, [(Call("encode", prompt),)])
-        return None
+        return self._step_past_a_policy(seen)
+
+    def _step_past_a_policy(self, seen: Observation) -> _Step | None:
+        """A policy excuses nothing if the call also differs without the excused part. That may be a known bug."""
+        verdict = seen.verdict
+        if not self._triggers or verdict.expected is None:
+            return None
+        excuse = excuse_for(seen.call, verdict.expected, verdict.actual, self._tokens)
+        if not excuse or excuse.rest is None or excuse.rest == seen.call:
+            return None
+        rest = Observation((excuse.rest,), verdict)
+        is_known = any(known.trigger.matches(rest) for known in self._triggers)
+        return _Step(None, Removal.OVERWRITE, [rest.case]) if is_known else None
 
     def avoidance(self) -> Callable[[Case], bool] | None:
         """A test for cases that would crash, hang or take long because of a known bug; None without such a bug."""

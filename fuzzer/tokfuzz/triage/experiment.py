@@ -59,8 +59,11 @@ class Experiment:
     @cached_property
     def plain_id(self) -> int:
         """The id of the letter "a". It is the harmless filler that takes the place of other ids."""
+        return self.id_of("a")
+
+    def id_of(self, letter: str) -> int:
         judge = self.judge
-        (ids,) = (judge.bench.oracle(judge.spec, "encode") or judge.host).run([Call("encode", "a")])
+        (ids,) = (judge.bench.oracle(judge.spec, "encode") or judge.host).run([Call("encode", letter)])
         return unpack(ids)[-1] if isinstance(ids, bytes) and ids else 0
 
     @property

@@ -165,11 +165,13 @@ def _stage(call: Call, verdict: Verdict, how: str, tokens: TokenTable) -> str:
 def votes(outcomes: Mapping[str, Outcome], backend: str, reference: str, verdict: Verdict) -> str:
     """Says whether each other backend answered the last call like the reference, or like the faulty backend."""
     sides: dict[str, list[str]] = {}
+    # Some calls, such as a batch, are compared with the backend's own plain calls.
+    right = "Right" if backend == reference else f"With {reference}"
     for spec, outcome in outcomes.items():
         if spec in (backend, reference) or (isinstance(outcome, Failure) and outcome.kind in NOT_COMPARED):
             continue
         if outcome == verdict.expected:
-            side = f"With {reference}"
+            side = right
         elif outcome == verdict.actual:
             side = f"With {backend}"
         elif isinstance(outcome, Failure):
@@ -178,7 +180,6 @@ def votes(outcomes: Mapping[str, Outcome], backend: str, reference: str, verdict
             side = "With neither" if verdict.expected is not None else "Answering"
         sides.setdefault(side, []).append(spec)
     sentence = " ".join(f"{side}: {', '.join(specs)}." for side, specs in sides.items())
-    for_backend, for_reference = (len(sides.get(f"With {spec}", ())) for spec in (backend, reference))
-    if for_backend > for_reference:
+    if backend != reference and len(sides.get(f"With {backend}", ())) > len(sides.get(right, ())):
         sentence += " The reference may be the odd one out."
     return printable(sentence)

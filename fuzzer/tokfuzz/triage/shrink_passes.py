@@ -267,7 +267,7 @@ def _densify(text: str, test: TextTest) -> str:
     size = byte_length(text)
     for filler in _DENSE_FILLERS if size < _HUGE else ():
         # Filler must be shorter than the text to be simpler, unless it replaces unusual characters.
-        length = size if unusual_characters(text) else size * 15 // 16
+        length = size * 9 // 8 if unusual_characters(text) else size * 15 // 16
         if text != fill(filler, size) and test(fill(filler, length)):
             return fill(filler, lower(length, lambda n: test(fill(filler, n))))  # noqa: B023
     return text

@@ -22,6 +22,7 @@ CLASS_NAMES = {
     "partial": "ids that hold part of a character",
     "ordinary": "ordinary ids",
 }
+_PLACES = {(True, True): " as the whole list", (True, False): " at the start", (False, True): " at the end"}
 _LONGEST_SEQUENCE = 6
 _SAMPLE, _FEW = 1200, 6
 _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
@@ -30,16 +31,28 @@ _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
 
 def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
     ids, plain = call.ids, experiment.plain_id
-    if set(ids) == {plain} and len(ids) > 1:
-        in_turn = [plain + index % 2 for index in range(len(ids))]
-        if not experiment.diverges((call.with_payload(in_turn),)):
-            trigger = {"type": "repeated ids", "count": len(ids)}
-            return Generalization([trigger], f"the same id {len(ids):,} times in a row")
-        boundary = f"Agrees up to {len(ids) - 1:,} ids, differs from {len(ids):,}."
-        return Generalization([size_trigger("ids", len(ids))], f"{len(ids):,} ids or more", boundary)
+    if set(ids) == {plain} and len(ids) > 1 and (found := _by_number(call, experiment)):
+        return found
     if not ids:
         return Generalization([], "an empty list of ids")
     return _by_spelling(call, experiment) or _by_ids(call, experiment)
+
+
+def _by_number(call: Call, experiment: Experiment) -> Generalization | None:
+    """For a row of the plain id. None if some other ids in a row show the bug and some do not."""
+    count, plain = len(call.ids), experiment.plain_id
+    rows = (
+        [(plain, other)[index % 2] for index in range(count)] for other in (plain + 1, experiment.id_of("x"))
+    )
+    with experiment.without_deadline():
+        results = [experiment.diverges((call.with_payload(row),)) for row in rows]
+    if not any(results):
+        trigger = {"type": "repeated ids", "count": count}
+        return Generalization([trigger], f"the same id {count:,} times in a row")
+    if not results[0] and count <= _LONGEST_SEQUENCE:
+        return None
+    boundary = f"Agrees up to {count - 1:,} ids, differs from {count:,}."
+    return Generalization([size_trigger("ids", count)], f"{count:,} ids or more", boundary)
 
 
 def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
@@ -119,7 +132,7 @@ def _by_ids(call: Call, experiment: Experiment) -> Generalization:
         return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
     subject += f", {len(ids):,} ids in a row" if len(ids) > 3 else ""
-    subject += " at the start" if "start" in trigger else " at the end" if "end" in trigger else ""
+    subject += _PLACES.get(("start" in trigger, "end" in trigger), "")
     return Generalization([trigger | {"anchor": anchor}], subject)
 
 
