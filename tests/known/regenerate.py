@@ -38,6 +38,8 @@ VOCABULARIES = {
     "qwen.tiktoken": "qwen",
     "qwen-json": "qwen-json",
     "tekken_240911.json": "tekken",
+    "mistral-7b-json": "mistral-7b-json",
+    "o200k": "o200k",
     "cl100k.tiktoken": "cl100k",
     "cl100k_base.tiktoken": "cl100k",
 }
@@ -45,11 +47,11 @@ VOCABULARIES = {
 _TRIAGE_SECONDS = 20.0
 
 
-def stored_finding(folder):
+def stored_finding(folder, source):
     finding = from_data(json.loads((folder / "fixture.json").read_bytes())["finding"], Finding)
-    if name := VOCABULARIES.get(finding.tokenizer.source):
-        return replace(finding, tokenizer=load_tokenizer(source_of(name)).ref)
-    return finding
+    if not source and (name := VOCABULARIES.get(finding.tokenizer.source)):
+        source = source_of(name)
+    return replace(finding, tokenizer=load_tokenizer(source).ref) if source else finding
 
 
 def triaged_again(old, *, shrinks):
@@ -68,7 +70,7 @@ def triaged_again(old, *, shrinks):
 
 
 def regenerate(folder, options):
-    old = stored_finding(folder)
+    old = stored_finding(folder, options.tokenizer)
     finding = triaged_again(old, shrinks=not options.keep_case) if options.triage else old
     summary = f"{finding.title} ({finding.reach.level})"
     if (finding.case, finding.reach.level) != (old.case, old.reach.level):
@@ -92,6 +94,7 @@ def main():
     parser.add_argument("names", nargs="+", metavar="NAME", choices=sorted(p.name for p in KNOWN.iterdir()))
     parser.add_argument("--triage", action="store_true", help="shrink, generalize and class the case again")
     parser.add_argument("--keep-case", action="store_true", help="with --triage, do not shrink")
+    parser.add_argument("--tokenizer", help="in place of a local one that real_vocabularies.py lacks")
     parser.add_argument("--bisect", action="store_true", help="search the releases, if the cause is ordinary")
     options, failed = parser.parse_args(), False
     for name in options.names:
