@@ -39,7 +39,7 @@ VOCABULARIES = {
     "qwen-json": "qwen-json",
     "tekken_240911.json": "tekken",
     "mistral-7b-json": "mistral-7b-json",
-    "o200k": "o200k",
+    "o200k_base.tiktoken": "o200k",
     "cl100k.tiktoken": "cl100k",
     "cl100k_base.tiktoken": "cl100k",
 }
@@ -51,7 +51,9 @@ def stored_finding(folder, source):
     finding = from_data(json.loads((folder / "fixture.json").read_bytes())["finding"], Finding)
     if not source and (name := VOCABULARIES.get(finding.tokenizer.source)):
         source = source_of(name)
-    return replace(finding, tokenizer=load_tokenizer(source).ref) if source else finding
+    if not source:
+        return finding
+    return replace(finding, tokenizer=replace(load_tokenizer(source).ref, name=finding.tokenizer.name))
 
 
 def triaged_again(old, *, shrinks):
