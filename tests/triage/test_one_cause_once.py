@@ -25,6 +25,10 @@ class load(OnTokenizers):
 """
 
 
+TILDE = 28845
+"""Mistral's id of "~"."""
+
+
 def planted(encode="pass", decode="pass"):
     return FAITHFUL + WITH.format(encode=encode, decode=decode)
 
@@ -47,10 +51,13 @@ def test_characters_without_a_token_are_one_cause(tmp_path, mistral):
 
 @pytest.mark.integration
 def test_lost_spaces_between_words_are_not_called_a_repeated_id(tmp_path, mistral):
-    with bench_of(mistral, tmp_path, planted(decode="text = text.replace(' ', '')")) as bench:
+    with bench_of(
+        mistral, tmp_path, planted(decode="text = text.replace(' ', '').replace('~', '')")
+    ) as bench:
         finding = triaged(bench, make_call("decode", [264, 264]))
         assert "the same id" not in finding.title
         assert explains(bench, finding, make_call("decode", [272, 5255]))
+        assert not explains(bench, finding, make_call("decode", [264, TILDE]))
 
 
 def test_a_known_bug_beside_an_excused_id_is_not_blamed_on_that_id(tmp_path, bert):

@@ -31,15 +31,15 @@ _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
 
 def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
     ids, plain = call.ids, experiment.plain_id
-    if set(ids) == {plain} and len(ids) > 1 and (found := _by_number(call, experiment)):
-        return found
+    if set(ids) == {plain} and len(ids) > 1:
+        return _by_number(call, experiment)
     if not ids:
         return Generalization([], "an empty list of ids")
-    return _by_spelling(call, experiment) or _by_ids(call, experiment)
+    return _by_spelling(call, experiment) or _by_ids(call, experiment, plain)
 
 
-def _by_number(call: Call, experiment: Experiment) -> Generalization | None:
-    """For a row of the plain id. None if some other ids in a row show the bug and some do not."""
+def _by_number(call: Call, experiment: Experiment) -> Generalization:
+    """For a row of the plain id: is it about their number, their being equal, or ids like the plain one?"""
     count, plain = len(call.ids), experiment.plain_id
     rows = (
         [(plain, other)[index % 2] for index in range(count)] for other in (plain + 1, experiment.id_of("x"))
@@ -50,7 +50,7 @@ def _by_number(call: Call, experiment: Experiment) -> Generalization | None:
         trigger = {"type": "repeated ids", "count": count}
         return Generalization([trigger], f"the same id {count:,} times in a row")
     if not results[0] and count <= _LONGEST_SEQUENCE:
-        return None
+        return _by_ids(call, experiment, plain + 1)
     boundary = f"Agrees up to {count - 1:,} ids, differs from {count:,}."
     return Generalization([size_trigger("ids", count)], f"{count:,} ids or more", boundary)
 
@@ -92,8 +92,9 @@ def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
     return found
 
 
-def _by_ids(call: Call, experiment: Experiment) -> Generalization:
-    ids, plain = call.ids, experiment.plain_id
+def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
+    """`plain` is the id that overwrites others."""
+    ids = call.ids
     is_long = len(ids) > _LONGEST_SEQUENCE
     # In a long list only the first unusual id is studied, and all its occurrences are replaced together.
     studied = [next(token for token in ids if token != plain)] if is_long else ids
