@@ -51,12 +51,12 @@ def test_characters_without_a_token_are_one_cause(tmp_path, mistral):
 
 @pytest.mark.integration
 def test_lost_spaces_between_words_are_not_called_a_repeated_id(tmp_path, mistral):
-    with bench_of(
-        mistral, tmp_path, planted(decode="text = text.replace(' ', '').replace('~', '')")
-    ) as bench:
+    loses_spaces = "text = text.replace(' ', '')"
+    with bench_of(mistral, tmp_path, planted(decode=loses_spaces)) as bench:
         finding = triaged(bench, make_call("decode", [264, 264]))
         assert "the same id" not in finding.title
         assert explains(bench, finding, make_call("decode", [272, 5255]))
+    with bench_of(mistral, tmp_path, planted(decode=f"{loses_spaces}.replace('~', '')")) as bench:
         assert not explains(bench, finding, make_call("decode", [264, TILDE]))
 
 
