@@ -135,6 +135,24 @@ def test_a_trigger_leaves_out_an_operation_that_gave_no_answer(tmp_path, json_bu
         assert not explains(bench, finding, make_call("encode_ordinary", "~"))
 
 
+CUTS_CONTRACTIONS = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def encode(self, text, add_special_tokens=False):
+        encode, pieces = super().encode, __import__("re").split(r"(?<=[\\t0-9]')", text)
+        return [token for piece in pieces for token in encode(piece)]
+"""
+
+
+@pytest.mark.integration
+def test_a_wrong_split_after_a_digit_hides_none_after_whitespace(tmp_path, gpt2):
+    with bench_of(gpt2, tmp_path, FAITHFUL + CUTS_CONTRACTIONS) as bench:
+        finding = triaged(bench, make_call("encode", "1's"))
+        assert explains(bench, finding, make_call("encode", "7's"))
+        assert not explains(bench, finding, make_call("encode", "\t's"))
+
+
 SKIPS_ONE_ID = """
 class load(OnTokenizers):
     def __init__(self, path):

@@ -196,3 +196,15 @@ def test_a_conversation_that_a_server_did_not_answer_leaves_doubt_and_a_refused_
         classify._leaves_doubt(Observation(case, Verdict("not_tested", "", one, away))) for one in expected
     ]
     assert doubts == [True, True, False]
+
+
+def test_a_bug_in_a_corner_of_a_wide_class_is_tried_on_its_everyday_neighbours(tmp_path):
+    with bench_with(tmp_path, dropping("[\u24b6-\u24b7\u24c3-\u24d1](?='q)")) as bench:
+        finding = finding_for(bench, "\u24b6'q")
+        wide = {
+            "type": "slots",
+            "slots": [{"classes": ["So3"]}, {"chars": "'"}, {"chars": "aq"}],
+            "anchor": 1,
+        }
+        finding = replace(finding, cause=Cause(triggers=(wide,)))
+        assert classify.reach_of(finding, judge_of(bench)).level == "ordinary"

@@ -123,6 +123,13 @@ def almost_any(results: Results) -> Members | None:
     return Members(set(ASCII), set(class_ranges())) if is_wide and ascii_too else None
 
 
+def of_another_bug(char: str, hits: Sequence[str]) -> list[str]:
+    """The hits to triage separately, if they are whitespace and one other family. Code seldom treats just those alike."""
+    families = set(map(family_of, [char, *hits]))
+    is_odd_pair = len(families) == 2 and "whitespace" in families
+    return [hit for hit in hits if family_of(hit) != family_of(char)] if is_odd_pair else []
+
+
 def generous_members(hits: Iterable[str]) -> Members:
     """The members of a slot for a wrong split, where a few hits bring in their whole class.
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from heapq import nsmallest
 from itertools import chain
 from typing import Any
 
@@ -45,7 +46,10 @@ def placed_texts(finding: Finding, triggers: Sequence[Trigger], tokens: TokenTab
     """Everyday texts around each everyday spelling of the triggers."""
     call = finding.case[-1]
     own = [tokens.join(call.ids).decode(errors="replace")] if call.holds(IDS) else texts_of(call)
-    spelled = (piece for t in triggers for piece in _spellings(t.data.get("earlier", t.data), tokens))
+    characters = "".join(sorted(set().union(*own)))
+    spelled = (
+        piece for t in triggers for piece in _spellings(t.data.get("earlier", t.data), tokens, characters)
+    )
     pieces = [piece for piece in dict.fromkeys(chain(own, spelled)) if piece and is_everyday(piece)]
     for index, piece in enumerate(pieces):
         texts = list(carried(piece))
@@ -94,12 +98,12 @@ def _sizes(finding: Finding, triggers: Sequence[Trigger]) -> list[int]:
     return sorted({int(n * f) + 16 for n in ends for f in factors if f == factors[0] or n * f < _LARGE * 2})
 
 
-def _spellings(data: Mapping[str, Any], tokens: TokenTable) -> Iterator[str]:
+def _spellings(data: Mapping[str, Any], tokens: TokenTable, characters: str) -> Iterator[str]:
     """Strings that fill a trigger's slots with everyday characters, or that make its run of one of them."""
     if data.get("type") == "run":
         yield from (char * (data["bytes"] // byte_length(char) + 2) for char in data["chars"][:_ALL_MEMBERS])
     slots = data.get("slots", ())
-    members = [_members(slot, tokens) for slot in slots]
+    members = [_members(slot, tokens, characters) for slot in slots]
     if not all(members):
         return
 
@@ -107,15 +111,19 @@ def _spellings(data: Mapping[str, Any], tokens: TokenTable) -> Iterator[str]:
         return "".join(member * slot.get("count", 1) for member, slot in zip(choice, slots, strict=True))
 
     first, in_order = [each[0] for each in members], list(map(sorted, members))
+    as_found = [next((member for member in each if member in characters), each[0]) for each in members]
     for index, own in enumerate(members):
         for member in own:
-            yield spelled([*first[:index], member, *first[index + 1 :]])
+            yield from (spelled([*rest[:index], member, *rest[index + 1 :]]) for rest in (first, as_found))
             near = [_nearest(each, member) for each in in_order]
             yield spelled([*near[:index], member, *near[index + 1 :]])
 
 
-def _members(slot: Mapping[str, Any], tokens: TokenTable) -> list[str]:
-    """The everyday members of a slot. Of a large class, a few stand for each kind of character in each script."""
+def _members(slot: Mapping[str, Any], tokens: TokenTable, characters: str) -> list[str]:
+    """The everyday members of a slot. Of a large class, a few stand for each kind of character in each script.
+
+    A bug may hit only a corner of such a class, so those nearest to the minimal case's `characters` are added.
+    """
     if "markers" in slot:
         reserved = {marker.text for marker in tokens.markers.values() if marker.reserved}
         return [text for text in slot["markers"] or _markers(tokens) if text not in reserved]
@@ -123,7 +131,9 @@ def _members(slot: Mapping[str, Any], tokens: TokenTable) -> list[str]:
     members: list[str] = pattern.findall(everyday_characters())
     if len(members) <= _ALL_MEMBERS:
         return members
-    return list(dict.fromkeys([*members[: _ALL_MEMBERS // 4], *pattern.findall(representatives())]))
+    own = ord(max(pattern.findall(characters), default=members[0]))
+    near = nsmallest(_ALL_MEMBERS // 4, members, key=lambda member: abs(ord(member) - own))
+    return list(dict.fromkeys([*members[: _ALL_MEMBERS // 4], *near, *pattern.findall(representatives())]))
 
 
 def _nearest(members: Sequence[str], member: str) -> str:
