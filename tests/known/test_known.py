@@ -25,6 +25,9 @@ def test_each_is_complete_and_listed():
         (row,) = (line for line in page.splitlines() if f"known/{folder.name}/report.md" in line)
         assert f"| {reach.level}" in row
         assert f"**Who is hit:** {reach.level.title()}" in (folder / "report.md").read_text(encoding="utf-8")
+        assert reach.level == "exotic" or not row.endswith("| |"), (
+            "an ordinary cause names its first bad release"
+        )
         # A vocabulary would not fit.
         assert (folder / "repro.py").stat().st_size < 20_000
 

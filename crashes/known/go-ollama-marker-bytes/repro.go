@@ -53,8 +53,8 @@ func main() {
 
 	ids := []int{128160}
 	actual := must(decode(tokenizer, ids))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := "<\uff5cplace\u2581holder\u2581no\u2581160\uff5c>"
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

@@ -63,9 +63,9 @@ func encode(tokenizer *tiktoken.Tiktoken, text string) ([]int, error) {
 
 func main() {
 	path := cmp.Or(os.Getenv("TOKENIZER_FILE"), "tiktoken.model")
-	regexp2_pattern := "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+	regexp2_pattern := "\\S+|\\s+"
 	pattern_encoding := ""
-	marker_ids := map[string]int{"<|begin_of_text|>": 257, "<|end_of_text|>": 258}
+	marker_ids := map[string]int{"<|begin_of_text|>": 257}
 	tokenizer := must(load(path, regexp2_pattern, pattern_encoding, marker_ids))
 	fmt.Println("loaded")
 

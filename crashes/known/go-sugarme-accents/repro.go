@@ -44,8 +44,8 @@ func main() {
 
 	text := "\u00c0"
 	actual := must(encode(tokenizer, text, false))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := []int{1}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

@@ -44,8 +44,8 @@ func main() {
 
 	text := "\u0085's"
 	actual := must(encode(tokenizer, text, false))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := []int{194, 133, 256}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

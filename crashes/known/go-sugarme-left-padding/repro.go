@@ -87,8 +87,8 @@ func main() {
 
 	text := "a"
 	actual := must(encode_inputs(tokenizer, text, (*string)(nil), false, 0, "longest_first", false, 0, 2, "left", 0, "ids"))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := [][]int{{0, 1}}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

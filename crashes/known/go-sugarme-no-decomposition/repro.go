@@ -44,8 +44,8 @@ func main() {
 
 	text := "\ub3c4"
 	actual := must(encode(tokenizer, text, false))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := []int{1, 4}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

@@ -88,8 +88,8 @@ func main() {
 	text := "a"
 	pair := pointerTo("a")
 	actual := must(encode_inputs(tokenizer, text, pair, false, 1, "longest_first", false, 0, 0, "right", 0, "ids"))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := [][]int{{1}}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

@@ -40,8 +40,8 @@ func main() {
 
 	text := "\n \n"
 	actual := must(encode(tokenizer, text))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := []int{27907}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

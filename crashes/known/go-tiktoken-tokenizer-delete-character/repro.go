@@ -40,8 +40,8 @@ func main() {
 
 	text := "\u007f"
 	actual := must(encode(tokenizer, text))
-	fmt.Printf("result: %s\n", asJson(actual))
 	expected := []int{221}
+	fmt.Printf("result: %s\n", asJson(actual))
 	if asJson(actual) != asJson(expected) {
 		log.Fatal("expected: ", asJson(expected))
 	}

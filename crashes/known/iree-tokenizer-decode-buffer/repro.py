@@ -3,7 +3,7 @@
 # dependencies = ["iree-tokenizer==0.3.0", "tokenizers==0.23.3"]
 # ///
 
-# Bug: iree-tokenizer: raises an error in decode for special ids, 19 ids in a row
+# Bug: iree-tokenizer: raises an error in decode for the ids of "<issue_comment>" * 19 and the like, 19 ids in a row
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 

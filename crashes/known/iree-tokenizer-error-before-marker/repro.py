@@ -3,7 +3,7 @@
 # dependencies = ["iree-tokenizer==0.3.0", "tokenizers==0.23.3"]
 # ///
 
-# Bug: iree-tokenizer: raises an error for runs of punctuation or digits (37 bytes or more)
+# Bug: iree-tokenizer: raises an error for runs of ASCII punctuation (37 bytes or more)
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 

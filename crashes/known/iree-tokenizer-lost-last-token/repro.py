@@ -3,7 +3,7 @@
 # dependencies = ["iree-tokenizer==0.3.0", "tokenizers==0.23.3"]
 # ///
 
-# Bug: iree-tokenizer: ids differ for runs of whitespace (33 characters or more)
+# Bug: iree-tokenizer: ids differ for runs of 33 bytes or more
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 

@@ -49,7 +49,7 @@ document = (
      'model': {'type': 'BPE',
                'fuse_unk': False,
                'byte_fallback': False,
-               'vocab': {'\u013c': 244, '\xd7\u013b\xd7': 28532},
+               'vocab': {'\xd7': 162, '\u013c': 244},
                'merges': []}}
 )
 vocab = document["model"]["vocab"]
@@ -67,7 +67,7 @@ tokenizer = iree.tokenizer.Tokenizer.from_file(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 
-ids = [28532, 244]
+ids = [162, 244]
 
 expected = reference.decode(ids, skip_special_tokens=False)
 

@@ -3,7 +3,7 @@
 # dependencies = ["iree-tokenizer==0.3.0", "tokenizers==0.23.3"]
 # ///
 
-# Bug: iree-tokenizer: text differs in decode_stream for the ids of " a"
+# Bug: iree-tokenizer: text differs in decode_stream for the ids of " a" at the start
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -63,9 +63,11 @@ Path(json_file).write_text(json.dumps(document))
 tokenizer = iree.tokenizer.Tokenizer.from_file(json_file)
 
 
-def tokenizer_stream(ids, skip):
-    stream = tokenizer.decode_stream(skip_special_tokens=skip)
-    return "".join(stream.feed([i]) or "" for i in ids) + stream.finalize()
+def decode_stream(ids, skip_special_tokens):
+    stream = tokenizer.decode_stream(skip_special_tokens=skip_special_tokens)
+    for token in ids:
+        yield stream.feed([token])
+    yield stream.finalize()
 
 
 reference = tokenizers.Tokenizer.from_file(json_file)
@@ -74,7 +76,7 @@ ids = [6, 10]
 
 expected = reference.decode(ids, skip_special_tokens=False)
 
-actual = attempt(lambda: tokenizer_stream(ids, skip=False))
+actual = attempt(lambda: "".join(decode_stream(ids, skip_special_tokens=False)))
 
 print(f"expected: {expected!a:.200}")
 print(f"actual:   {actual!a:.200}")

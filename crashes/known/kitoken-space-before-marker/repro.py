@@ -3,7 +3,7 @@
 # dependencies = ["kitoken==0.11.1", "tokenizers==0.23.3"]
 # ///
 
-# Bug: kitoken: ids differ for " <pad>" and the like
+# Bug: kitoken: ids differ for " <pad>" and the like at the start
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 

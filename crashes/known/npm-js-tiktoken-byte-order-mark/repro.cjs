@@ -1,23 +1,33 @@
-// Bug: npm:js-tiktoken: text differs in decode for the ids of "\ufeff"
+// Bug: npm:js-tiktoken: text differs in decode for the ids of "\ufeff" at the start
 // Run: npm install && node repro.cjs
 
 const assert = require("node:assert");
-const file = require("node:fs").readFileSync(process.env.TOKENIZER_FILE ?? `${__dirname}/tiktoken.model`, "utf8");
+const fs = require("node:fs");
 const { Tiktoken } = require("js-tiktoken");
-const tokenizer = new Tiktoken({
-  pat_str: "\\P{White_Space}+|\\p{White_Space}+",
-  bpe_ranks: file.replace(/^(\S+)[ \t]+(\d+)\s*$/gm, "! $2 $1"),
-  special_tokens: {},
-});
+
+function load(rank_file, js_pattern, marker_ids) {
+  const bpe_ranks = fs.readFileSync(rank_file, "utf8").replace(/^(\S+)[ \t]+(\d+)\s*$/gm, "! $2 $1");
+  return new Tiktoken({ pat_str: js_pattern, bpe_ranks, special_tokens: Object.fromEntries(marker_ids) });
+}
+
+function decode(tokenizer, ids) {
+  return tokenizer.decode(ids);
+}
+
+const path = process.env.TOKENIZER_FILE ?? `${__dirname}/tiktoken.model`;
+const js_pattern = "\\P{White_Space}+|\\p{White_Space}+";
+const marker_ids = [];
+const tokenizer = load(path, js_pattern, marker_ids);
 console.log("loaded");
 
 const ids = [3225];
 let actual;
 try {
-  actual = tokenizer.decode(ids);
+  actual = decode(tokenizer, ids);
 } catch (error) {
-  console.log(`error: ${error}`);
+  if (!(error instanceof WebAssembly.RuntimeError)) console.log(`error: ${error}`);
   throw error;
 }
 console.log(`result: ${JSON.stringify(actual)}`);
-process.once("beforeExit", () => assert.deepStrictEqual(actual, "\ufeff")); // once the result is written out
+const expected = "\ufeff";
+process.once("beforeExit", () => assert.deepStrictEqual(actual, expected)); // once the result is written out

@@ -3,7 +3,7 @@
 # dependencies = ["tiktoken==0.14.0"]
 # ///
 
-# Bug: npm:js-tiktoken: text differs in decode for the ids of "\ufeff"
+# Bug: npm:js-tiktoken: text differs in decode for the ids of "\ufeff" at the start
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 

@@ -2,25 +2,39 @@
 // Run: npm install && node repro.cjs
 
 const assert = require("node:assert");
-const file = require("node:fs").readFileSync(process.env.TOKENIZER_FILE ?? `${__dirname}/tiktoken.model`, "utf8");
+const fs = require("node:fs");
 const { Tiktoken } = require("js-tiktoken");
-const tokenizer = new Tiktoken({
-  pat_str: "\\P{White_Space}+|\\p{White_Space}+",
-  bpe_ranks: file.replace(/^(\S+)[ \t]+(\d+)\s*$/gm, "! $2 $1"),
-  special_tokens: {},
-});
+
+function load(rank_file, js_pattern, marker_ids) {
+  const bpe_ranks = fs.readFileSync(rank_file, "utf8").replace(/^(\S+)[ \t]+(\d+)\s*$/gm, "! $2 $1");
+  return new Tiktoken({ pat_str: js_pattern, bpe_ranks, special_tokens: Object.fromEntries(marker_ids) });
+}
+
+function encode(tokenizer, text) {
+  return tokenizer.encode(text, "all", []);
+}
+
+const path = process.env.TOKENIZER_FILE ?? `${__dirname}/tiktoken.model`;
+const js_pattern = "\\P{White_Space}+|\\p{White_Space}+";
+const marker_ids = [];
+const tokenizer = load(path, js_pattern, marker_ids);
 console.log("loaded");
 
-const text = "a".repeat(2048);
+const long = "a".repeat(2048);
+const short = "a".repeat(128);
 let actual;
 try {
-  actual = [text.slice(0, text.length / 16), text].map((text) => {
-    const start = performance.now();
-    tokenizer.encode(text, "all", []);
-    return (performance.now() - start) / 1000;
-  });
+  const cpu_seconds = (input) => {
+    const start = process.cpuUsage();
+    encode(tokenizer, input);
+    const { user, system } = process.cpuUsage(start);
+    return (user + system) / 1e6;
+  };
+  // The first calls pay for compiling the library. Each call gets a slightly shorter text, so that no cache can help.
+  const fastest = (text, runs) => Math.min(...Array.from({ length: runs }, (_, cut) => cpu_seconds(text.slice(cut))));
+  actual = [fastest(short, 8), fastest(long, 2)];
 } catch (error) {
-  console.log(`error: ${error}`);
+  if (!(error instanceof WebAssembly.RuntimeError)) console.log(`error: ${error}`);
   throw error;
 }
 console.log(`result: ${JSON.stringify(actual)}`);

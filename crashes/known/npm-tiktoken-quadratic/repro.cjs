@@ -19,7 +19,7 @@ function encode(tokenizer, text) {
 
 const path = process.env.TOKENIZER_FILE ?? `${__dirname}/tiktoken.model`;
 const builtin_encoding = "";
-const pattern = "'(?i:[sdmt]|ll|ve|re)|[^\\r\\n\\p{L}\\p{N}]?+\\p{L}++|\\p{N}{1,3}+| ?[^\\s\\p{L}\\p{N}]++[\\r\\n]*+|\\s++$|\\s*[\\r\\n]|\\s+(?!\\S)|\\s";
+const pattern = "\\S+|\\s+";
 const marker_ids = [];
 const tokenizer = load(path, builtin_encoding, pattern, marker_ids);
 console.log("loaded");

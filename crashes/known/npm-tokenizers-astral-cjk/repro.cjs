@@ -2,18 +2,29 @@
 // Run: npm install && node repro.cjs
 
 const assert = require("node:assert");
-const file = require("node:fs").readFileSync(process.env.TOKENIZER_FILE ?? `${__dirname}/tokenizer.json`, "utf8");
+const fs = require("node:fs");
 const { Tokenizer } = require("@huggingface/tokenizers");
-const tokenizer = new Tokenizer(JSON.parse(file), { clean_up_tokenization_spaces: false });
+
+function load(json_file) {
+  return new Tokenizer(JSON.parse(fs.readFileSync(json_file, "utf8")), { clean_up_tokenization_spaces: false });
+}
+
+function encode(tokenizer, text, add_special_tokens) {
+  return tokenizer.encode(text, { add_special_tokens }).ids;
+}
+
+const path = process.env.TOKENIZER_FILE ?? `${__dirname}/tokenizer.json`;
+const tokenizer = load(path);
 console.log("loaded");
 
 const text = "a\ud840\udcc1";
 let actual;
 try {
-  actual = tokenizer.encode(text, { add_special_tokens: false }).ids;
+  actual = encode(tokenizer, text, false);
 } catch (error) {
-  console.log(`error: ${error}`);
+  if (!(error instanceof WebAssembly.RuntimeError)) console.log(`error: ${error}`);
   throw error;
 }
 console.log(`result: ${JSON.stringify(actual)}`);
-process.once("beforeExit", () => assert.deepStrictEqual(actual, [1, 0])); // once the result is written out
+const expected = [1, 0];
+process.once("beforeExit", () => assert.deepStrictEqual(actual, expected)); // once the result is written out

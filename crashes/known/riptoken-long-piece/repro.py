@@ -31,15 +31,15 @@ def attempt(call):
 
 
 # The tokenizer, cut down to what the bug needs.
-pattern = "[\\p{Han}]+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+pattern = '\\S+|\\s+'
 specials = {}
-ranks = {bytes([b]): b for b in range(256)} | {b'aa': 256, b'aaaa': 257, b'aaa': 258, b'aaaaaaaa': 259}
+ranks = {bytes([b]): b for b in range(256)} | {b'aa': 256}
 
 tokenizer = riptoken.CoreBPE(ranks, specials, pattern)
 
 reference = tiktoken.Encoding("repro", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)
 
-text = "a" * 500
+text = "a" * 501
 
 expected = reference.encode(text, allowed_special="all")
 

@@ -3,7 +3,7 @@
 # dependencies = ["splintr-rs==0.22.0", "tokenizers==0.23.3"]
 # ///
 
-# Bug: splintr-rs: text differs in decode_stream for the ids of "60"
+# Bug: splintr-rs: text differs in decode_stream for the ids of "##6" and the like at the start
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -52,28 +52,29 @@ document = (
      'model': {'unk_token': '[UNK]',
                'continuing_subword_prefix': '##',
                'max_input_chars_per_word': 100,
-               'vocab': {'[UNK]': 100, '##60': 16086}}}
+               'vocab': {'[UNK]': 100, '##6': 2575}}}
 )
 scratch = tempfile.TemporaryDirectory()
 folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
+
+def pieces(stream, ids):
+    for token in ids:
+        yield (stream.add_token(token) or "")
+    yield stream.flush()
+
+
 tokenizer = splintr.from_json(json_file)
-
-
-def tokenizer_stream(ids, skip):
-    stream = tokenizer.streaming_decoder() if skip else tokenizer.streaming_decoder_with_special()
-    return "".join(stream.add_token(i) or "" for i in ids) + stream.flush()
-
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 
-ids = [16086]
+ids = [2575]
 
 expected = reference.decode(ids, skip_special_tokens=False)
 
-actual = attempt(lambda: tokenizer_stream(ids, skip=False))
+actual = attempt(lambda: "".join(pieces(tokenizer.streaming_decoder_with_special(), ids)))
 
 print(f"expected: {expected!a:.200}")
 print(f"actual:   {actual!a:.200}")

@@ -30,7 +30,7 @@ def attempt(call):
 
 
 # The tokenizer, cut down to what the bug needs.
-pattern = "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+pattern = '\\s+(?!\\S)|[\\s\\S]'
 specials = {}
 ranks = {bytes([b]): b for b in range(256)} | {}
 

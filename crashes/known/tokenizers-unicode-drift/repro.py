@@ -58,7 +58,8 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokenizers.Tokenizer.from_file(json_file).compile()
+tokenizer = tokenizers.Tokenizer.from_file(json_file)
+tokenizer = tokenizer.compile()
 
 text = "a\u061d"
 

@@ -76,12 +76,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tiktoken.Encoding("repro", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)
 

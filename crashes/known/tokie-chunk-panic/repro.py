@@ -3,7 +3,7 @@
 # dependencies = ["tokie==0.1.4", "tiktoken==0.14.0"]
 # ///
 
-# Bug: tokie: crashes for runs of "\u3002" (65,631 bytes or more)
+# Bug: tokie: crashes for runs of "\u3002" (65,541 bytes or more)
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -75,16 +75,17 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tiktoken.Encoding("repro", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)
 
-text = "\u3002" * 21877
+text = "\u3002" * 21847
 
 expected = reference.encode(text, allowed_special="all")
 

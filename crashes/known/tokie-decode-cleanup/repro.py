@@ -3,7 +3,7 @@
 # dependencies = ["tokie==0.1.4", "tokenizers==0.23.3"]
 # ///
 
-# Bug: tokie: text differs in decode for the ids of "a."
+# Bug: tokie: text differs in decode for the ids of "a." and the like
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -61,6 +61,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
+
+def text_of(decoded):
+    if decoded is None:
+        raise ValueError("the ids are not valid UTF-8")
+    return decoded
+
+
 tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
@@ -69,7 +76,7 @@ ids = [1037, 1012]
 
 expected = reference.decode(ids, skip_special_tokens=False)
 
-actual = attempt(lambda: tokenizer.decode(ids))
+actual = attempt(lambda: text_of(tokenizer.decode(ids)))
 
 print(f"expected: {expected!a:.200}")
 print(f"actual:   {actual!a:.200}")

@@ -59,6 +59,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
+
+def text_of(decoded):
+    if decoded is None:
+        raise ValueError("the ids are not valid UTF-8")
+    return decoded
+
+
 tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
@@ -67,7 +74,7 @@ ids = [49152]
 
 expected = reference.decode(ids, skip_special_tokens=False)
 
-actual = attempt(lambda: tokenizer.decode(ids))
+actual = attempt(lambda: text_of(tokenizer.decode(ids)))
 
 print(f"expected: {expected!a:.200}")
 print(f"actual:   {actual!a:.200}")

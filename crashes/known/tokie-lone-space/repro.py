@@ -3,7 +3,7 @@
 # dependencies = ["tokie==0.1.4", "tokenizers==0.23.3"]
 # ///
 
-# Bug: tokie: ids differ for " " and the like
+# Bug: tokie: ids differ for " " and the like as the whole text
 # Run: uv run repro.py
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -61,12 +61,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 

@@ -46,12 +46,13 @@ if not source.exists():
 folder = source if source.is_dir() else source.parent
 json_file = str(source if source.suffix == ".json" else folder / "tokenizer.json")
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 

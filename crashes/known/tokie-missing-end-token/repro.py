@@ -70,12 +70,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 

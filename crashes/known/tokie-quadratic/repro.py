@@ -20,7 +20,7 @@ import tokie
 
 
 def cpu_seconds(call, text):
-    """The best of three. Each text is a little shorter, so that no cache has seen it."""
+    """The shortest of three timings. Each uses a slightly shorter text, so that no cache can help."""
     times = []
     for cut in (1, 2, 3):
         start = time.process_time()
@@ -68,12 +68,13 @@ folder = Path(scratch.name)
 json_file = str(folder / "tokenizer.json")
 Path(json_file).write_text(json.dumps(document))
 
-tokenizer = tokie.Tokenizer.from_json(json_file)
-
 
 def ids_of(encoding):
-    return getattr(encoding, "ids", encoding)  # early releases give a list
+    """Early releases return a list of ids in place of an encoding."""
+    return getattr(encoding, "ids", encoding)
 
+
+tokenizer = tokie.Tokenizer.from_json(json_file)
 
 text = "a" * 8192
 

@@ -3,7 +3,7 @@
 # dependencies = ["transformers==5.27.1", "jinja2", "tiktoken", "sentencepiece", "protobuf", "tokenizers==0.23.3", "huggingface-hub"]
 # ///
 
-# Bug: transformers: ids differ for " \xb2" and the like
+# Bug: transformers: ids differ for "  1" and the like
 # Run: uv run repro.py [TOKENIZER]
 # Exit status: 1 while the bug is there, 0 once it is fixed, 2 if the script could not run.
 
@@ -46,11 +46,11 @@ if not source.exists():
 folder = source if source.is_dir() else source.parent
 json_file = str(source if source.suffix == ".json" else folder / "tokenizer.json")
 
-tokenizer = AutoTokenizer.from_pretrained(folder)
+tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
 
 reference = tokenizers.Tokenizer.from_file(json_file)
 
-text = " \xb2"
+text = "  1"
 
 expected = reference.encode(text, add_special_tokens=False).ids
 

@@ -46,7 +46,8 @@ if not source.exists():
 folder = source if source.is_dir() else source.parent
 json_file = str(source if source.suffix == ".json" else folder / "tokenizer.json")
 
-tokenizer = AutoTokenizer.from_pretrained(folder)
+tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+# The model asks for this clean-up, but no other library reads the setting.
 tokenizer.clean_up_tokenization_spaces = False
 
 reference = tokenizers.Tokenizer.from_file(json_file)
