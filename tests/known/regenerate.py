@@ -44,7 +44,7 @@ VOCABULARIES = {
     "cl100k_base.tiktoken": "cl100k",
 }
 """A published finding names a local tokenizer without its path. These are the names in real_vocabularies.py."""
-_TRIAGE_SECONDS = 20.0
+_TRIAGE_SECONDS, _SHRINK_SECONDS = 20.0, 180.0
 
 
 def stored_finding(folder, source):
@@ -84,7 +84,7 @@ def regenerate(folder, options):
             summary += (
                 f"; first bad {found.first_bad}, last good {found.last_good}, fixed in {found.first_fixed}"
             )
-        if failure := write_repro(store, finding.id, out, Consent()).failure:
+        if failure := write_repro(store, finding.id, out, Consent(), shrink_seconds=_SHRINK_SECONDS).failure:
             raise TokfuzzError(failure)
         shutil.rmtree(folder)
         shutil.copytree(out, folder)

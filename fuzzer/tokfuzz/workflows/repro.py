@@ -36,6 +36,7 @@ def write_repro(
     progress: Progress = silent,
     *,
     allow_private: bool = True,
+    shrink_seconds: float = 20,
 ) -> Repro:
     finding = with_files_found(store.get(finding_id), store)
     releases = release_results(store, finding)
@@ -53,7 +54,7 @@ def write_repro(
         )
     confirmed = confirm(finding, consent, progress)
     with tempfile.TemporaryDirectory(prefix="tokfuzz-shrink-") as scratch:
-        evidence = shrink(confirmed, Path(scratch), progress)
+        evidence = shrink(confirmed, Path(scratch), progress, shrink_seconds)
 
         request = repro_request(evidence)
         programs = write_programs(request, evidence.reference)
