@@ -120,6 +120,12 @@ def test_replay_passes_on_a_pins_file_without_pins(tmp_path):
     assert tokfuzz_json("replay", cwd=tmp_path) == (0, {"findings": []})
 
 
+def test_replay_on_another_library_claims_no_fix(tmp_path):
+    findings_of(tmp_path, planted(tmp_path, "DropsCarriageReturn"))
+    done = tokfuzz("replay", "-b", "tokenizers", cwd=tmp_path)
+    assert ": agrees  (" in done.stdout
+
+
 def test_a_file_gives_each_campaign_a_verdict(tmp_path):
     (tmp_path / "tokfuzz.toml").write_text(
         'time = "1s"\nworkers = 1\nfamilies = ["words"]\n'

@@ -12,6 +12,7 @@ from tokfuzz.output.wording import BROKEN_PIN
 
 _PINNED = {"reproduced": "as pinned"} | {result: f"FAILS: {why}" for result, why in BROKEN_PIN.items()}
 _UNPINNED = {"changed": "still diverges, in another way", "agrees": "agrees (fixed)"}
+_ANOTHER_LIBRARY = {"reproduced": "diverges alike", "changed": "diverges, in another way"}
 
 
 def replay(
@@ -30,6 +31,7 @@ def replay(
 
     Fails if a finding that is not pinned still diverges, or if a pinned one has changed or agrees.
     """
+    from tokfuzz.backends.registry import library_of
     from tokfuzz.output.documents import replay_document
     from tokfuzz.output.finding_text import with_version
     from tokfuzz.output.junit import reporting_errors, write_replays
@@ -42,6 +44,8 @@ def replay(
         for result in replay_stored(store, finding_ids or (), consent, options.progress):
             results.append(result)
             words = (_PINNED if result.finding.status == "pinned" else _UNPINNED).get(result.result)
+            if backends and library_of(result.backend) != result.finding.library:
+                words = _ANOTHER_LIBRARY.get(result.result)
             if not as_json:
                 on = with_version(result.backend, result.version)
                 line = f"{result.finding.id}  {on}: {words or result.result}  ({result.finding.title})"
