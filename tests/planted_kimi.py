@@ -1,5 +1,8 @@
 """PLANTED copies of bugs that have shipped in servers, put into our own `kimi` backend to test the fuzzer."""
 
+import copy
+import json
+
 from tokfuzz.backends.libraries.kimi import adapter as kimi
 from tokfuzz.backends.libraries.kimi import k3 as _k3
 from tokfuzz.tokenizer.load import load_tokenizer
@@ -56,4 +59,15 @@ class SwapsImageSize(Faithful):
             m | {"content": list(map(swapped, m["content"]))} if isinstance(m.get("content"), list) else m
             for m in messages
         ]
+        return super().render(messages, tools, **options)
+
+
+class RespellsArguments(Faithful):
+    """Parses tool arguments that come as a string, where the model keeps their spelling."""
+
+    def render(self, messages, tools, **options):
+        messages = copy.deepcopy(messages)
+        for call in (call for message in messages for call in message.get("tool_calls", ())):
+            if isinstance(call["function"]["arguments"], str):
+                call["function"]["arguments"] = json.loads(call["function"]["arguments"])
         return super().render(messages, tools, **options)

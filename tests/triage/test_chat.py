@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from running import planted
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
@@ -12,6 +13,7 @@ from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.triage import triage
+from triaging import explains, triaged
 
 TEMPLATE = "{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
 
@@ -64,3 +66,17 @@ def test_an_option_that_the_reference_refuses_is_no_cure(kimi, tmp_path):
     with Bench(make_lineup(kimi, [spec])) as bench:
         finding = triage(bench, Divergence(spec, "reference", "error", case), [], 60).result
     assert [trigger["type"] for trigger in finding.cause.triggers] == ["any"]
+
+
+def test_arguments_in_a_json_string_are_shrunk_as_json_and_are_one_cause(kimi, tmp_path):
+    def calling(arguments):
+        tool_call = {"type": "function", "function": {"name": "f", "arguments": arguments}}
+        return Call("chat", [{"role": "assistant", "content": "", "tool_calls": [tool_call]}])
+
+    with Bench(make_lineup(kimi, [planted(tmp_path, "RespellsArguments", "planted_kimi.py")])) as bench:
+        finding = triaged(bench, calling('{"a":"b","c":{"d":true,"e":1e2},"f":null}'))
+        assert finding.title.endswith("tool arguments that are given as a JSON string")
+        assert len(finding.case[0].messages[0]["tool_calls"][0]["function"]["arguments"]) <= len(
+            '{"c":{"e":1}}'
+        )
+        assert explains(bench, finding, calling('{"other":[1,  2]}'))

@@ -14,6 +14,7 @@ from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.difference import common_prefix
 from tokfuzz.model.payloads import ID_LISTS, IDS, TEXT
 from tokfuzz.model.text import byte_length, without_surrogate_pairs
+from tokfuzz.triage.json_arguments import object_in, shrink_json
 from tokfuzz.triage.order import sort_key
 from tokfuzz.triage.shrink_added_tokens import shrink_added_tokens
 from tokfuzz.triage.shrink_cut import LEAST_OFFSET, shrink_around
@@ -167,6 +168,8 @@ class Shrinker:
             shrink_added_tokens(self.best, self.consider)
         elif path[1] == _OPTIONS and path[-1] in self.best[path[0]].operation.choices:
             return
+        elif path[-1] == "arguments" and (parsed := object_in(value)) is not None:
+            self._shrink_json_string(path, value, parsed)
         elif isinstance(value, str):
             self._shrink_string(path, value)
         elif isinstance(value, list):
@@ -184,6 +187,12 @@ class Shrinker:
             if path[1] == _OPTIONS and any(self._try(path, n) for n in range(1, min(value, 9))):
                 return
             lower(value, lambda n: self._try(path, n), least=1)
+
+    def _shrink_json_string(self, path: Location, text: str, parsed: dict[str, Any]) -> None:
+        if self._try(path, parsed) and isinstance(self._at(path), dict):
+            self._shrink_at(path)
+        else:
+            self._shrink_string(path, shrink_json(text, partial(self._try, path)))
 
     def _shrink_string(self, path: Location, text: str) -> None:
         kind = self.best[path[0]].operation.payload_type.string_kind(path[-1])

@@ -124,7 +124,7 @@ def almost_any(results: Results) -> Members | None:
 
 
 def of_another_bug(char: str, hits: Sequence[str]) -> list[str]:
-    """The hits to triage separately, if they are whitespace and one other family. Code seldom treats just those alike."""
+    """The hits to triage separately. Code seldom treats whitespace and just one other family alike."""
     families = set(map(family_of, [char, *hits]))
     is_odd_pair = len(families) == 2 and "whitespace" in families
     return [hit for hit in hits if family_of(hit) != family_of(char)] if is_odd_pair else []

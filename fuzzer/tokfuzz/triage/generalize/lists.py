@@ -24,6 +24,10 @@ _CHAT_CURES: tuple[dict[str, Any], ...] = (
 def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if not call.payload:  # It has no text to vary, so the bug would seem to show on any text.
         return Generalization([], "an empty list")
+    as_objects = {"type": "conversation", "parses": True}
+    if call.holds(MESSAGES) and cures(as_objects, (call,), experiment):
+        varies = ["It agrees if the same arguments are given as an object."]
+        return Generalization([as_objects], "tool arguments that are given as a JSON string", varies=varies)
     with experiment.overtime():
         needed = _needed_texts(call, experiment)
     count = len(call.payload)
