@@ -71,3 +71,14 @@ class RespellsArguments(Faithful):
             if isinstance(call["function"]["arguments"], str):
                 call["function"]["arguments"] = json.loads(call["function"]["arguments"])
         return super().render(messages, tools, **options)
+
+
+class SortsArguments(Faithful):
+    def render(self, messages, tools, **options):
+        messages = copy.deepcopy(messages)
+        for call in (call for message in messages for call in message.get("tool_calls", ())):
+            if isinstance(call["function"]["arguments"], str):
+                call["function"]["arguments"] = dict(
+                    sorted(json.loads(call["function"]["arguments"]).items())
+                )
+        return super().render(messages, tools, **options)

@@ -75,8 +75,10 @@ def test_arguments_in_a_json_string_are_shrunk_as_json_and_are_one_cause(kimi, t
 
     with Bench(make_lineup(kimi, [planted(tmp_path, "RespellsArguments", "planted_kimi.py")])) as bench:
         finding = triaged(bench, calling('{"a":"b","c":{"d":true,"e":1e2},"f":null}'))
-        assert finding.title.endswith("tool arguments that are given as a JSON string")
+        assert finding.title.endswith("the spelling of tool arguments in a JSON string")
         assert len(finding.case[0].messages[0]["tool_calls"][0]["function"]["arguments"]) <= len(
             '{"c":{"e":1}}'
         )
         assert explains(bench, finding, calling('{"other":[1,  2]}'))
+    with Bench(make_lineup(kimi, [planted(tmp_path, "SortsArguments", "planted_kimi.py")])) as bench:
+        assert not explains(bench, finding, calling('{"b":[1,  2],"a":1}'))

@@ -97,6 +97,7 @@ class KnownFindings:
             any(finding.mutation for finding in self.findings)
             or (self._encodes and seen.call.operation.uses_template)
             or any(known.trigger.matches(seen) for known in self._triggers)
+            or self._step_past_a_policy(seen) is not None
         )
 
     def attribute(
@@ -168,7 +169,7 @@ class KnownFindings:
         if not excuse or excuse.rest is None or excuse.rest == seen.call:
             return None
         rest = Observation((excuse.rest,), verdict)
-        is_known = any(known.trigger.matches(rest) for known in self._triggers)
+        is_known = any(known.trigger.matches(rest) and not known.finding.strict for known in self._triggers)
         return _Step(None, Removal.OVERWRITE, [rest.case]) if is_known else None
 
     def avoidance(self) -> Callable[[Case], bool] | None:

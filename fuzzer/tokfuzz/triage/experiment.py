@@ -12,6 +12,7 @@ from tokfuzz.compare import growth
 from tokfuzz.compare.judge import Judge
 from tokfuzz.model.case import Call, Case, case_size
 from tokfuzz.model.finding import kind_family
+from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import unpack
 from tokfuzz.model.verdict import DEADLY, Verdict
 from tokfuzz.triage.attribution import KnownFindings
@@ -143,10 +144,10 @@ class Experiment:
         rest = self.observe(case)
         return rest is not None and rest.case == case
 
-    def is_free_of_this_bug(self, case: Case) -> bool:
-        """Whether both sides answer the case, and at most another bug shows. The deadline does not apply."""
-        rest, verdict = self._observe(case)
-        return rest is None and verdict.result not in ("unsupported", "not_tested")
+    def is_refused(self, case: Case) -> bool:
+        """Whether a side does not take the case, so that it shows no bug but does not agree either."""
+        verdict = self.judge.verdict(case)
+        return verdict.result in ("unsupported", "not_tested") or isinstance(verdict.expected, Failure)
 
     def shows_a_new_bug(self, case: Case, *, cold: bool = False) -> Probed:
         """Whether the backend differs on the case in any way that known bugs do not explain."""

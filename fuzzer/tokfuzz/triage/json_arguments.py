@@ -7,6 +7,7 @@ from typing import Any
 
 from tokfuzz.model.payloads import Message
 
+SEPARATORS = {"compact": (",", ":"), "spaced": (", ", ": ")}
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\s+|[^\s"{}\[\],:]+|.', re.DOTALL)
 _MOST_TOKENS = 200
 
@@ -20,19 +21,21 @@ def object_in(arguments: object) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def with_arguments_parsed(message: Message) -> Message:
-    """A copy of the message, with objects in place of the arguments that are JSON strings."""
+def with_arguments_respelled(message: Message, style: str) -> Message:
+    """A copy of the message, whose arguments in JSON strings are written again in a style of `SEPARATORS`."""
 
-    def parsed(node: Any) -> Any:
+    def respelled(node: Any) -> Any:
         if isinstance(node, list):
-            return list(map(parsed, node))
+            return list(map(respelled, node))
         if not isinstance(node, dict):
             return node
         if (arguments := object_in(node.get("arguments"))) is not None:
-            return node | {"arguments": arguments}
-        return {key: parsed(item) for key, item in node.items()}
+            return node | {
+                "arguments": json.dumps(arguments, ensure_ascii=False, separators=SEPARATORS[style])
+            }
+        return {key: respelled(item) for key, item in node.items()}
 
-    return dict(parsed(message))
+    return dict(respelled(message))
 
 
 def shrink_json(text: str, test: Callable[[str], bool]) -> str:

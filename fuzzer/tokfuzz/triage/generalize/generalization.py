@@ -48,4 +48,4 @@ def cures(trigger: dict[str, Any], case: Case, experiment: Experiment) -> bool:
         return False
     rests = compiled.without(seen)
     is_out = not any(compiled.matches(Observation(rest, Verdict("agreed"))) for rest in rests)
-    return is_out and all(map(experiment.is_free_of_this_bug, rests))
+    return is_out and not any(map(experiment.observe, rests))

@@ -41,18 +41,16 @@ def generalize_ids(call: Call, experiment: Experiment) -> Generalization:
 def _by_number(call: Call, experiment: Experiment) -> Generalization:
     """For a row of the plain id: is it about their number, their being equal, or ids like the plain one?"""
     count, plain = len(call.ids), experiment.plain_id
-    rows = (
-        [(plain, other)[index % 2] for index in range(count)] for other in (plain + 1, experiment.id_of("x"))
-    )
+    others = (plain + 1, experiment.id_of("x"))
+    rows = ([(plain, other)[index % 2] for index in range(count)] for other in others)
     with experiment.without_deadline():
         results = [experiment.diverges((call.with_payload(row),)) for row in rows]
-    if not any(results):
-        trigger = {"type": "repeated ids", "count": count}
-        return Generalization([trigger], f"the same id {count:,} times in a row")
-    if not results[0] and count <= _LONGEST_SEQUENCE:
-        return _by_ids(call, experiment, plain + 1)
-    boundary = f"Agrees up to {count - 1:,} ids, differs from {count:,}."
-    return Generalization([size_trigger("ids", count)], f"{count:,} ids or more", boundary)
+    if all(results):
+        boundary = f"Agrees up to {count - 1:,} ids, differs from {count:,}."
+        return Generalization([size_trigger("ids", count)], f"{count:,} ids or more", boundary)
+    if any(results) and count <= _LONGEST_SEQUENCE:
+        return _by_ids(call, experiment, others[results.index(False)])
+    return Generalization([{"type": "repeated ids", "count": count}], f"the same id {count:,} times in a row")
 
 
 def _by_spelling(call: Call, experiment: Experiment) -> Generalization | None:
@@ -105,8 +103,9 @@ def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
 
     edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
     with experiment.without_deadline():
-        away = {edge: experiment.probe((call.with_payload(more),)) for edge, more in edges.items()}
-        needed = {edge: True for edge, result in away.items() if experiment.rules_out([result])}
+        needed = {
+            edge: True for edge, more in edges.items() if not experiment.diverges((call.with_payload(more),))
+        }
     sequence = []
     for index, own in enumerate(studied):
         probes = _probes(own, experiment, few=experiment.is_costly or is_long)
@@ -128,7 +127,7 @@ def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
     narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
     if anchor is None:
-        if experiment.diverges((call.with_payload([plain] * len(ids)),)):
+        if plain == experiment.plain_id and experiment.diverges((call.with_payload([plain] * len(ids)),)):
             return Generalization([{"type": "any"}], "nearly any ids")
         return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)

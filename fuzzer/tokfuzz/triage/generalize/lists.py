@@ -10,7 +10,10 @@ from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization, cures
 from tokfuzz.triage.generalize.items import ORDINARY_TEXTS, flipped, generalize_items
 from tokfuzz.triage.generalize.text import generalize_text
+from tokfuzz.triage.json_arguments import SEPARATORS
+from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import effect
+from tokfuzz.triage.triggers import compile_trigger
 from tokfuzz.triage.triggers.in_text import place_of
 from tokfuzz.triage.triggers.whole_call import edit_of, is_repeated
 
@@ -24,10 +27,8 @@ _CHAT_CURES: tuple[dict[str, Any], ...] = (
 def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if not call.payload:  # It has no text to vary, so the bug would seem to show on any text.
         return Generalization([], "an empty list")
-    as_objects = {"type": "conversation", "parses": True}
-    if call.holds(MESSAGES) and cures(as_objects, (call,), experiment):
-        varies = ["It agrees if the same arguments are given as an object."]
-        return Generalization([as_objects], "tool arguments that are given as a JSON string", varies=varies)
+    if call.holds(MESSAGES) and (respelled := _by_json_strings(call, experiment)):
+        return respelled
     with experiment.overtime():
         needed = _needed_texts(call, experiment)
     count = len(call.payload)
@@ -47,6 +48,22 @@ def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if needed:
         return _by_text(call, max(needed, key=len), experiment)
     return _any_call(call, experiment)
+
+
+def _is_refused(trigger: dict[str, Any], call: Call, experiment: Experiment) -> bool:
+    """Whether taking the trigger out leaves a conversation that one side does not take."""
+    rests = compile_trigger(trigger, experiment.tokens).without(Observation((call,), experiment.verdict))
+    return any(map(experiment.is_refused, rests))
+
+
+def _by_json_strings(call: Call, experiment: Experiment) -> Generalization | None:
+    """For a bug that goes once tool arguments in a JSON string are spelled in a usual way."""
+    for style in SEPARATORS:
+        trigger = {"type": "conversation", "respell": style}
+        if cures(trigger, (call,), experiment) and not _is_refused(trigger, call, experiment):
+            varies = [f"It agrees if the string is {style} JSON, as Python's json.dumps writes it."]
+            return Generalization([trigger], "the spelling of tool arguments in a JSON string", varies=varies)
+    return None
 
 
 def _swap(call: Call, old: str, new: str) -> Case:
@@ -107,7 +124,9 @@ def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
     removals: list[dict[str, Any]] = [{"remove": f} for f in sorted(features, key=lambda f: "role=" in f)]
     for cure in removals + [{"patch": patch} for patch in _CHAT_CURES]:
         trigger = {"type": "conversation", **cure}
-        if cures(trigger, (call,), experiment):
+        if cures(trigger, (call,), experiment) and not (
+            "patch" in cure and _is_refused(trigger, call, experiment)
+        ):
             varies = [f"It agrees with {cure['patch']}."] if "patch" in cure else []
             return Generalization([trigger], subject, varies=varies)
     return replace(_any_call(call, experiment), subject=subject)

@@ -189,7 +189,7 @@ class ShortText:
                 # No token spans a row of one rare character, so each probe also replaces just the row's first one.
                 texts = [self._text[:offset] + char + self._text[offset + 1 :] for char in probes]
                 more += "".join(c for c, result in zip(probes, self._probe(texts), strict=True) if result)
-            apart = character_sets.of_another_bug(slot.atom, [*hits, *more])
+            apart = character_sets.of_another_bug(slot.atom, hits)
             self._found.strays += [self._rebuild(self._with(index, char)) for char in apart[:2]]
             hits = self._hits[index] = [char for char in hits if char not in apart]
             slot.members = character_sets.generous_members({slot.atom, *hits, *more}.difference(apart))

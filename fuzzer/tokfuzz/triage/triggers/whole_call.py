@@ -8,7 +8,7 @@ from tokfuzz.model.case_json import case_key
 from tokfuzz.model.difference import difference
 from tokfuzz.model.payloads import Message
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.triage.json_arguments import with_arguments_parsed
+from tokfuzz.triage.json_arguments import with_arguments_respelled
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import id_lists, row_faults
 from tokfuzz.triage.triggers.base import Removal, Trigger, meets
@@ -85,7 +85,7 @@ class OwnCase(Trigger):
 
 class Conversation(Trigger):
     """A conversation with certain `features`. It is taken out by dropping the feature that `remove` names, by
-    setting the options in `patch`, or with `parses` by giving tool arguments as objects in place of JSON strings."""
+    setting the options in `patch`, or by writing tool arguments in JSON strings in the style `respell`."""
 
     removal = Removal.DROP
 
@@ -96,8 +96,10 @@ class Conversation(Trigger):
         call = seen.call
         if "patch" in self.data:
             return [(*seen.case[:-1], Call(call.op, call.payload, {**call.options, **self.data["patch"]}))]
-        if self.data.get("parses"):
-            return [seen.with_payload(list(map(with_arguments_parsed, call.messages)))]
+        if style := self.data.get("respell"):
+            return [
+                seen.with_payload([with_arguments_respelled(message, style) for message in call.messages])
+            ]
         feature = self.data["remove"]
         messages = [m for message in call.messages if (m := _without_feature(message, feature))]
         options = {name: value for name, value in call.options.items() if not feature.startswith(name)}
