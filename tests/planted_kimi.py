@@ -65,20 +65,30 @@ class SwapsImageSize(Faithful):
 class RespellsArguments(Faithful):
     """Parses tool arguments that come as a string, where the model keeps their spelling."""
 
+    def edited(self, arguments):
+        return arguments
+
     def render(self, messages, tools, **options):
         messages = copy.deepcopy(messages)
-        for call in (call for message in messages for call in message.get("tool_calls", ())):
-            if isinstance(call["function"]["arguments"], str):
-                call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+        for call in (call["function"] for message in messages for call in message.get("tool_calls", ())):
+            given = call["arguments"]
+            call["arguments"] = self.edited(json.loads(given) if isinstance(given, str) else given)
         return super().render(messages, tools, **options)
 
 
-class SortsArguments(Faithful):
-    def render(self, messages, tools, **options):
-        messages = copy.deepcopy(messages)
-        for call in (call for message in messages for call in message.get("tool_calls", ())):
-            if isinstance(call["function"]["arguments"], str):
-                call["function"]["arguments"] = dict(
-                    sorted(json.loads(call["function"]["arguments"]).items())
-                )
-        return super().render(messages, tools, **options)
+class SortsArguments(RespellsArguments):
+    def edited(self, arguments):
+        return dict(sorted(arguments.items()))
+
+
+class RoundsFractions(RespellsArguments):
+    def edited(self, arguments):
+        return {key: round(value, 1) if type(value) is float else value for key, value in arguments.items()}
+
+
+class RoundsAndCutsNumbers(RoundsFractions):
+    def edited(self, arguments):
+        return {
+            key: value // 10 if type(value) is int else value
+            for key, value in super().edited(arguments).items()
+        }

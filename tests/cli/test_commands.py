@@ -120,6 +120,7 @@ def test_replay_passes_on_a_pins_file_without_pins(tmp_path):
     assert tokfuzz_json("replay", cwd=tmp_path) == (0, {"findings": []})
 
 
+@pytest.mark.integration
 def test_replay_on_another_library_claims_no_fix(tmp_path):
     findings_of(tmp_path, planted(tmp_path, "DropsCarriageReturn"))
     done = tokfuzz("replay", "-b", "tokenizers", cwd=tmp_path)

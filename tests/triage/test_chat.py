@@ -60,6 +60,7 @@ class load:
 """
 
 
+@pytest.mark.integration
 def test_an_option_that_the_reference_refuses_is_no_cure(kimi, tmp_path):
     (tmp_path / "mine.py").write_text(CANNOT_CHAT)
     spec, case = str(tmp_path / "mine.py"), (Call("chat", [{"role": "user", "content": "a"}]),)
@@ -68,17 +69,31 @@ def test_an_option_that_the_reference_refuses_is_no_cure(kimi, tmp_path):
     assert [trigger["type"] for trigger in finding.cause.triggers] == ["any"]
 
 
-def test_arguments_in_a_json_string_are_shrunk_as_json_and_are_one_cause(kimi, tmp_path):
-    def calling(arguments):
-        tool_call = {"type": "function", "function": {"name": "f", "arguments": arguments}}
-        return Call("chat", [{"role": "assistant", "content": "", "tool_calls": [tool_call]}])
+def calling(arguments):
+    tool_call = {"type": "function", "function": {"name": "f", "arguments": arguments}}
+    return Call("chat", [{"role": "assistant", "content": "", "tool_calls": [tool_call]}])
 
-    with Bench(make_lineup(kimi, [planted(tmp_path, "RespellsArguments", "planted_kimi.py")])) as bench:
+
+def kimi_with(bug, kimi, folder):
+    return Bench(make_lineup(kimi, [planted(folder, bug, "planted_kimi.py")]))
+
+
+@pytest.mark.integration
+def test_arguments_in_a_json_string_are_shrunk_as_json_and_are_one_cause(kimi, tmp_path):
+    with kimi_with("RespellsArguments", kimi, tmp_path) as bench:
         finding = triaged(bench, calling('{"a":"b","c":{"d":true,"e":1e2},"f":null}'))
         assert finding.title.endswith("the spelling of tool arguments in a JSON string")
-        assert len(finding.case[0].messages[0]["tool_calls"][0]["function"]["arguments"]) <= len(
-            '{"c":{"e":1}}'
-        )
+        (tool_call,) = finding.case[0].messages[0]["tool_calls"]
+        assert len(tool_call["function"]["arguments"]) <= len('{"c":{"e":1}}')
         assert explains(bench, finding, calling('{"other":[1,  2]}'))
-    with Bench(make_lineup(kimi, [planted(tmp_path, "SortsArguments", "planted_kimi.py")])) as bench:
+    with kimi_with("SortsArguments", kimi, tmp_path) as bench:
         assert not explains(bench, finding, calling('{"b":[1,  2],"a":1}'))
+
+
+@pytest.mark.integration
+def test_a_bug_in_one_kind_of_argument_hides_none_in_another(kimi, tmp_path):
+    with kimi_with("RoundsAndCutsNumbers", kimi, tmp_path) as bench:
+        finding = triaged(bench, calling({"price": 1.2345}))
+        assert finding.title.endswith("a tool call with a fraction among its arguments")
+        assert explains(bench, finding, calling({"size": 0.12345}))
+        assert not explains(bench, finding, calling({"count": 1234}))

@@ -1,4 +1,4 @@
-"""A tool call's arguments may be a string that holds JSON. Most edits to such a string only make it invalid."""
+"""Edits to a tool call's arguments. They may be a string that holds JSON, which most edits would make invalid."""
 
 import json
 import re
@@ -8,6 +8,15 @@ from typing import Any
 from tokfuzz.model.payloads import Message
 
 SEPARATORS = {"compact": (",", ":"), "spaced": (", ", ": ")}
+VALUE_KINDS: dict[str, type] = {
+    "a fraction": float,
+    "null": type(None),
+    "true or false": bool,
+    "a whole number": int,
+    "a list": list,
+    "an object": dict,
+}
+"""The most particular comes first, since a list or an object may only be what holds it."""
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\s+|[^\s"{}\[\],:]+|.', re.DOTALL)
 _MOST_TOKENS = 200
 
@@ -24,18 +33,45 @@ def object_in(arguments: object) -> dict[str, Any] | None:
 def with_arguments_respelled(message: Message, style: str) -> Message:
     """A copy of the message, whose arguments in JSON strings are written again in a style of `SEPARATORS`."""
 
-    def respelled(node: Any) -> Any:
-        if isinstance(node, list):
-            return list(map(respelled, node))
-        if not isinstance(node, dict):
-            return node
-        if (arguments := object_in(node.get("arguments"))) is not None:
-            return node | {
-                "arguments": json.dumps(arguments, ensure_ascii=False, separators=SEPARATORS[style])
-            }
-        return {key: respelled(item) for key, item in node.items()}
+    def respelled(arguments: Any) -> Any:
+        parsed = object_in(arguments)
+        return (
+            arguments
+            if parsed is None
+            else json.dumps(parsed, ensure_ascii=False, separators=SEPARATORS[style])
+        )
 
-    return dict(respelled(message))
+    return dict(_map_arguments(message, respelled))
+
+
+def without_values(message: Message, kind: str) -> Message:
+    """A copy of the message, with a letter in place of each value of this kind among its tools' arguments."""
+
+    def within(node: Any) -> Any:
+        if isinstance(node, dict):
+            return {key: replaced(value) for key, value in node.items()}
+        return list(map(replaced, node)) if isinstance(node, list) else node
+
+    def replaced(value: Any) -> Any:
+        return "a" if type(value) is VALUE_KINDS[kind] else within(value)
+
+    def changed(arguments: Any) -> Any:
+        if (parsed := object_in(arguments)) is None:
+            return within(arguments)
+        return arguments if within(parsed) == parsed else json.dumps(within(parsed), ensure_ascii=False)
+
+    return dict(_map_arguments(message, changed))
+
+
+def _map_arguments(node: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(node, list):
+        return [_map_arguments(item, change) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: change(item) if key == "arguments" else _map_arguments(item, change)
+        for key, item in node.items()
+    }
 
 
 def shrink_json(text: str, test: Callable[[str], bool]) -> str:

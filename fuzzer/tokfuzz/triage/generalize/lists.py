@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from tokfuzz.model.case import Call, Case, features_of, map_texts, texts_of
@@ -10,10 +11,8 @@ from tokfuzz.triage.experiment import Experiment
 from tokfuzz.triage.generalize.generalization import Generalization, cures
 from tokfuzz.triage.generalize.items import ORDINARY_TEXTS, flipped, generalize_items
 from tokfuzz.triage.generalize.text import generalize_text
-from tokfuzz.triage.json_arguments import SEPARATORS
-from tokfuzz.triage.observation import Observation
+from tokfuzz.triage.generalize.tool_arguments import by_tool_arguments, leaves_a_refusal
 from tokfuzz.triage.symptom import effect
-from tokfuzz.triage.triggers import compile_trigger
 from tokfuzz.triage.triggers.in_text import place_of
 from tokfuzz.triage.triggers.whole_call import edit_of, is_repeated
 
@@ -27,8 +26,8 @@ _CHAT_CURES: tuple[dict[str, Any], ...] = (
 def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if not call.payload:  # It has no text to vary, so the bug would seem to show on any text.
         return Generalization([], "an empty list")
-    if call.holds(MESSAGES) and (respelled := _by_json_strings(call, experiment)):
-        return respelled
+    if call.holds(MESSAGES) and (in_arguments := by_tool_arguments(call, experiment)):
+        return in_arguments
     with experiment.overtime():
         needed = _needed_texts(call, experiment)
     count = len(call.payload)
@@ -48,22 +47,6 @@ def generalize_list(call: Call, experiment: Experiment) -> Generalization:
     if needed:
         return _by_text(call, max(needed, key=len), experiment)
     return _any_call(call, experiment)
-
-
-def _is_refused(trigger: dict[str, Any], call: Call, experiment: Experiment) -> bool:
-    """Whether taking the trigger out leaves a conversation that one side does not take."""
-    rests = compile_trigger(trigger, experiment.tokens).without(Observation((call,), experiment.verdict))
-    return any(map(experiment.is_refused, rests))
-
-
-def _by_json_strings(call: Call, experiment: Experiment) -> Generalization | None:
-    """For a bug that goes once tool arguments in a JSON string are spelled in a usual way."""
-    for style in SEPARATORS:
-        trigger = {"type": "conversation", "respell": style}
-        if cures(trigger, (call,), experiment) and not _is_refused(trigger, call, experiment):
-            varies = [f"It agrees if the string is {style} JSON, as Python's json.dumps writes it."]
-            return Generalization([trigger], "the spelling of tool arguments in a JSON string", varies=varies)
-    return None
 
 
 def _swap(call: Call, old: str, new: str) -> Case:
@@ -122,13 +105,13 @@ def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
         if cures(found.triggers[0], (call,), experiment):
             return replace(found, subject=subject)
     removals: list[dict[str, Any]] = [{"remove": f} for f in sorted(features, key=lambda f: "role=" in f)]
-    for cure in removals + [{"patch": patch} for patch in _CHAT_CURES]:
-        trigger = {"type": "conversation", **cure}
-        if cures(trigger, (call,), experiment) and not (
-            "patch" in cure and _is_refused(trigger, call, experiment)
-        ):
-            varies = [f"It agrees with {cure['patch']}."] if "patch" in cure else []
-            return Generalization([trigger], subject, varies=varies)
+    candidates = [{"type": "conversation", **cure} for cure in removals + [{"patch": p} for p in _CHAT_CURES]]
+    curing = [trigger for trigger in candidates if cures(trigger, (call,), experiment)]
+    # A removal that leaves a refused conversation explains nothing else, but is safer than a trigger on any call.
+    answered = (trigger for trigger in curing if not leaves_a_refusal(trigger, call, experiment))
+    if trigger := next(chain(answered, (each for each in curing if "remove" in each)), None):
+        varies = [f"It agrees with {trigger['patch']}."] if "patch" in trigger else []
+        return Generalization([trigger], subject, varies=varies)
     return replace(_any_call(call, experiment), subject=subject)
 
 

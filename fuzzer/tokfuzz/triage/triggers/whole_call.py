@@ -8,7 +8,7 @@ from tokfuzz.model.case_json import case_key
 from tokfuzz.model.difference import difference
 from tokfuzz.model.payloads import Message
 from tokfuzz.model.verdict import Verdict
-from tokfuzz.triage.json_arguments import with_arguments_respelled
+from tokfuzz.triage.json_arguments import with_arguments_respelled, without_values
 from tokfuzz.triage.observation import Observation
 from tokfuzz.triage.symptom import id_lists, row_faults
 from tokfuzz.triage.triggers.base import Removal, Trigger, meets
@@ -85,7 +85,8 @@ class OwnCase(Trigger):
 
 class Conversation(Trigger):
     """A conversation with certain `features`. It is taken out by dropping the feature that `remove` names, by
-    setting the options in `patch`, or by writing tool arguments in JSON strings in the style `respell`."""
+    setting the options in `patch`, by writing tool arguments in JSON strings in the style `respell`, or by
+    replacing the kind of value that `argument` names."""
 
     removal = Removal.DROP
 
@@ -100,6 +101,8 @@ class Conversation(Trigger):
             return [
                 seen.with_payload([with_arguments_respelled(message, style) for message in call.messages])
             ]
+        if kind := self.data.get("argument"):
+            return [seen.with_payload([without_values(message, kind) for message in call.messages])]
         feature = self.data["remove"]
         messages = [m for message in call.messages if (m := _without_feature(message, feature))]
         options = {name: value for name, value in call.options.items() if not feature.startswith(name)}
