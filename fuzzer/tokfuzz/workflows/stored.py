@@ -37,10 +37,15 @@ class Consent:
     def require(self, spec: str) -> None:
         if not registry.needs_naming(spec) or spec in self.named or self.trust_stored:
             return
-        if registry.without_release(spec) not in map(registry.without_release, self.named):
+        if _plain(spec) not in map(_plain, self.named):
             raise TokfuzzError(
                 f"what is stored names {spec!r}, which runs only if you name it with -b or pass --trust-stored"
             )
+
+
+def _plain(spec: str) -> str:
+    """`./model.gguf` and `model.gguf` are one file, and any published release may run on it."""
+    return registry.without_release(spec).removeprefix("./")
 
 
 def with_files_found(finding: Finding, store: FindingStore) -> Finding:

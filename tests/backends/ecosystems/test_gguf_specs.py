@@ -67,6 +67,7 @@ def test_a_spec_is_pinned_and_made_public(spec, pinned, public, naming):
 def test_naming_a_file_allows_every_release_on_that_file_alone():
     consent = Consent(["m.gguf"])
     consent.require("m.gguf,release=8646")
+    consent.require("./m.gguf,release=8646")
     with pytest.raises(TokfuzzError, match="only if you name it"):
         consent.require("other.gguf,release=8646")
 
