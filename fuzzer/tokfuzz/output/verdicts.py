@@ -96,7 +96,7 @@ def _not_compared(report: Report, backend: BackendReport) -> str:
     if report.max_size is not None:
         parts.append(f"input of more than {report.max_size:,} bytes (--max-size)")
     if skipped := sum(backend.not_compared.values()):
-        parts.append(f"{counted(skipped, 'call')} that had no answer or were held back")
+        parts.append(f"{counted(skipped, 'call')} without an answer or held back")
     if report.imports_left:
         parts.append(counted(report.imports_left, "imported case"))
     if backend.alone:

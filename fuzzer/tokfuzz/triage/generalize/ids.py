@@ -102,10 +102,11 @@ def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
         return (call.with_payload(payload),)
 
     edges = {"start": [plain, plain, *ids], "end": [*ids, plain, plain]}
-    with experiment.without_deadline():
-        needed = {
-            edge: True for edge, more in edges.items() if not experiment.diverges((call.with_payload(more),))
-        }
+    needed = {
+        edge: True
+        for edge, more in edges.items()
+        if not experiment.shows_a_new_bug((call.with_payload(more),))
+    }
     sequence = []
     for index, own in enumerate(studied):
         probes = _probes(own, experiment, few=experiment.is_costly or is_long)
@@ -127,7 +128,9 @@ def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
     narrowest = sorted(range(len(studied)), key=lambda i: "ordinary" in sequence[i].get("classes", ()))
     anchor = next((i for i in narrowest if cures(trigger | {"anchor": i}, (call,), experiment)), None)
     if anchor is None:
-        if plain == experiment.plain_id and experiment.diverges((call.with_payload([plain] * len(ids)),)):
+        if experiment.diverges((call.with_payload([plain] * len(ids)),)):
+            if plain == experiment.plain_id:  # Perhaps the filler sets the bug off, and another one does not.
+                return _by_ids(call, experiment, plain + 1)
             return Generalization([{"type": "any"}], "nearly any ids")
         return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
