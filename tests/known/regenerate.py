@@ -68,6 +68,8 @@ def triaged_again(old, *, shrinks):
         return new
     # The other libraries are not run again, and their votes on the same case still hold.
     explanation = replace(new.explanation, votes=old.explanation.votes)
+    if not shrinks:
+        explanation = replace(explanation, boundary=old.explanation.boundary)
     return replace(new, explanation=explanation, versions=old.versions)
 
 

@@ -130,3 +130,14 @@ def test_shrinking_spends_few_restarts(text, is_fatal, minimal, most_deaths):
     assert shrinker.run(hits_are_costly=True)
     assert shrinker.best == (Call("encode", minimal),)
     assert sum(deaths) <= most_deaths
+
+
+def test_a_huge_run_is_shortened_before_other_units_are_tried():
+    tried = []
+
+    def test(text):
+        tried.append(text)
+        return text.count("9") > 5000
+
+    assert shrink_text("9" * (1 << 20), test) == "9" * 5001
+    assert max(len(text) for text in tried if "9" not in text) < 1 << 17

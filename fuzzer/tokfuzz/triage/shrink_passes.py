@@ -172,6 +172,8 @@ def _shrink_runs(text: str, test: TextTest) -> str:
         unit, count = parts[i]
         if count == 1:
             continue
+        if count > _HUGE:  # A huge run of another unit may meet a slow path, and use up all the time.
+            count = lower(count, lambda n: test(_with(parts, i, (unit, n))))  # noqa: B023
         size = byte_length(unit) * count
         for simpler in (*_FILLERS, *dict.fromkeys(unit[:8])):
             if simpler == unit:

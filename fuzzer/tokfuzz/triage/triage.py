@@ -174,7 +174,7 @@ class _Triage:
         plainer = plainest(found._replace(case=minimal.case, verdict=minimal.verdict))
         if plainer.case != minimal.case:
             return self._conclude(plainer)
-        return self._identify(plainer, experiment)
+        return self._identify(plainer, experiment, is_minimal=finished)
 
     def _shrink(self, case: Case, experiment: Experiment, deadline: float) -> tuple[Case, bool]:
         if experiment.verdict.kind == "slow":
@@ -192,7 +192,7 @@ class _Triage:
         longer = confirm.past_the_stack_limit(shrinker.best, experiment.verdict)
         return longer if longer != shrinker.best and test(longer) else shrinker.best, finished
 
-    def _identify(self, found: Reproduction, experiment: Experiment) -> Result:
+    def _identify(self, found: Reproduction, experiment: Experiment, *, is_minimal: bool) -> Result:
         judge, case = found.judge, found.case
         rate, verdict = confirm.cold_rate(found, case)
         if verdict is None:
@@ -201,6 +201,8 @@ class _Triage:
         experiment.deadline = time.monotonic() + GENERALIZE_SECONDS
         experiment.deadline += _RESTARTS_IN_GENERALIZING * experiment.restart_seconds
         general = generalize(case, experiment)
+        if not is_minimal:
+            general.boundary = "Shrinking ran out of time, so a smaller input may show it too."
         if rate < 1 and judge.check != "itself":
             general.triggers.append({"type": "chance"})
         cause = Cause(triggers=tuple(general.triggers))
