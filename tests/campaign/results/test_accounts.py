@@ -168,6 +168,12 @@ def test_encode_is_due_unless_the_chosen_families_have_all_been_searched(familie
     assert plan.encode_is_due == is_due
 
 
+def test_imported_cases_go_before_any_generated_input():
+    imported = Entry((Call("encode", "my prompt"),), origin="import")
+    ready = Ready((), {InputSource("hypothesis", "short"): 9.0}, {})
+    assert imported in SearchPlan(ready, Settings(), {}, [imported], repeat=False).take(1.0).entries
+
+
 def test_everyday_input_is_missing_until_each_round_has_come_back():
     plan = SearchPlan(Ready((), {EVERYDAY: 1.0}, {}), Settings(fail_on="ordinary"), {}, [], repeat=False)
     lost, *others = [plan.take(1.0) for _ in range(ROUNDS)]

@@ -52,11 +52,12 @@ class SearchPlan:
         imported = [] if settings.families else [entry for entry in corpus if entry.origin == "import"]
         self.imports = ImportProgress(imported, stored)
         others = (entry for entry in corpus if entry.origin != "import")
-        seeds = [*(Entry(case) for case in load_seeds()), *self.imports.waiting(), *others]
+        waiting = list(self.imports.waiting())
+        seeds = [*(Entry(case) for case in load_seeds()), *waiting, *others]
         self._seeds = deque(() if settings.families else seeds)
+        first = [source for family in _FIRST_FAMILIES for source in sources if source.family == family]
         self._scheduler = Scheduler(
-            sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}),
-            first=[source for family in _FIRST_FAMILIES for source in sources if source.family == family],
+            sources | ({SEEDS: _SEEDS_SHARE} if self._seeds else {}), first=[SEEDS] * bool(waiting) + first
         )
         self._scheduler.delay({} if settings.families else ready.delays)
         self._everyday_first = settings.fail_on == "ordinary" and EVERYDAY in sources
