@@ -141,3 +141,8 @@ def test_a_huge_run_is_shortened_before_other_units_are_tried():
 
     assert shrink_text("9" * (1 << 20), test) == "9" * 5001
     assert max(len(text) for text in tried if "9" not in text) < 1 << 17
+
+
+def test_unusual_characters_give_way_to_somewhat_longer_filler():
+    rare = "\u1400\u0f3a\U00010379\u0317\u0816\U00010000\u0f3b\u0315\u1401\u0f40"
+    assert shrink_text(rare, lambda text: text == rare or text.count("a1") >= 16) == "a1" * 16
