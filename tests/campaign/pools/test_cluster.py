@@ -1,7 +1,9 @@
 """Campaigns on a real Dask scheduler, whose workers have their own folders and caches."""
 
+import gc
 import os
 import signal
+import time
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from dask_cluster import Cluster, tls_settings
 from live_campaign import LiveCampaign, hosts_under, until, until_gone, workers_under
 from running import planted, tokfuzz, tokfuzz_json
+from tokfuzz.campaign.pools.dask_connection import DaskConnection
 
 pytestmark = pytest.mark.integration
 
@@ -59,6 +62,28 @@ def test_the_riptoken_bug_is_found_once_while_workers_die_and_join(tmp_path, dat
     assert "500" in findings[0]["title"]
     assert len(of_riptoken(event["finding"] for event in campaign.events("found"))) == 1
     assert list((tmp_path / "newcomer" / "cache" / "received").glob("*/tokfuzz-snapshot.json"))
+
+
+def test_a_result_that_is_lost_with_its_worker_prints_no_traceback(tmp_path, monkeypatch, caplog):
+    def task(*_):
+        class EndsTheWorkerWhenSent:
+            def __reduce__(self):
+                os._exit(1)
+
+        return EndsTheWorkerWhenSent()
+
+    monkeypatch.setattr("tokfuzz.campaign.pools.dask_connection._remote_entry", lambda _: task)
+    with Cluster(tmp_path) as cluster:
+        worker, connection = cluster.add_worker("only"), DaskConnection(cluster.address, "campaign", b"")
+        (address,) = until(lambda: next(filter(None, connection.receive(1)), None), "the worker")
+        connection.send(address, "key", 1, b"")
+        until(lambda: worker.poll() is not None and {} in connection.receive(1), "the loss of the worker")
+        time.sleep(1)  # The client learns that the result is gone, and waits for another.
+        connection.release("key")
+        until(lambda: ("key", "its task was cancelled") in connection.receive(1), "the reply")
+        connection.close(())
+    gc.collect()
+    assert not caplog.text
 
 
 def test_files_travel_and_a_killed_coordinator_leaves_no_host(tmp_path):

@@ -21,7 +21,7 @@ SILENCE_SECONDS = 60.0
 """A scheduler that has not answered for this long is given up."""
 _POLL_SECONDS = 0.25
 _CLOSE_SECONDS = 5.0
-_LOGGERS = ("distributed", "distributed.client")
+_LOGGERS = ("distributed", "distributed.client", "distributed.gc", "tornado.application")
 """These loggers are silenced. They print tracebacks for problems that the campaign reports in one line."""
 
 ThreadCounts = dict[str, int]
@@ -55,6 +55,8 @@ class DaskConnection:
             logger.setLevel(logging.CRITICAL + 1)
         self._client: Any = None
         self._loop = asyncio.new_event_loop()
+        # When a wait is cancelled, Dask leaves its own tasks running, and asyncio would print their tracebacks.
+        self._loop.set_exception_handler(lambda _loop, _context: None)
         self._thread = threading.Thread(target=self._loop.run_forever, name="tokfuzz-dask", daemon=True)
         self._thread.start()
         try:
