@@ -13,22 +13,24 @@ from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Divergence, Finding
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.triage.triage import triage
-from triaging import explains, triaged
+from triaging import FAITHFUL, bench_of, explains, triaged
 
 TEMPLATE = "{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
 
 
+def model_with(template, tokenizer, folder):
+    folder.mkdir()
+    shutil.copy(tokenizer.folder / "tokenizer.json", folder)
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+    return str(folder)
+
+
 @pytest.fixture
 def findings_for(gpt2, tmp_path):
-    def model(name, template):
-        (tmp_path / name).mkdir()
-        shutil.copy(gpt2.folder / "tokenizer.json", tmp_path / name)
-        (tmp_path / name / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
-        return str(tmp_path / name)
-
     def run(edited, *contents):
-        spec, findings = f"jinja2,files={model('edited', edited)}", []
-        with Bench(make_lineup(load_tokenizer(model("original", TEMPLATE)), [spec])) as bench:
+        spec, findings = f"jinja2,files={model_with(edited, gpt2, tmp_path / 'edited')}", []
+        original = load_tokenizer(model_with(TEMPLATE, gpt2, tmp_path / "original"))
+        with Bench(make_lineup(original, [spec])) as bench:
             for content in contents:
                 case = (Call("chat", [{"role": "user", "content": content}]),)
                 assert Judge(bench, spec, "reference").verdict(case).diverged
@@ -50,6 +52,31 @@ def test_an_edit_to_every_prompt_does_not_hide_a_second_edit(findings_for):
     always, trims = findings_for(edited, "Hello ", "Hello ", "Other words", "More \n")
     assert always.title.endswith("for every conversation tried")
     assert trims.case[0].payload[0]["content"].isspace()
+
+
+DROPS_TILDES = """
+class load(OnTokenizers):
+    def __init__(self, path):
+        super().__init__(load_tokenizer(path))
+    def chat(self, messages, **options):
+        if any(message["role"] in DECLINED for message in messages):
+            raise NotImplementedError
+        return self.encode("".join(f"[{m['role']}] {m['content']}\\n" for m in messages).replace("~", ""))
+"""
+
+
+def test_a_trigger_leaves_out_a_role_that_gave_no_answer(gpt2, tmp_path):
+    model = load_tokenizer(model_with(TEMPLATE, gpt2, tmp_path / "model"))
+
+    def said_by(role):
+        return Call("chat", [{"role": role, "content": "~"}, {"role": "user", "content": "a"}])
+
+    with bench_of(model, tmp_path, FAITHFUL + DROPS_TILDES + "DECLINED = ['system']") as bench:
+        finding = triaged(bench, Call("chat", [{"role": "user", "content": "~"}]))
+    assert "system" not in " ".join(finding.explanation.varies)
+    with bench_of(model, tmp_path, FAITHFUL + DROPS_TILDES + "DECLINED = []") as bench:
+        assert explains(bench, finding, said_by("assistant"))
+        assert not explains(bench, finding, said_by("system"))
 
 
 CANNOT_CHAT = """

@@ -182,6 +182,12 @@ def test_a_limit_on_ids_shrinks_to_an_id_for_each_character(tmp_path, gpt2):
     assert finding.title.endswith("for text of 201 tokens or more")
 
 
+def test_no_limit_is_claimed_if_the_texts_below_it_get_no_answer(tmp_path, gpt2):
+    declines = "(_ for _ in ()).throw(NotImplementedError) if 'mat' in text and 120 < len(ids(text)) <= 200"
+    with bench_of(gpt2, tmp_path, declines + " else ids(text)[:200]") as bench:
+        assert "tokens or more" not in finding_of(bench, encode(PAGE * 30)).title
+
+
 def test_a_usual_text_wins_over_a_shorter_unusual_one(tmp_path, gpt2):
     with bench_of(gpt2, tmp_path, r"ids(text) + [0] * bool(re.search(r' \xb2|  \d', text))") as bench:
         assert finding_of(bench, encode("x \xb2")).case == encode("  1")

@@ -156,6 +156,13 @@ class Experiment:
             return self.known.attribute(self.judge.check, [seen], self._retest)[0].finding is None
         return False if seen.verdict.result == "agreed" else None
 
+    def is_clear(self, case: Case) -> bool:
+        """Whether the backend was seen to agree, apart from known bugs. A case that gets no answer is not clear."""
+        result = self.probe(case)
+        if result is None and not self.expired:
+            return self.shows_a_new_bug(case, cold=self.cold) is False
+        return result is False
+
     def diverges(self, case: Case) -> bool:
         """Whether the case shows this bug. Always False once the deadline has passed."""
         return self.probe(case) is True

@@ -58,7 +58,8 @@ def without_values(message: Message, kind: str) -> Message:
     def changed(arguments: Any) -> Any:
         if (parsed := object_in(arguments)) is None:
             return within(arguments)
-        return arguments if within(parsed) == parsed else json.dumps(within(parsed), ensure_ascii=False)
+        rest = within(parsed)
+        return arguments if rest == parsed else json.dumps(rest, ensure_ascii=False)
 
     return dict(_map_arguments(message, changed))
 

@@ -12,6 +12,7 @@ from tokfuzz.triage.triggers import compile_trigger
 
 Rebuild = Callable[[str], Case]
 """Puts another text in the place of the one under study."""
+ORDINARY_TEXTS = ("a", "Two words")
 
 
 @dataclass
@@ -38,6 +39,13 @@ class Generalization:
 
 def size_trigger(unit: str, amount: int) -> dict[str, Any]:
     return {"type": "size", "unit": unit, "amount": amount}
+
+
+def place_in_title(trigger: dict[str, Any], whole: str) -> str:
+    """The words for a trigger that must stand at an edge. `whole` names what it stands in, such as "text"."""
+    if "start" in trigger:
+        return f" as the whole {whole}" if "end" in trigger else " at the start"
+    return " at the end" if "end" in trigger else ""
 
 
 def cures(trigger: dict[str, Any], case: Case, experiment: Experiment) -> bool:

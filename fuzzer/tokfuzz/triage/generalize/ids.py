@@ -9,7 +9,7 @@ from tokfuzz.model.case import Call, Case
 from tokfuzz.model.results import unpack
 from tokfuzz.model.text import expression, has_surrogate
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generalization import Generalization, cures, size_trigger
+from tokfuzz.triage.generalize.generalization import Generalization, cures, place_in_title, size_trigger
 from tokfuzz.triage.generalize.short_text import generalize_short
 from tokfuzz.triage.symptom import LONG
 from tokfuzz.triage.triggers.ids import id_test
@@ -22,7 +22,6 @@ CLASS_NAMES = {
     "partial": "ids that hold part of a character",
     "ordinary": "ordinary ids",
 }
-_PLACES = {(True, True): " as the whole list", (True, False): " at the start", (False, True): " at the end"}
 _LONGEST_SEQUENCE = 6
 _SAMPLE, _FEW = 1200, 6
 _RARE_CHARACTERS = "\u07c0\u0f40\u3400\ua000\U00010400\U0001f9a0"
@@ -135,7 +134,7 @@ def _by_ids(call: Call, experiment: Experiment, plain: int) -> Generalization:
         return Generalization([trigger], _describe(call, sequence[0], experiment))
     subject = _describe(call, sequence[anchor], experiment)
     subject += f", {len(ids):,} ids in a row" if len(ids) > 3 else ""
-    subject += _PLACES.get(("start" in trigger, "end" in trigger), "")
+    subject += place_in_title(trigger, "list")
     return Generalization([trigger | {"anchor": anchor}], subject)
 
 

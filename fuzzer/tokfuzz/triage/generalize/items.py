@@ -3,13 +3,12 @@
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.payloads import MESSAGES, SEGMENTS, Item, Segment, map_texts_in
 from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generalization import Generalization, size_trigger
+from tokfuzz.triage.generalize.generalization import ORDINARY_TEXTS, Generalization, size_trigger
 from tokfuzz.triage.generalize.vocabulary_probes import halves_of_tokens
 from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.amounts import traits_of
 from tokfuzz.triage.triggers.in_text import place_of
 
-ORDINARY_TEXTS = ("a", "Two words")
 _FEW_ITEMS = 4
 _EDGES = ("starts with", "ends with")
 

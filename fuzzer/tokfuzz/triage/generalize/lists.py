@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from tokfuzz.model.case import Call, Case, features_of, map_texts, texts_of
 from tokfuzz.model.payloads import MESSAGES, SEGMENTS, Payload, texts_in
-from tokfuzz.triage.experiment import Experiment
-from tokfuzz.triage.generalize.generalization import Generalization, cures
-from tokfuzz.triage.generalize.items import ORDINARY_TEXTS, flipped, generalize_items
+from tokfuzz.triage.experiment import Experiment, Probed
+from tokfuzz.triage.generalize.generalization import ORDINARY_TEXTS, Generalization, cures
+from tokfuzz.triage.generalize.items import flipped, generalize_items
 from tokfuzz.triage.generalize.text import generalize_text
 from tokfuzz.triage.generalize.tool_arguments import by_tool_arguments, leaves_a_refusal
 from tokfuzz.triage.symptom import effect
@@ -62,8 +61,11 @@ def _needed_texts(call: Call, experiment: Experiment) -> list[str]:
 def _by_text(call: Call, text: str, experiment: Experiment) -> Generalization:
     found = generalize_text(text, lambda new: _swap(call, text, new), experiment)
     conditions: dict[str, Any] = {"items": len(call.payload)} if len(call.payload) > 1 else {}
-    if harmless := _harmless_places(call, text, experiment):
-        conditions["not_in"] = harmless
+    elsewhere = _in_other_places(call, text, experiment)
+    # A place that gave no answer is left out too, since a second bug there would be taken for this one.
+    if unaffected := [place for place, shows in elsewhere.items() if not shows]:
+        conditions["not_in"] = unaffected
+    if harmless := [place for place, shows in elsewhere.items() if shows is False]:
         found.varies.append(f"The same text agrees in: {', '.join(harmless)}.")
     found.triggers = [trigger | conditions for trigger in found.triggers]
     if call.holds(MESSAGES) and features_of(call) and found.type != "any":
@@ -71,8 +73,8 @@ def _by_text(call: Call, text: str, experiment: Experiment) -> Generalization:
     return found
 
 
-def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]:
-    """The roles, or the kind of segment, in which the same text does not set off the bug."""
+def _in_other_places(call: Call, text: str, experiment: Experiment) -> dict[str, Probed]:
+    """Whether the same text sets off the bug in each other role, or in the other kind of segment."""
     holders = {place_of(item) for item in call.items if text in texts_in(item)}
     lists: Mapping[str, Payload]
     if call.holds(SEGMENTS):
@@ -86,9 +88,9 @@ def _harmless_places(call: Call, text: str, experiment: Experiment) -> list[str]
             "assistant": [user, {"role": "assistant", "content": text}, user],
         }
     else:
-        return []
+        return {}
     cases = {place: (call.with_payload(items),) for place, items in lists.items() if place not in holders}
-    return [place for place, case in cases.items() if experiment.shows_a_new_bug(case) is False]
+    return {place: experiment.shows_a_new_bug(case) for place, case in cases.items()}
 
 
 def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
@@ -106,13 +108,23 @@ def _by_features(call: Call, experiment: Experiment) -> Generalization | None:
             return replace(found, subject=subject)
     removals: list[dict[str, Any]] = [{"remove": f} for f in sorted(features, key=lambda f: "role=" in f)]
     candidates = [{"type": "conversation", **cure} for cure in removals + [{"patch": p} for p in _CHAT_CURES]]
-    curing = [trigger for trigger in candidates if cures(trigger, (call,), experiment)]
-    # A removal that leaves a refused conversation explains nothing else, but is safer than a trigger on any call.
-    answered = (trigger for trigger in curing if not leaves_a_refusal(trigger, call, experiment))
-    if trigger := next(chain(answered, (each for each in curing if "remove" in each)), None):
+    if trigger := _first_cure(candidates, call, experiment):
         varies = [f"It agrees with {trigger['patch']}."] if "patch" in trigger else []
         return Generalization([trigger], subject, varies=varies)
     return replace(_any_call(call, experiment), subject=subject)
+
+
+def _first_cure(triggers: list[dict[str, Any]], call: Call, experiment: Experiment) -> dict[str, Any] | None:
+    """A removal that leaves a refused conversation explains nothing else, so it is the last choice. It is still
+    safer than a trigger on any call."""
+    last_choice = None
+    for trigger in triggers:
+        if cures(trigger, (call,), experiment):
+            if not leaves_a_refusal(trigger, call, experiment):
+                return trigger
+            if "remove" in trigger:
+                last_choice = last_choice or trigger
+    return last_choice
 
 
 def _other_conversations(call: Call) -> list[Case]:

@@ -85,7 +85,8 @@ class LongText:
         fewer = (
             spacer * shift + spread * (count - 1 - count // 32) for shift in range(0, 2 * len(spread), 2)
         )
-        if not self._diverges_with(spread * count) or any(map(self._diverges_with, islice(fewer, _SHIFTS))):
+        below = (self._rebuild(self._with(text)) for text in islice(fewer, _SHIFTS))
+        if not self._diverges_with(spread * count) or not all(map(self._experiment.is_clear, below)):
             return None
         if any(marker.text in unit for marker in tokens.markers.values()):
             return Generalization([size_trigger("markers", count)], f"text with {count:,} markers or more")
@@ -110,7 +111,7 @@ class LongText:
             return None
         size = count * len(_WORDS) * 16 * 4 // len(sample)
         above, below = (self._rebuild(fill(_WORDS, size * eighths // 8)) for eighths in (10, 6))
-        is_limit = self._experiment.diverges(above) and not self._experiment.diverges(below)
+        is_limit = self._experiment.diverges(above) and self._experiment.is_clear(below)
         return count if is_limit else None
 
     def _by_size(self) -> Generalization:

@@ -15,7 +15,14 @@ from tokfuzz.model.text import byte_length, expression, has_surrogate, quote
 from tokfuzz.triage.experiment import Experiment, Probed
 from tokfuzz.triage.generalize import character_sets
 from tokfuzz.triage.generalize.character_sets import ASCII, Members, class_of, family_of
-from tokfuzz.triage.generalize.generalization import Generalization, Rebuild, cures, size_trigger
+from tokfuzz.triage.generalize.generalization import (
+    ORDINARY_TEXTS,
+    Generalization,
+    Rebuild,
+    cures,
+    place_in_title,
+    size_trigger,
+)
 from tokfuzz.triage.generalize.unspelled import unspelled_members
 from tokfuzz.triage.generalize.vocabulary_probes import hits_of_like_shape, other_stems, shorter_shape
 from tokfuzz.triage.order import unusual_characters
@@ -23,13 +30,10 @@ from tokfuzz.triage.symptom import effect
 from tokfuzz.triage.triggers.forms import FORMS
 
 _FILLERS = ("a", "x", "1", ".", " ")
-_PLAIN_TEXTS = ("a", "Two words.")
 _FEW_CONTEXTS = "a 1.\n"
 _WIDE_CONTEXTS = "é中\xa0😀\u0301"
-_PLACES = {(True, True): " as the whole text", (True, False): " at the start", (False, True): " at the end"}
 _SURROGATES = "\ud800\ud83d\udbff\udc00\ude00\udfff"
 _MIXED_LETTERS = "understandingeverything"
-_UNSPELLED = "any character that the vocabulary has no token for"
 _FORM_PROBES = 48
 _MAX_BLOCKS = 48
 _FEW_SLOTS = 4
@@ -47,6 +51,8 @@ class _Slot:
     or_more: bool = False
     same: bool = False
     """The slot holds one of its members several times, and no mixture of them."""
+    has_no_token: bool = False
+    """Its members are the characters that the vocabulary has no token for."""
 
     def data(self) -> dict[str, Any]:
         members = self.members.data() if self.markers is None else {"markers": self.markers}
@@ -79,7 +85,7 @@ class ShortText:
         found, slots, text = self._found, self._slots, self._text
         with self._experiment.overtime():
             edges = self._edges()
-            if not text and all(self._probe(_PLAIN_TEXTS)):
+            if not text and all(self._probe(ORDINARY_TEXTS)):
                 return Generalization([{"type": "any"}], "nearly any text")
         alike, stand_apart = self._hits_in_vocabulary(), self._may_stand_apart()
         for index, slot in enumerate(slots):
@@ -101,11 +107,10 @@ class ShortText:
         shorter = self._shorter_triggers() if self._is_split and not self._few else ()
         found.triggers = [trigger, *takewhile(lambda _: not self._experiment.expired, shorter)]
         found.triggers += self._other_parts_of_markers(edges)
-        place = _PLACES.get(("start" in trigger, "end" in trigger), "")
         shown = expression(text, limit=60, ascii_only=True) + " and the like" * bool(found.varies)
-        if len(text) == 1 and any(_UNSPELLED in sentence for sentence in found.varies):
+        if len(text) == 1 and slots[0].has_no_token:
             shown = f"a character without a token, such as {expression(text, ascii_only=True)}"
-        found.subject = shown + place if text else "empty text"
+        found.subject = shown + place_in_title(trigger, "text") if text else "empty text"
         needs = [f"It needs {s.count} of {quote(s.atom)} in a row." for s in slots if s.count > 2]
         found.boundary = " ".join(needs if len(slots) < _FEW_SLOTS else ())
         return found
@@ -175,8 +180,8 @@ class ShortText:
             slot.members = Members(set(), ranges=[(ord(_SURROGATES[0]), ord(_SURROGATES[-1]))])
             return "any lone surrogate"
         if unspelled := unspelled_members(slot.atom, probe, self._experiment.tokens):
-            slot.members = unspelled
-            return _UNSPELLED
+            slot.members, slot.has_no_token = unspelled, True
+            return "any character that the vocabulary has no token for"
         probes = character_sets.first_probes(slot.atom, few=self._few)
         results = dict(zip(probes, probe(probes), strict=True))
         hits = self._hits[index] = [char for char, result in results.items() if result]
