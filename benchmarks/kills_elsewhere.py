@@ -72,15 +72,21 @@ def findings_in_whole_databases(folder):
 def _run_and_kill(arguments, seconds, pick, root, env=()):
     """The name of the victim, or None if the command ended first; then its exit status, output and errors.
 
-    The seconds count from when the command starts its first process.
+    The seconds count from when the command starts its first process. The kill then waits until one is running, since
+    a first use spends most of its time between installers.
     """
     with (root / "out").open("w") as out, (root / "errors").open("w") as errors:
         command = subprocess.Popen(
             [*COMMAND, *map(str, arguments)], stdout=out, stderr=errors, env=os.environ | dict(env), cwd=root
         )
-    until(lambda: command.poll() is not None or running_under(command.pid), "a first process")
+
+    def until_a_process_runs():
+        until(lambda: command.poll() is not None or running_under(command.pid), "a process")
+
+    until_a_process_runs()
     with suppress(subprocess.TimeoutExpired):
         command.wait(seconds)
+    until_a_process_runs()
     victim = kill_any(command, pick)
     command.wait(900)
     out, errors = (root / "out").read_text(), (root / "errors").read_text()
