@@ -51,7 +51,10 @@ def hosts_under(pid):
 
 
 def workers_under(pid):
-    return running_under(pid, "multiprocess.spawn")
+    """A worker's child has the worker's command too, for the moment between its fork and its exec."""
+    found = running_under(pid, "multiprocess.spawn")
+    children = {child for process in found for child in running_under(process.pid)}
+    return [process for process in found if process not in children]
 
 
 def query(folder, sql, file="crashes/findings.db"):

@@ -11,9 +11,7 @@ from tokfuzz.errors import TokfuzzError
 def test_a_tool_and_its_children_end_when_tokfuzz_is_killed():
     script = "from tokfuzz.backends.tether import run_tethered; run_tethered(['sh', '-c', 'sleep 0.3; sleep 99; :'])"
     with subprocess.Popen([sys.executable, "-c", script]) as owner:
-        until(
-            lambda: any(p.cmdline() == ["sleep", "99"] for p in running_under(owner.pid)), "the tool's child"
-        )
+        until(lambda: len(running_under(owner.pid, "sleep 99")) == 2, "the tool and its child")
         processes = running_under(owner.pid)
         owner.kill()
     assert len(processes) == 3

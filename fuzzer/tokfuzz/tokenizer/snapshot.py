@@ -55,7 +55,10 @@ def build_snapshot(folder: Path, files: PathsByName, ref: TokenizerRef) -> None:
 def write_manifest(tokenizer: Tokenizer) -> None:
     fields = to_data(replace(tokenizer, folder=Path(), origin=None))
     manifest = {"version": SNAPSHOT_VERSION, "tokenizer": fields}
-    (tokenizer.folder / MANIFEST_FILE).write_text(json.dumps(manifest))
+    # Another process takes the snapshot for complete as soon as it has a manifest.
+    draft = tokenizer.folder / f"{MANIFEST_FILE}.draft"
+    draft.write_text(json.dumps(manifest))
+    draft.replace(tokenizer.folder / MANIFEST_FILE)
 
 
 def open_snapshot(folder: Path) -> Tokenizer:

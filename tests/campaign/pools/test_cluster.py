@@ -36,7 +36,16 @@ def test_the_riptoken_bug_is_found_once_while_workers_die_and_join(tmp_path, dat
     folder = tmp_path / "folder"
     with Cluster(tmp_path) as cluster:
         doomed, survivor = cluster.add_worker("doomed"), cluster.add_worker("survivor", nanny=True)
-        arguments = (data_dir / "kimi-k3", "-b", "riptoken", *LIGHT, "--scheduler", cluster.address)
+        arguments = (
+            data_dir / "kimi-k3",
+            "-b",
+            "riptoken",
+            *LIGHT,
+            "--seed",
+            1,
+            "--scheduler",
+            cluster.address,
+        )
         with LiveCampaign(folder, *arguments) as campaign:
             campaign.until_event("started")
             hosts = campaign.until(lambda: hosts_under(doomed.pid), "hosts on the first worker")

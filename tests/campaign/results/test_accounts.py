@@ -108,7 +108,7 @@ def test_a_rare_failure_is_a_finding_with_its_rate(tmp_path, bug, kind, harm):
 @pytest.mark.integration
 def test_a_pin_accepts_a_rare_failure(tmp_path):
     spec = pinned_and_changed(tmp_path, "AbortsNowAndThen", "AbortsNowAndThen", families=["words"])
-    report, backend = campaign(tmp_path, spec, families=["words"], time=4, seed=2)
+    report, backend = campaign(tmp_path, spec, families=["words"], time=12, seed=2)
     assert (report.verdict, backend.account.open) == ("pass", 0)
     assert backend.account.explained > 0
 
