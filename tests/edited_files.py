@@ -1,4 +1,4 @@
-"""Copies of a real tokenizer's folder with one edit each, for the tests of `diff`."""
+"""Copies of a real tokenizer's folder with one edit each."""
 
 import json
 import shutil
@@ -123,3 +123,11 @@ SINGLE_EDITS = {
     "score": ("t5", setting("model", "vocab", 8, 1, to=-30.0), "scores", "▁the"),
     "unknown id": ("t5", setting("model", "unk_id", to=0), "model", "<pad>"),
 }
+
+
+def model_with(template, tokenizer, folder):
+    """A folder with the tokenizer's tokenizer.json and this chat template."""
+    folder.mkdir()
+    shutil.copy(tokenizer.folder / "tokenizer.json", folder)
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+    return str(folder)

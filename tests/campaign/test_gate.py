@@ -10,9 +10,9 @@ import pytest
 
 from made_up import FINDING, REPORT
 from running import planted, tokfuzz, tokfuzz_json
-from tokfuzz import Settings, TokfuzzError
+from tokfuzz import Settings, TokfuzzError, run_campaign
 from tokfuzz.campaign.config import read_config
-from tokfuzz.model.finding import Reach
+from tokfuzz.model.finding import Divergence, Reach
 from tokfuzz.model.report import Account
 from tokfuzz.output.documents import report_document
 from tokfuzz.output.junit import write_campaigns
@@ -139,8 +139,19 @@ def test_transformers_5_on_smollm2_fails_with_an_ascii_example(tmp_path):
 
 @pytest.mark.integration
 def test_fastokens_on_kimi_differs_only_on_exotic_input(tmp_path, kimi):
-    gate = ("--fail-on", "ordinary", "--time", "15s", "--seed", 1)
+    gate = ("--fail-on", "ordinary", "--time", "15s", "--seed", 1, "--max-size", "900k")
     status, report = tokfuzz_json(
         "run", kimi.ref.source, "-b", "fastokens==0.3.5", *gate, cwd=tmp_path, timeout=900
     )
     assert (status, report["verdict"]) == (0, "pass")
+
+
+def test_a_case_that_may_hold_a_second_bug_keeps_a_run_from_passing(tmp_path, builtin, monkeypatch):
+    spec, digest = planted(tmp_path, "Faithful"), builtin.ref.digest
+    waiting = Divergence(spec, "reference", "ids", FINDING.case, counted=True)
+    with FindingStore(tmp_path, write=True) as store:
+        store.change_pending(digest, {"left by an earlier run": waiting})
+    monkeypatch.setattr("tokfuzz.campaign.results.recorder.Recorder.next_triage", lambda *_, **__: None)
+    report = run_campaign(Settings(backends=[spec], dir=tmp_path, time=1, workers=1, families=["words"]))
+    assert report.verdict == "error"
+    assert "second bug" in report.gaps[-1]

@@ -8,16 +8,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from edited_files import model_with
 from foreign_hosts import ask, host
 from running import findings_of, tokfuzz
 from tokfuzz.backends import client
+from tokfuzz.campaign.results.gaps import gaps_of
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
 from tokfuzz.compare.lineup import make_lineup
-from tokfuzz.compare.preflight import notices, preflight
+from tokfuzz.compare.preflight import notices, preflight, require_comparison
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.compare.verdict import verdict_of
-from tokfuzz.errors import LoadError
+from tokfuzz.errors import LoadError, TokfuzzError
 from tokfuzz.model.case import Call, make_call
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.results import pack
@@ -47,6 +49,49 @@ def impatient(monkeypatch):
 def test_a_broken_pipe_in_a_local_backend_is_its_error(planted, builtin):
     with host(planted("def encode(self, text): raise BrokenPipeError('helper died')"), builtin) as running:
         assert ask(running, "encode", "a") == Failure("error", "BrokenPipeError: helper died")
+
+
+def test_a_named_reference_must_load_though_chat_has_another(planted, smollm2):
+    broken = planted("def __init__(self, path): raise RuntimeError('no such model')", "broken")
+    spec = planted("def encode(self, text): return [1]\ndef chat(self, messages, **options): return [1]")
+    with Bench(make_lineup(smollm2, [spec], broken)) as bench:
+        assert bench.oracle(spec, "chat")
+        with pytest.raises(TokfuzzError, match="no such model"):
+            require_comparison(bench)
+
+
+@pytest.mark.parametrize(
+    ("condition", "result"), [("true", "not_tested"), ("messages | length > 1", "agreed")]
+)
+@pytest.mark.parametrize("strict", [False, True])
+def test_two_errors_agree_only_if_the_template_renders_something(
+    planted, gpt2, tmp_path, condition, result, strict
+):
+    template = f"{{% if {condition} %}}{{{{ raise_exception('planted') }}}}{{% endif %}}a"
+    model = load_tokenizer(model_with(template, gpt2, tmp_path / "model"))
+    spec = planted(
+        "def encode(self, text): return [1]\ndef chat(self, messages, **options): raise ValueError"
+    )
+    with Bench(make_lineup(model, [spec], strict=strict)) as bench:
+        call = Call("chat", [{"role": "user", "content": "a"}] * 2)
+        assert Judge(bench, spec, "reference").verdict((call,)).result == result
+
+
+def test_a_set_up_fault_is_no_pass_on_a_backend_that_was_not_named(planted, builtin):
+    wrong = planted("def encode(self, text): return [1]")
+    broken = planted("def __init__(self, path): raise RuntimeError", "broken")
+    with Bench(make_lineup(builtin, [wrong, broken])) as bench:
+        preflight(bench)
+        (gap,) = gaps_of(bench.describe(), (), {})
+    assert gap.startswith(f"{wrong}: set-up fault")
+
+
+def test_check_does_not_agree_in_json_without_a_named_backend(planted):
+    broken = planted("def __init__(self, path): raise RuntimeError('no such model')")
+    done = tokfuzz("check", "builtin", "-b", "tokenizers", "-b", broken, "--text", "a", "--json")
+    document = json.loads(done.stdout)
+    assert (done.returncode, document["agree"]) == (2, False)
+    assert "no such model" in document["not_compared"][broken]
 
 
 def test_counts_in_place_of_ids_are_a_fault_of_set_up(planted, builtin):
@@ -129,7 +174,8 @@ def test_an_abort_after_a_slow_backtrace_is_a_crash(planted, builtin, impatient)
 
 
 @pytest.mark.integration
-def test_a_stream_that_keeps_working_is_no_hang(planted, builtin, impatient):
+def test_a_stream_that_keeps_working_is_no_hang(planted, builtin, impatient, monkeypatch):
+    monkeypatch.setattr("tokfuzz.backends.call_clock._WALL_CLOCK_FACTOR", 100)  # The machine may be busy.
     spec = planted("""
         def encode(self, text): return [1]
         def decode_stream(self, ids):

@@ -1,10 +1,8 @@
 """Findings in chat templates, which are edited here on purpose: what their titles claim, and what they hide."""
 
-import json
-import shutil
-
 import pytest
 
+from edited_files import model_with
 from running import planted
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
@@ -16,13 +14,6 @@ from tokfuzz.triage.triage import triage
 from triaging import FAITHFUL, bench_of, explains, triaged
 
 TEMPLATE = "{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
-
-
-def model_with(template, tokenizer, folder):
-    folder.mkdir()
-    shutil.copy(tokenizer.folder / "tokenizer.json", folder)
-    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
-    return str(folder)
 
 
 @pytest.fixture

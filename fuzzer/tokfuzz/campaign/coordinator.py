@@ -98,6 +98,8 @@ class Coordinator:
             self._step(self._next_in_search)
         self._stopped_by, self._ended = reason, time.monotonic()
         self._settle(self._ended)
+        if self._results.backlog.has_rechecks() and not self._has_failed():
+            self._lost_work.append("some cases that may hold a second bug still wait for triage")
         if self._plan.everyday_is_missing:
             self._lost_work.insert(0, "the search ended before everyday input was tried")
         self._results.totals.sample(self._sample(), last=True)
@@ -149,7 +151,8 @@ class Coordinator:
             if left > TRIAGE_SECONDS + 3:
                 # Once the campaign has failed, more triage only helps if it still gives new findings.
                 patience = _SETTLING_PATIENCE_SECONDS if self._has_failed() else math.inf
-                is_last = left < 3 * TRIAGE_SECONDS
+                # An attempt may take twice `TRIAGE_SECONDS`, and must leave time to start the last one.
+                is_last = left < 4 * TRIAGE_SECONDS
                 self._workers.assign(partial(self._results.next_triage, patience, last=is_last))
             if not self._workers.units():
                 return

@@ -49,7 +49,7 @@ def check(
     )
     checked = check_case(lineup, case, backends or (), options.progress)
     if as_json:
-        options.print_json(check_document(checked.compared, show_text=not no_text))
+        options.print_json(check_document(checked, show_text=not no_text))
     else:
         print_check(make_console(), checked, show_text=not no_text)
     if checked.compared.agree and checked.missing:

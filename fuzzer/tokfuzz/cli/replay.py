@@ -44,6 +44,8 @@ def replay(
         for result in replay_stored(store, finding_ids or (), consent, options.progress):
             results.append(result)
             words = (_PINNED if result.finding.status == "pinned" else _UNPINNED).get(result.result)
+            if result.finding.status == "pinned" and result.result == "agrees" and not fails(result):
+                words = "not seen this time, but pinned as a bug that shows only now and then"
             if backends and library_of(result.backend) != result.finding.library:
                 words = _ANOTHER_LIBRARY.get(result.result)
             if not as_json:

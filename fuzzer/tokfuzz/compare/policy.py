@@ -27,7 +27,7 @@ _MOST_SPECIAL_TOKENS = 8
 """A post-processor is taken to add no more than this."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IMAGE_PAD = "<|media_pad|>"
-_PLAIN_CONVERSATION = Call("chat", [{"role": "user", "content": "Hi"}])
+PLAIN_CONVERSATION = Call("chat", [{"role": "user", "content": "Hi"}])
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _invalid_conversation(
     """The model's chat template refuses the conversation, so there are no right ids."""
     if not call.operation.uses_template or not isinstance(expected, Failure):
         return None
-    return Excuse("conversations that the reference refuses", sanity_call=_PLAIN_CONVERSATION)
+    return Excuse("conversations that the reference refuses", sanity_call=PLAIN_CONVERSATION)
 
 
 def _refused_arguments(

@@ -12,6 +12,7 @@ from tokfuzz.model.case import Call
 from tokfuzz.model.operations import COMMON_NAMES, OPERATIONS, Operation
 from tokfuzz.model.outcome import Failure, Outcome, outcome_to_json
 from tokfuzz.model.payloads import ID_LISTS, IDS, NOTHING, TEXT, TEXT_OR_PAIR, Payload
+from tokfuzz.model.report import SET_UP_FAULT
 from tokfuzz.model.results import unpack
 
 _TRIVIAL = ("a", "Hello world", "The answer is 42.", "one two three")
@@ -123,7 +124,7 @@ def _all_failed(outcomes: list[Outcome]) -> bool:
 
 def _fault(call: Call, expected: Outcome, actual: Outcome, reference: Host) -> str:
     return (
-        f"set-up fault: {call.op} fails on trivial input. For {call.payload!r} it gives "
+        f"{SET_UP_FAULT}: {call.op} fails on trivial input. For {call.payload!r} it gives "
         f"{_brief(actual)}, and {reference.backend.spec} gives {_brief(expected)}"
     )
 
@@ -142,8 +143,13 @@ def _brief(outcome: Outcome | None) -> str:
 
 
 def require_comparison(bench: Bench) -> None:
-    """Raises if no candidate can be compared, because a run that compares nothing must not pass."""
-    if any(bench.oracle(spec, op) for spec in bench.candidates for op in ("encode", "chat")):
+    """Raises if no candidate can be compared, because a run that compares nothing must not pass.
+
+    A reference that the user chose must load, though the default one could still serve for chat.
+    """
+    chosen = bench.lineup.reference
+    lacks_chosen = chosen is not None and chosen.spec not in bench.references
+    if not lacks_chosen and any(bench.oracle(s, op) for s in bench.candidates for op in ("encode", "chat")):
         return
     reasons = [f"{spec}: {problem}" for spec, problem in bench.problems.items()]
     raise TokfuzzError("nothing could be compared. " + (". ".join(reasons) or "No backend has a reference."))

@@ -8,7 +8,14 @@ from tokfuzz.backends.client import Host
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.content_forms import CONTENT_FORM, expected_of_servers
 from tokfuzz.compare.leeway import fits
-from tokfuzz.compare.policy import REFUSED_ARGUMENTS, Excuse, OutcomeLookup, excuse_for, policy_of
+from tokfuzz.compare.policy import (
+    PLAIN_CONVERSATION,
+    REFUSED_ARGUMENTS,
+    Excuse,
+    OutcomeLookup,
+    excuse_for,
+    policy_of,
+)
 from tokfuzz.compare.token_table import TokenTable
 from tokfuzz.model.case import Call
 from tokfuzz.model.outcome import NOT_COMPARED, Failure, Outcome, outcome_to_json
@@ -61,7 +68,25 @@ def verdicts_of(
     Either host may be sent further calls. That does not disturb a batch whose answer has yet to be received.
     """
     if bench.lineup.strict or not compared:
-        return [verdict_of(*each, bench.tokens, strict=True) for each in compared]
+        verdicts = [verdict_of(*each, bench.tokens, strict=True) for each in compared]
+    else:
+        verdicts = verdicts_with_policies(bench, backend, oracle, compared)
+    both_refuse = [
+        i
+        for i, (call, expected, _) in enumerate(compared)
+        if call.operation.uses_template and isinstance(expected, Failure) and verdicts[i].result == "agreed"
+    ]
+    # Two errors agree, but not if the template renders nothing at all.
+    if both_refuse and isinstance(control := oracle.run_aside([PLAIN_CONVERSATION])[0], Failure):
+        for i in both_refuse:
+            verdicts[i] = _reference_gave_no_answer(control)
+    return verdicts
+
+
+def verdicts_with_policies(
+    bench: Bench, backend: Host, oracle: Host, compared: Sequence[tuple[Call, Outcome, Outcome]]
+) -> list[Verdict]:
+    """Policies excuse what they may, even on a strict bench."""
     calls, expected, actual = zip(*compared, strict=True)
     ask_backend, ask_oracle = (
         partial(host.run_aside, max_deaths=_DEATHS_IN_EXPERIMENTS) for host in (backend, oracle)

@@ -7,6 +7,7 @@ from tokfuzz.model.finding import Finding, TokenizerRef
 from tokfuzz.model.threshold import Threshold
 
 FAIL_ON = ("any", "ordinary")
+SET_UP_FAULT = "set-up fault"
 
 
 def fails(finding: Finding, fail_on: str, candidates: Collection[str]) -> bool:
@@ -62,6 +63,11 @@ class BackendReport:
     """Why it was alone, if the user did not ask for that. The campaign is then no pass."""
     invariants: dict[str, int] = field(default_factory=dict)
     """For a backend that was alone, how many calls met each check that needs no reference."""
+
+    @property
+    def has_set_up_fault(self) -> bool:
+        """Whether it loaded, and got every trivial input of some operation wrong. No run passes with that."""
+        return f"{SET_UP_FAULT}: " in self.problem
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,11 @@ class Checked(NamedTuple):
     """The backends that the user named but that could not be compared, each with the reason."""
 
 
-def check_document(compared: CaseCompared, *, show_text: bool) -> dict[str, Any]:
+def check_document(checked: Checked, *, show_text: bool) -> dict[str, Any]:
+    compared = checked.compared
     return {
-        "agree": compared.agree,
+        "agree": compared.agree and not checked.missing,
+        "not_compared": checked.missing,
         "results": {
             spec: [
                 outcome_to_json(outcome, call.op) if show_text else None

@@ -142,7 +142,9 @@ class FindingStore(AbstractContextManager["FindingStore"]):
         with self.database.transaction() as db:
             # The example of a private finding must not pass to a public one.
             reach = drop.reach.without_text() if drop.private else drop.reach
-            self._write(db, widened(replace(keep, cause=joined(keep.cause, drop.cause)), reach))
+            # What sets off a bug in another library might hide a second bug in this one.
+            cause = joined(keep.cause, drop.cause) if keep.library == drop.library else keep.cause
+            self._write(db, widened(replace(keep, cause=cause), reach))
             self._write(db, replace(drop, merged_into=keep.id))
             db.execute("update findings set merged_into = ? where merged_into = ?", [keep.id, drop.id])
             db.execute("update findings set hits = hits + ? where id = ?", [drop.hits, keep.id])

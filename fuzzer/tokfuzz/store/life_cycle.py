@@ -37,7 +37,15 @@ def record_replay(
         )
         if stored.reach.level != "ordinary":
             finding = with_reach(finding, fresh.reach)
+        finding = unmerged_if_changed(finding, result)
     if finding != stored:
         store.update(finding)
         emit(Stored(finding))
     return with_pin(finding, store.pins)
+
+
+def unmerged_if_changed(finding: Finding, result: Replayed) -> Finding:
+    """A pin covers a finding that was merged into its own only while that finding behaves as it did."""
+    if finding.merged_into and finding.status == "pinned" and result.result == "changed":
+        return replace(finding, status="new", merged_into="", note="")
+    return finding

@@ -6,7 +6,8 @@ from typing import Literal
 
 from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge
-from tokfuzz.compare.policy import policy_of
+from tokfuzz.compare.verdict import verdicts_with_policies
+from tokfuzz.model.case import Call
 from tokfuzz.model.finding import Finding, kind_family, with_reach
 from tokfuzz.model.outcome import Failure, outcome_digest
 from tokfuzz.model.verdict import DEADLY, Verdict
@@ -36,9 +37,7 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     judge, call = Judge(bench, spec, finding.check), finding.case[-1]
     version, reference = judge.host.version, (judge.oracle(call) or judge.host).backend.spec
     verdict = _run_again(judge, finding)
-    # A crash counts as fixed if the backend now differs only in a way that a policy excuses.
-    excused = verdict.expected is not None and policy_of(call, verdict.expected, verdict.actual, bench.tokens)
-    is_fixed_crash = excused and finding.kind in DEADLY and verdict.result != "unsupported"
+    is_fixed_crash = finding.kind in DEADLY and _is_excused(judge, call, verdict)
     if verdict.result == "agreed" or is_fixed_crash or (verdict.result == "policy" and not finding.strict):
         return Replayed(finding, spec, version, "agrees", "", reference)
     if verdict.result == "policy":
@@ -54,6 +53,15 @@ def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
         finding.rate < 1 or outcome_digest(verdict.actual) == outcome_digest(finding.actual)
     )
     return Replayed(fresh, spec, version, "reproduced" if same else "changed", "", reference)
+
+
+def _is_excused(judge: Judge, call: Call, verdict: Verdict) -> bool:
+    """Whether the backend differs only in a way that a policy excuses. A strict verdict does not tell."""
+    oracle = judge.oracle(call)
+    if judge.bench.lineup.strict and verdict.diverged and verdict.expected is not None and oracle:
+        compared = (call, verdict.expected, verdict.actual)
+        (verdict,) = verdicts_with_policies(judge.bench, judge.host, oracle, [compared])
+    return verdict.result == "policy"
 
 
 def with_reach_classified(result: Replayed, bench: Bench, known: Sequence[Finding]) -> Replayed:

@@ -65,7 +65,10 @@ def replay_stored(
 
 
 def fails(result: Replayed) -> bool:
-    """A pinned finding fails when it stops behaving as pinned. Any other finding fails while it diverges."""
+    """A pinned finding fails when it stops behaving as pinned. Any other finding fails while it diverges.
+
+    A replay may miss a bug that shows only now and then, so its pin does not fail for that.
+    """
     if result.finding.status == "pinned":
-        return result.result in ("changed", "agrees")
+        return result.result == "changed" or (result.result == "agrees" and result.finding.rate == 1)
     return result.result in ("reproduced", "changed")

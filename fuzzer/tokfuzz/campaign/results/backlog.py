@@ -69,6 +69,10 @@ class Backlog:
         groups = (self._taken, *self._waiting.values())
         return Counter(d.backend for group in groups for d in group.values() if not d.counted)
 
+    def has_rechecks(self) -> bool:
+        """Whether a case waits that a finding explains in part, and that may hold a second bug."""
+        return any(d.counted for group in (self._taken, *self._waiting.values()) for d in group.values())
+
     def full_groups(self) -> frozenset[Group]:
         return frozenset(
             name

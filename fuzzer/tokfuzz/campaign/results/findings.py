@@ -9,7 +9,7 @@ from tokfuzz.model.finding import Cause, Finding, Reach, Status, joined, same_ca
 from tokfuzz.model.outcome import outcome_digest
 from tokfuzz.model.report import fails
 from tokfuzz.store.findings import FindingStore, ranked
-from tokfuzz.store.life_cycle import record_replay
+from tokfuzz.store.life_cycle import record_replay, unmerged_if_changed
 from tokfuzz.store.pins import pin_of, with_pin
 from tokfuzz.triage.record import finding_id
 from tokfuzz.triage.replay import Replayed
@@ -34,16 +34,16 @@ class CampaignFindings:
         """A copy of an active finding for each time that it changed, in order. Workers are sent these."""
 
     def listed(self) -> tuple[Finding, ...]:
-        """The active findings, worst first, without those that were merged into another active finding."""
-        listed = {f.id: f for f in self._active.values() if f.merged_into not in self._active}
-        for merged in (f for f in self._active.values() if f.merged_into in listed):
-            listed[merged.merged_into] = widened(listed[merged.merged_into], merged.reach.without_text())
+        """The active findings, worst first, without those that count for another."""
+        listed = {f.id: f for f in self._active.values() if self._counts_for(f) is f}
+        for merged in self._active.values():
+            if merged.id not in listed and merged.merged_into in listed:
+                listed[merged.merged_into] = widened(listed[merged.merged_into], merged.reach.without_text())
         return tuple(ranked(list(listed.values())))
 
     def listed_as(self, finding_id: str) -> str:
         """The id under which an active finding is listed: its own, or that of the one it was merged into."""
-        finding = self._active[finding_id]
-        return self._active.get(finding.merged_into, finding).id
+        return self._counts_for(self._active[finding_id]).id
 
     def has_new(self, backend: str | None = None) -> bool:
         return any(f.status != "pinned" and backend in (None, f.backend) for f in self.listed())
@@ -88,7 +88,8 @@ class CampaignFindings:
             self._emit(Notice(f"{found_on}; on {result.version}: {result.result}"))
         finding = self._stored[stored.id] = record_replay(self._store, stored, result, self._emit)
         if diverges:
-            finding = self._activate(finding)
+            # A replay against another reference is not stored, but what it has shown counts in this campaign.
+            finding = self._activate(widened(unmerged_if_changed(finding, result), result.finding.reach))
             if not finding.merged_into:
                 self._emit(Found(finding, replayed=True))
         elif result.result == "agrees" and stored.status != "fixed":
@@ -134,7 +135,7 @@ class CampaignFindings:
         if cause and can_grow and (wider := joined(finding.cause, cause)) != finding.cause:
             self._activate(replace(finding, cause=wider, private=finding.private or private))
             self._store.update(self._active[finding_id])
-        counted = self._active.get(finding.merged_into) or self._active[finding_id]
+        counted = self._counts_for(self._active[finding_id])
         self._active[counted.id] = replace(counted, hits=counted.hits + hits)
         self._hits[counted.id, counted.backend, self._versions.get(counted.backend, "")] += hits
         return finding
@@ -159,6 +160,14 @@ class CampaignFindings:
             same_version = self._versions.get(finding.backend) == finding.versions.get(finding.backend, "")
             if same_version and finding.id not in self._active and finding.id not in self._stored:
                 self._emit(Found(self._activate(finding)))
+
+    def _counts_for(self, finding: Finding) -> Finding:
+        """The active finding that this one was merged into, or else itself.
+
+        A merge across backends hides nothing here, or the second backend would seem to agree.
+        """
+        other = self._active.get(finding.merged_into, finding)
+        return other if other.backend == finding.backend else finding
 
     def _is_accepted(self, finding: Finding) -> bool:
         return self._active.get(finding.merged_into, finding).status == "pinned"

@@ -44,10 +44,12 @@ def _gaps(backend: BackendReport, is_named: bool, away: str, encode_is_due: bool
         )
     if away:
         yield f"lost: {away}"
-    elif backend.is_reference or not (is_named or backend.tallies):
+    elif backend.is_reference:
         return
-    elif is_named and backend.problem:
+    elif backend.has_set_up_fault or (is_named and backend.problem):
         yield backend.problem
+    elif not (is_named or backend.tallies):
+        return
     elif not (compared := sum(map(_compared, backend.tallies.values()))):
         yield "no call was compared"
     elif compared < LEAST_CALLS:

@@ -174,9 +174,10 @@ class Coordinator:
         backends, gaps = [], [stopped] * bool(stopped)
         for b in self._backends:
             problem = self._results.set_aside.get(b.spec, b.problem)
+            is_due = b.operations or b.spec in named or b.has_set_up_fault
             if b.spec in self._results.set_aside:
                 gaps.append(f"{b.spec}: {problem}")
-            elif not b.is_reference and not self._compared[b.spec] and (b.operations or b.spec in named):
+            elif not b.is_reference and not self._compared[b.spec] and is_due:
                 gaps.append(f"{b.spec}: {problem or 'no record was compared'}")
             if not b.is_reference:
                 groups = self._log.change_groups(b.spec)
