@@ -84,6 +84,12 @@ def test_the_pattern_goes_to_the_side_that_lacks_one(builtin, converted, tmp_pat
         load_pair(converted.ref.source, converted.ref.source, "llama3")
 
 
+def test_the_pattern_leaves_a_side_alone_whose_code_holds_one(builtin, tmp_path):
+    shutil.copy(builtin.folder / "tiktoken.model", tmp_path)
+    a, b = load_pair("builtin", str(tmp_path), "gpt2")
+    assert a.pattern == builtin.pattern != b.pattern
+
+
 def test_a_missing_side_exits_with_2(tmp_path):
     done = tokfuzz("diff", "builtin", tmp_path / "missing.json")
     assert (done.returncode, done.stdout) == (2, "")

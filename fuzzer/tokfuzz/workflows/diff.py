@@ -11,6 +11,7 @@ from tokfuzz.tokenizer.diff.difference import Difference
 from tokfuzz.tokenizer.diff.other_files import compare_other_files
 from tokfuzz.tokenizer.diff.reading import profile_of
 from tokfuzz.tokenizer.files import Tokenizer
+from tokfuzz.tokenizer.formats.patterns import pattern_in_modules
 from tokfuzz.tokenizer.load import load_tokenizer
 from tokfuzz.tokenizer.sources import FORMATS
 from tokfuzz.workflows.diff_examples import ExampleSearch, is_runnable
@@ -26,8 +27,7 @@ def load_pair(
     def load(source: str) -> Tokenizer:
         if pattern is not None:
             with suppress(TokfuzzError):  # Loading with the pattern raises any error that is left.
-                files = load_tokenizer(source, progress=progress)
-                if not next(form for form in FORMATS if files.ref.hashes.keys() & form.names).takes_pattern:
+                if _holds_a_pattern(files := load_tokenizer(source, progress=progress)):
                     return files
         return load_tokenizer(source, pattern=pattern, progress=progress)
 
@@ -35,6 +35,12 @@ def load_pair(
     if pattern is not None and not any(side.ref.pattern for side in pair):
         raise TokfuzzError("--pattern is for rank files; the files of both sides say how text is split")
     return pair
+
+
+def _holds_a_pattern(files: Tokenizer) -> bool:
+    names = files.ref.hashes.keys()
+    in_code = pattern_in_modules(files.folder / name for name in names if name.endswith(".py"))
+    return bool(in_code) or not next(form for form in FORMATS if names & form.names).takes_pattern
 
 
 def diff_tokenizers(files_a: Tokenizer, files_b: Tokenizer, progress: Progress = silent) -> Diffed:

@@ -4,6 +4,7 @@ import ast
 from dataclasses import replace
 from typing import Any
 
+from tokfuzz.tokenizer.diff.config_settings import RELATIVE_TO_DOCUMENT, TOKEN_LISTS, settings_of
 from tokfuzz.tokenizer.diff.difference import (
     Comparison,
     Difference,
@@ -15,41 +16,10 @@ from tokfuzz.tokenizer.diff.difference import (
     shown,
 )
 from tokfuzz.tokenizer.diff.profile import Profile
-from tokfuzz.tokenizer.formats import document as doc
 from tokfuzz.tokenizer.formats.configs import read_object
 from tokfuzz.tokenizer.formats.patterns import parse_module
 
-_TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
-_WITHOUT_MEANING = (
-    *("name_or_path", "_name_or_path", "_commit_hash", "is_local", "local_files_only", "backend", "use_fast"),
-    *("from_slow", "vocab_size", "processor_class", "transformers_version"),
-)
-_COMPARED_ELSEWHERE = (
-    "chat_template",
-    "added_tokens_decoder",
-    "model_specific_special_tokens",
-    *_TOKEN_LISTS,
-)
-_DEFAULTS = {
-    "add_prefix_space": False,
-    "clean_up_tokenization_spaces": False,
-    "split_special_tokens": False,
-    "padding_side": "right",
-    "truncation_side": "right",
-    "errors": "replace",
-    "tokenize_chinese_chars": True,
-    "do_basic_tokenize": True,
-    "sp_model_kwargs": {},
-}
-_RELATIVE_TO_DOCUMENT = (
-    *("add_bos_token", "add_eos_token", "do_lower_case", "added_tokens_decoder"),
-    _TOKEN_LISTS[0],
-)
-"""These settings count only where they say something else than the document."""
-_NO_LIMIT = 10**20
-"""transformers writes a `model_max_length` above this where there is none."""
 _CLASS_KEYS = ("tokenizer_class", "auto_map")
-_GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend")
 
 
 def compare_configs(a: Profile, b: Profile, result: Comparison) -> None:
@@ -100,7 +70,7 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
     if not any("tokenizer_class" in each for each in settings.values()):
         for side in (a, b):
             settings[side]["model_type in config.json"] = _model_type(side)
-    for key in (*_RELATIVE_TO_DOCUMENT, *a.named_tokens):
+    for key in (*RELATIVE_TO_DOCUMENT, *a.named_tokens):
         if _as_written(a, key) == _as_written(b, key):  # Only the documents differ, which is listed already.
             for each in settings.values():
                 each.pop(key, None)
@@ -125,77 +95,7 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
 
 
 def _as_written(side: Profile, key: str) -> list[Any]:
-    return [(side.config or {}).get(name) for name in (_TOKEN_LISTS if key in _TOKEN_LISTS else (key,))]
-
-
-def settings_of(side: Profile) -> dict[str, Any]:
-    """The settings of `tokenizer_config.json`, without defaults and without what the document says already."""
-    config = side.config or {}
-    implied = _DEFAULTS | _implied_by_document(side)
-    settings = {
-        key: value
-        for key, value in config.items()
-        if value is not None
-        and value != implied.get(key)
-        and key not in (*_WITHOUT_MEANING, *_COMPARED_ELSEWHERE, *side.named_tokens)
-        and not key.endswith("_file")
-    }
-    if isinstance(limit := settings.get("model_max_length"), int | float) and limit > _NO_LIMIT:
-        del settings["model_max_length"]
-    if isinstance(name := settings.get("tokenizer_class"), str):
-        name = name.removesuffix("Fast")
-        settings["tokenizer_class"] = "PreTrainedTokenizerFast" if name in _GENERIC_CLASSES else name
-    return settings | _tokens_beyond_document(side) | _flags_of_named_tokens(side)
-
-
-def _implied_by_document(side: Profile) -> dict[str, Any]:
-    """The values of settings that would only repeat what the document does."""
-    inserted = doc.inserted_tokens(side.document)
-    implied: dict[str, Any] = {
-        f"add_{role}": side.named_tokens.get(role) in inserted for role in ("bos_token", "eos_token")
-    }
-    for step in doc.steps(side.document, "normalizer"):
-        if step.get("type") == "BertNormalizer":
-            implied["do_lower_case"] = step.get("lowercase")
-    return implied
-
-
-def _tokens_beyond_document(side: Profile) -> dict[str, Any]:
-    """The configured tokens that make transformers add to, or change, the document's added tokens."""
-    config, beyond = side.config or {}, {}
-    for number, token in (config.get("added_tokens_decoder") or {}).items():
-        own = side.added.get(token["content"], {})
-        flags = [*doc.STRIPPING_FLAGS, "special", *(() if side.is_translated else ("normalized",))]
-        if own.get("id") != int(number) or any(
-            bool(token[f]) != bool(own.get(f)) for f in flags if f in token
-        ):
-            beyond[number] = token
-    listed = [token for key in _TOKEN_LISTS for token in _listed_tokens(config.get(key))]
-    texts = {str(token.get("content") if isinstance(token, dict) else token) for token in listed}
-    plain = sorted(text for text in texts if not side.added.get(text, {}).get("special"))
-    return {
-        key: value for key, value in (("added_tokens_decoder", beyond), (_TOKEN_LISTS[0], plain)) if value
-    }
-
-
-def _listed_tokens(value: Any) -> list[Any]:
-    """An object gives its tokens roles, which are compared as named tokens. Anything malformed counts as a token."""
-    if isinstance(value, dict):
-        return [token for token in value.values() if not isinstance(token, str | dict)]
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _flags_of_named_tokens(side: Profile) -> dict[str, Any]:
-    """A named token may be an object with flags, which transformers puts in place of the document's."""
-    settings = {}
-    for role, text in side.named_tokens.items():
-        token, own = (side.config or {}).get(role), side.added.get(text, {})
-        stated = {
-            flag: token[flag] for flag in doc.STRIPPING_FLAGS if isinstance(token, dict) and flag in token
-        }
-        if changed := {flag: value for flag, value in stated.items() if bool(value) != bool(own.get(flag))}:
-            settings[role] = changed
-    return settings
+    return [(side.config or {}).get(name) for name in (TOKEN_LISTS if key in TOKEN_LISTS else (key,))]
 
 
 def _compare_code(a: Profile, b: Profile, result: Comparison) -> None:
@@ -210,7 +110,13 @@ def _compare_code(a: Profile, b: Profile, result: Comparison) -> None:
 
 
 def _modules(side: Profile) -> dict[str, str]:
-    """The model's Python files, without their comments and layout."""
+    """The tokenizer's Python files, without their comments and layout.
+
+    A `configuration*.py` belongs to the model, unless one of the other files imports it.
+    """
     hashes = {name: digest for name, digest in side.tokenizer.ref.hashes.items() if name.endswith(".py")}
     trees = {name: parse_module(side.tokenizer.folder / name) for name in hashes}
-    return {name: ast.dump(tree) if tree else hashes[name] for name, tree in trees.items()}
+    code = {name: ast.dump(tree) if tree else hashes[name] for name, tree in trees.items()}
+    own = {name: text for name, text in code.items() if not name.startswith("configuration")}
+    named = " ".join(own.values())
+    return own | {name: text for name, text in code.items() if repr(name.removesuffix(".py")) in named}

@@ -26,10 +26,9 @@ def profile_of(tokenizer: Tokenizer) -> Profile:
     profile = _READERS[tokenizer.format](tokenizer)
     config = _optional(tokenizer, "tokenizer_config.json")
     token_map = _optional(tokenizer, "special_tokens_map.json") or {}
-    if config is not None or token_map:
-        config = token_map | (config or {})
-        if "added_tokens_decoder" not in config and (added := _optional(tokenizer, "added_tokens.json")):
-            config["added_tokens_decoder"] = {str(number): {"content": t} for t, number in added.items()}
+    added = _optional(tokenizer, "added_tokens.json") or {}
+    if config is not None or token_map or added:
+        config = _with_older_files(config or {}, token_map, added)
     templates, unread = _templates(tokenizer, config or {})
     named = _named_tokens(config or {}) | (tokenizer.named_tokens or {})
     # Releases of transformers differ in which file wins, so a second opinion counts too.
@@ -41,6 +40,23 @@ def profile_of(tokenizer: Tokenizer) -> Profile:
         templates=profile.templates | templates,
         unread=profile.unread + unread,
     )
+
+
+def _with_older_files(
+    config: dict[str, Any], token_map: dict[str, Any], added: dict[str, Any]
+) -> dict[str, Any]:
+    """transformers reads `special_tokens_map.json` and `added_tokens.json` if the config declares no added tokens."""
+    merged = token_map | config
+    if "added_tokens_decoder" in config:
+        return merged
+    for key, value in token_map.items():
+        if isinstance(value, list) and isinstance(merged[key], list):
+            merged[key] = [*merged[key], *(token for token in value if token not in merged[key])]
+        elif isinstance(value, dict) and _named_tokens({key: value}) == _named_tokens({key: merged[key]}):
+            merged[key] = value
+    if added:
+        merged["added_tokens_decoder"] = {str(number): {"content": text} for text, number in added.items()}
+    return merged
 
 
 def _address(tokenizer: Tokenizer) -> str:

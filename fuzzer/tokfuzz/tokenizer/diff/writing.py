@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tokfuzz.tokenizer.diff.configs import settings_of
+from tokfuzz.tokenizer.diff.config_settings import settings_of
 from tokfuzz.tokenizer.diff.profile import Profile
 from tokfuzz.tokenizer.diff.templates import RENDERED_TEMPLATES
 from tokfuzz.tokenizer.files import Tokenizer

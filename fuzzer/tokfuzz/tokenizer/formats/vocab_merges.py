@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tokfuzz.errors import TokfuzzError
@@ -44,10 +45,13 @@ def _post_processor(name: str, configs: Configs, named: dict[str, str], markers:
     return None
 
 
+def read_merges(path: Path) -> list[str]:
+    lines = (line.rstrip("\r") for line in read_text(path).split("\n"))
+    return [line for line in lines if line.strip() and not line.startswith("#version")]
+
+
 def _read(draft: Tokenizer, files: PathsByName, configs: Configs) -> Tokenizer:
-    vocab = read_object(files[VOCAB_FILE])
-    lines = (line.rstrip("\r") for line in read_text(files[MERGES_FILE]).split("\n"))
-    merges = [line for line in lines if line.strip() and not line.startswith("#version")]
+    vocab, merges = read_object(files[VOCAB_FILE]), read_merges(files[MERGES_FILE])
     name = model_classes.class_of(configs)
     qwen, roberta = name.startswith(("qwen2", "qwen3")), name in _ROBERTA_CLASSES
     is_gpt2 = roberta or name in _GPT2_CLASSES or not configs.settings.get("tokenizer_class")
