@@ -75,6 +75,7 @@ SAVED = {
     "blank-rows.csv": table(between=[(), ("", "")]),
     "capitals.csv": table(header=("ID", " Prompt ")),
     "header-repeated.csv": table().replace("r3,", "\ufeffid,prompt\r\nr3,"),
+    "joined.csv": table().replace("r5,=1+1", "Prompt,ID\r\n=1+1,r5"),
     "groups.parquet": parquet(ROWS, row_group_size=2),
     "parquet.bin": parquet([{**row, "prompt": row["prompt"].encode()} for row in ROWS]),
 }
@@ -117,6 +118,9 @@ def test_a_list_reads_alike_wherever_the_buffer_ends(saved, monkeypatch):
             "prompt",
             ["a", "b", "Text, please", "yes, sure"],
         ),
+        ("p.tsv", "1\tBe kind, brief, exact.\n2\tA, b, c\n", "2", ["Be kind, brief, exact.", "A, b, c"]),
+        ("p.csv", "prompt,2024\na,1\n", None, ["a"]),
+        ("p.csv", "prompt\nHi, you\nYes, sure\n", None, ["Hi, you", "Yes, sure"]),
         ("p.csv", "1,2\n2,b\n", "2", ["2", "b"]),
         ("p.json", '[{"role": "cook", "ask": "a"}, {"role": "vet", "ask": "b"}]', "ask", ["a", "b"]),
     ],
@@ -212,9 +216,21 @@ def test_damage_that_ends_the_reading_is_a_last_record(saved, name, content):
         ("p.jsonl", f'{{"messages": [{{"role": "user", "parts": ["{SECRET}"]}}]}}', None, "has no content"),
         ("p.csv", f"n,conversation\n1,\"[{{'role': '{SECRET}'}}]\"\n", None, "not valid JSON"),
         ("p.jsonl", f'{{"op": "encode", "text": "a", "{SECRET}": 1}}', None, "is not a field of encode"),
+        ("p.csv", f"Prompts\nid,message\n1,{SECRET}\n", None, "line 1 or line 2 may be the header"),
+        ("p.csv", f"Prompts\nid,prompt\n1,{SECRET}\nTotal: 1\n", None, "line 1 or line 2 may be the header"),
+        ("p.csv", f"1,text,{SECRET}\n2,text,b\n", None, "as in --field 1"),
+        ("p.csv", "患者张三患有痛风需要治疗,1\n", None, "Name the column with --field"),
+        ("p.csv", "编号,用户输入\n1,a\n", None, "Choose one of 编号, 用户输入 with"),
+        ("p.jsonl", '{"question": "a", "answers": {"text": ["b"]}}', None, "question, answers.text with"),
+        (
+            "p.jsonl",
+            '{"messages": [{"role": "user", "content": "", "parts": ["a"]}]}',
+            None,
+            "has no content",
+        ),
         ("p.csv", "prompt\na\nb\nText, please\nyes, sure\n", None, "line 1 or line 4 may be the header"),
     ],
-    ids=range(23),
+    ids=range(30),
 )
 def test_a_file_without_a_readable_record_is_refused_without_quoting_it(saved, name, content, field, message):
     with pytest.raises(TokfuzzError) as error:

@@ -126,6 +126,11 @@ def test_text_parts_are_joined_unless_they_are_to_be_kept(tmp_path):
     assert read(tmp_path, {"messages": [message]}, keep_parts=True).calls == (chat(message),)
 
 
+def test_what_else_a_sharegpt_message_holds_is_named(tmp_path):
+    record = {"conversations": [{"from": "gpt", "value": "a", "tool_calls": [{"name": "f"}], "weight": 1}]}
+    assert read(tmp_path, record).left_out == ("tool_calls of messages",)
+
+
 def test_a_batch_files_own_id_comes_first(tmp_path):
     assert read(tmp_path, {"id": "batch_req_1", "custom_id": "mine", "body": {"prompt": "a"}}).id == "mine"
     assert read(tmp_path, {"requestId": 0, "prompt": "a"}).id == 0

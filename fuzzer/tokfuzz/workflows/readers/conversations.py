@@ -4,6 +4,7 @@ Chat templates are written for that form. What is in it already stays as it is, 
 that the check of the whole call names the field at fault.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from tokfuzz.workflows.readers import names
@@ -15,6 +16,7 @@ _SHAREGPT_ROLES = {
 }
 _TEXT_PARTS = ("input_text", "output_text")
 _ABOUT_A_MESSAGE = ("role", "name", "id", "type", "status", "tool", "tool_call_id", "refusal")
+_LIKE_CONTENT = ("parts", "text", "value", "message")
 _IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "tools", "reasoning", "reasoning_content", "thinking")
 
 
@@ -28,12 +30,18 @@ def is_message(item: Any) -> bool:
 
 def misplaced_text(item: Any) -> str | None:
     """The key of a message's text if it is not `content`, as in Gemini's `parts`. A template would see no text."""
-    if not isinstance(item, dict) or "role" not in item or item.get("content") is not None:
+    if not isinstance(item, dict) or "role" not in item:
         return None
+    if item.get("content") is not None:
+        return None if item["content"] else next(filter(item.get, _LIKE_CONTENT), None)
     if any(map(item.get, _IN_PLACE_OF_CONTENT)):
         return None
-    filled = (key for key, value in item.items() if value and isinstance(value, str | list | dict))
-    return next((key for key in filled if key not in _ABOUT_A_MESSAGE), None)
+    return next(_fields_with_text(item), None)
+
+
+def _fields_with_text(message: dict[str, Any]) -> Iterator[str]:
+    filled = (key for key, value in message.items() if value and isinstance(value, str | list | dict))
+    return (key for key in filled if key not in _ABOUT_A_MESSAGE)
 
 
 def _type_of(item: Any) -> str:
@@ -54,6 +62,8 @@ def chat_messages(items: list[Any], left_out: list[str]) -> list[Any]:
         elif isinstance(item.get("from"), str) and "value" in item:
             speaker = item["from"].lower()
             messages.append({"role": _SHAREGPT_ROLES.get(speaker, speaker), "content": item["value"]})
+            others = (key for key in _fields_with_text(item) if key not in ("from", "value"))
+            left_out += (f"{names.shown(key)} of messages" for key in others)
         elif kind == "function_call":
             call = _tool_call(item.get("call_id"), item.get("name"), item.get("arguments"))
             earlier = messages[-1] if messages and isinstance(messages[-1], dict) else {}

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from unicodedata import east_asian_width
 
 _NAME = re.compile(r"[\w#@$.-]{1,40}( [\w#.()-]{1,20}){0,2}")
 _WORD_BREAK = re.compile(r"[\s_-]+|(?<=[a-z])(?=[A-Z])")
 _MOST_LISTED = 12
+_MOST_WIDE = 6
+"""Chinese and Japanese have no spaces, so more of their characters than this may be a sentence."""
 
 
 @lru_cache(maxsize=4096)
@@ -17,7 +20,9 @@ def snake_case(name: str) -> str:
 
 def is_name(key: str) -> bool:
     """A key or a header cell may really be a prompt, which no message may quote. Names are few words, unpunctuated."""
-    return _NAME.fullmatch(key) is not None and not key.endswith(".") and "@" not in key[1:]
+    if _NAME.fullmatch(key) is None or key.endswith(".") or "@" in key[1:]:
+        return False
+    return key.isascii() or sum(east_asian_width(char) == "W" for char in key) <= _MOST_WIDE
 
 
 def shown(key: str) -> str:

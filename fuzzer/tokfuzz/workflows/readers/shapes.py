@@ -163,10 +163,13 @@ def _find(record: Fields, depth: int) -> list[Any] | None:
         if depth and snake_case(key) not in _REPLIES and isinstance(inner := _unpacked(value), dict)
         if (path := _find(inner, depth - 1))
     ]
-    nested = [path for path in nested if _is_envelope(path[0])] or nested
-    if nested:
-        return nested[0] if len(nested) == 1 else None
     with_text = [key for key in keys.others if holds_text(record[key])]
+    if in_envelopes := [path for path in nested if _is_envelope(path[0])]:
+        return in_envelopes[0] if len(in_envelopes) == 1 else None
+    if nested:
+        # Beside a `question`, a nested `text` may well be the answer.
+        rivals = [key for key in with_text if snake_case(key) in _LIKELY_PROMPTS and key != nested[0][0]]
+        return nested[0] if len(nested) == 1 and not rivals else None
     return with_text if len(with_text) == 1 and snake_case(with_text[0]) in _LIKELY_PROMPTS else None
 
 

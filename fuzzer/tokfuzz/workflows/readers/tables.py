@@ -62,14 +62,23 @@ def find_layout(source: Source, field: str | None) -> Layout:
     layouts = [] if by_number else [layout for item in samples.items() for layout in _layouts(*item, field)]
     if layouts:
         first = min(layouts, key=lambda layout: (layout.skipped_lines, -len(layout.columns)))
+        if first.named > 1:
+            return first
         # What looks like a header of one column may be a title, such as "Prompts", above the real one.
-        wider = (each for each in layouts if each.regular and each.named > 1)
-        best = first if first.named > 1 else next(wider, first)
-        if best is not first and not best.is_near_top and field is None:
-            lines = f"line {first.skipped_lines} or line {best.skipped_lines}"
+        best = next((each for each in layouts if each.regular and each.named > 1), first)
+        is_settled = field is not None or (best is not first and best.is_near_top)
+        if not is_settled and (other := _rival_header(first, layouts, samples.values())):
+            lines = f"line {first.skipped_lines} or line {other}"
             raise TokfuzzError(f"{source.path}: {lines} may be the header; name the column with --field")
         return best if len(best.columns) > 1 else best._replace(separator=_NO_SEPARATOR)
-    separator, rows = max(samples.items(), key=lambda item: _regularity(item[1]))
+
+    def evidence(separator: str) -> tuple[int, bool, int]:
+        """Prompts hold commas far more often than tabs."""
+        count, width = _regularity(samples[separator])
+        return count, separator == "\t" and width > 1, width
+
+    separator = max(samples, key=evidence)
+    rows = samples[separator]
     if not rows:
         raise TokfuzzError(f"{source.path} holds no prompts")
     if by_number:
@@ -77,6 +86,19 @@ def find_layout(source: Source, field: str | None) -> Layout:
         columns = [str(number + 1) for number in range(width)]
         return Layout(separator if width > 1 else _NO_SEPARATOR, columns, 1 if hint else 0, False)
     raise TokfuzzError(f"{source.path}: {_no_header(rows, field)}")
+
+
+def _rival_header(first: Layout, layouts: list[Layout], samples: Iterable[list[_Sampled]]) -> int | None:
+    """The line of a wider header below `first`: it names a prompt's column, or is all names above even rows."""
+    for layout in layouts:
+        if layout.named > 1 and (layout.regular or layout.is_near_top):
+            return layout.skipped_lines
+    for sample in samples:
+        rows = [row for row in sample if row.last_line > first.skipped_lines][:20]
+        is_even = len(rows) > 1 and rows[0].filled > 1 and len({len(row.cells) for row in rows}) == 1
+        if is_even and all(names.is_name(cell) and not cell.isdecimal() for cell in rows[0].cells):
+            return rows[0].last_line
+    return None
 
 
 def _sample(head: list[str], separator: str, skipped: int) -> list[_Sampled]:
@@ -102,8 +124,9 @@ def _layouts(separator: str, rows: list[_Sampled], field: str | None) -> Iterato
             continue
         # Only titles may stand above the header, or else a cell that says "text" would pass for one. A title is
         # narrower than the header, or set apart from it by a blank row. In a table of one column every row is as
-        # narrow as a title, so there the header must be near the top. A row that holds a number is a record.
-        if index and field is None and any(map(str.isdecimal, columns)):
+        # narrow as a title, so there the header must be near the top. A row that holds a number is a record,
+        # though the top row may name later columns by numbers, such as years.
+        if field is None and any(map(str.isdecimal, columns if index else columns[:1])):
             continue
         set_apart = row.follows_blank and index <= _MOST_TITLES_SET_APART
         near_top = set_apart or index <= _MOST_TITLES
@@ -132,7 +155,9 @@ def _keys(columns: list[str]) -> list[str]:
 
 
 def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
-    keys = _keys(layout.columns)
+    keys = own_keys = _keys(layout.columns)
+    has_header = len(keys) > 1 and not layout.columns[-1].isdecimal()
+    header = list(map(_folded, layout.columns)) if has_header else []
     for line, cells in _split(islice(source.lines(), layout.skipped_lines, None), layout):
         if isinstance(cells, Unreadable):
             yield line, cells, 0
@@ -141,13 +166,11 @@ def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
         # Where there is only one column, a row of spaces is a prompt.
         if not (text.strip() if len(keys) > 1 else text):
             continue
-        if (
-            len(keys) > 1
-            and not layout.columns[-1].isdecimal()
-            and cells[1:] == layout.columns[1:]
-            and cells[0].lstrip("\ufeff") == layout.columns[0]
-        ):
-            continue  # the header again, where files were joined
+        if header and _folded(cells[0]) in header and sorted(map(_folded, cells)) == sorted(header):
+            # Where files were joined, the header comes again, and its columns may be in another order.
+            folded = list(map(_folded, cells))
+            keys = [own_keys[header.index(name)] for name in folded] if folded != header else own_keys
+            continue
         if has_surrogate(text):
             yield line, Unreadable(f"it {NOT_UTF8}"), 0
         elif any(cells[len(keys) :]):
@@ -155,6 +178,10 @@ def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
             yield line, Unreadable(problem), 0
         else:
             yield line, dict(zip(keys, cells, strict=False)), len(text)
+
+
+def _folded(cell: str) -> str:
+    return cell.lstrip("\ufeff").strip().lower()
 
 
 def _split(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str] | Unreadable]]:
