@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -69,9 +70,9 @@ def export(folder, suite_format, *flags, out=None):
     return out, done.output
 
 
-def run_suite(out, backend):
+def run_suite(out, backend, *options):
     environment = os.environ | {"PARITY_BACKEND": backend, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-m", "pytest", "-q", "-rsf", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", "-rsf", "-p", "no:cacheprovider", *options]
     return subprocess.run(command, cwd=out, env=environment, capture_output=True, text=True)
 
 
@@ -141,6 +142,29 @@ def test_other_libraries_pass_with_their_differences_of_policy(parity, backend):
     done = run_suite(parity, backend)
     assert done.returncode == 0, done.stdout
     assert "differs by policy" in done.stdout
+
+
+def with_another_finding(folder, **fields):
+    with FindingStore(folder, write=True) as store:
+        (known,) = store.findings()
+        return store.add(replace(known, id="beef00", **fields))
+
+
+@pytest.mark.parametrize(
+    "fields", [{"check": "growth", "kind": "slow"}, {"rate": 0.001}], ids=["slow", "rare"]
+)
+def test_a_finding_that_answers_cannot_show_is_skipped_and_not_passed(folder, fields):
+    with_another_finding(folder, case=(Call("encode", "plain words"),), **fields)
+    out, said = export(folder, "parity")
+    assert "cannot tell when finding_beef00 is fixed" in said
+    jsonschema.validate(*(json.loads((out / f).read_bytes()) for f in ("parity.json", "parity.schema.json")))
+    assert "the finding may still be there" in run_suite(out, "riptoken", "-k", "beef00").stdout
+
+
+def test_llamacpp_does_not_hold_a_finding_without_the_option_that_it_needs(folder):
+    with_another_finding(folder, case=(make_call("encode", "plain words", add_special_tokens=True),))
+    out, _ = export(folder, "llamacpp")
+    assert "finding_beef00" in (out / "left-out.txt").read_text()
 
 
 def test_comparing_nothing_fails(parity, tmp_path):

@@ -32,7 +32,7 @@ def for_llamacpp(suites: OpenSuites) -> Export:
                 export.leave_out(suite, fixture, obstacle)
             elif len(fixture.case) > 1:
                 export.leave_out(suite, fixture, "it has several calls, and the format keeps no order")
-            elif fixture.name in needs_markers:
+            elif fixture.name in needs_markers or (fixture.finding and fixture.case[0].options):
                 export.leave_out(suite, fixture, "it needs markers or add_special_tokens")
             elif any(text in fixture.case[0].text for text in always_matched):
                 export.leave_out(

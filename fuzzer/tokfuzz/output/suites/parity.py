@@ -37,6 +37,11 @@ def write(suites: Sequence[Suite], *, with_tokenizers: bool = True) -> Export:
             # Git would otherwise change line ends on Windows, and with them the hashes.
             export.files["tokenizers/.gitattributes"] = b"* -text\n"
         export.held += suite.fixtures
+        export.warnings += (
+            f"the suite cannot tell when {f.name} is fixed: {f.unchecked}. `tokfuzz replay` can"
+            for f in suite.fixtures
+            if f.unchecked
+        )
         head = {"key": suite.key, "versions": dict(sorted(suite.versions.items()))}
         tokenizer = json.dumps(_tokenizer(suite, files))
         # Each case has its own line, so that a diff shows which cases changed.
@@ -81,6 +86,8 @@ def _case(fixture: Fixture) -> dict[str, Any]:
             "title": finding.title,
             "strict": finding.strict,
         }
+        if fixture.unchecked:
+            data["finding"]["unchecked"] = fixture.unchecked
     if fixture.private:
         data["private"] = True
     if fixture.pins:

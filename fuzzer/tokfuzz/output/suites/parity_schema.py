@@ -52,7 +52,7 @@ def schema() -> Schema:
             "calls": list_of({"$ref": "#/$defs/call"}) | {"minItems": 1},
             "expected": list_of(_expected()) | {"description": "One for each call."},
         },
-        finding=record({"id": STRING, "library": STRING, "title": STRING}, strict=BOOLEAN),
+        finding=record({"id": STRING, "library": STRING, "title": STRING}, strict=BOOLEAN, unchecked=STRING),
         private=BOOLEAN,
         pins=list_of(record(pin)),
     )

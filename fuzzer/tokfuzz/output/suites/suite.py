@@ -45,6 +45,20 @@ class Fixture:
     answers: tuple[Answer, ...] = ()
     pins: tuple[Pin, ...] = ()
 
+    @property
+    def unchecked(self) -> str:
+        """Why giving these answers would not show that a library is rid of the finding. Empty if it would."""
+        if (finding := self.finding) is None:
+            return ""
+        if finding.rate < 1:
+            return "it shows only now and then"
+        gave_the_answers = any(answer.reference == finding.library for answer in self.answers)
+        if finding.check in ("reference", "survives") or (
+            finding.check in ("itself", "cold") and not gave_the_answers
+        ):
+            return ""
+        return f"it needs the check '{finding.check}', and a suite only compares answers"
+
 
 @dataclass(frozen=True)
 class Suite:

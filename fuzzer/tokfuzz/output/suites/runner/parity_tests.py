@@ -202,5 +202,7 @@ def test_case(suite: Json, case: Json, hosts: dict[str, Host], compared: Counter
             title = f"\n{case['finding']['title']!a}" if own_finding else ""
             against = f"{library} against {expected.get('reference')}"
             pytest.fail(f"{against}, call {i + 1} ({op}): {problem}{title}", pytrace=False)
+    if own_finding and "unchecked" in case["finding"]:
+        skipped.append(f"the finding may still be there: {case['finding']['unchecked']}")
     if skipped and (not checked or "finding" in case):
         pytest.skip(skipped[-1])
