@@ -13,6 +13,7 @@ from tokfuzz.tokenizer.load import load_tokenizer
 
 TOKEN_MAP, ADDED = "special_tokens_map.json", "added_tokens.json"
 LLAMA = {"tokenizer_class": "LlamaTokenizer"}
+GENERIC = {"tokenizer_class": "PreTrainedTokenizerFast"}
 PIECES = {
     "model": {"type": "BPE", "vocab": {"<unk>": 0, "</s>": 1, "▁": 2, "a": 3, "▁a": 4}, "merges": ["▁ a"]},
     "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False},
@@ -69,6 +70,8 @@ def test_what_changes_the_ids_of_transformers_is_a_difference(tmp_path, a, b, ke
     ("a", "b"),
     [
         ({CONFIG: LLAMA}, {CONFIG: LLAMA | {"add_prefix_space": True}}),
+        ({CONFIG: GENERIC}, {CONFIG: GENERIC | {"add_prefix_space": False}}),
+        ({ADDED: {"<x>": 5}}, {ADDED: {"<x>": 5}, CONFIG: {"model_max_length": 9, "eos_token": "</s>"}}),
         ({CONFIG: listing("a", "</s>")}, {CONFIG: listing("</s>", "a")}),
         ({"configuration_model.py": "layers = 1"}, {"configuration_model.py": "layers = 2"}),
         (

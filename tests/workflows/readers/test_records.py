@@ -75,7 +75,6 @@ SAVED = {
     "blank-rows.csv": table(between=[(), ("", "")]),
     "capitals.csv": table(header=("ID", " Prompt ")),
     "header-repeated.csv": table().replace("r3,", "\ufeffid,prompt\r\nr3,"),
-    "joined.csv": table().replace("r5,=1+1", "Prompt,ID\r\n=1+1,r5"),
     "groups.parquet": parquet(ROWS, row_group_size=2),
     "parquet.bin": parquet([{**row, "prompt": row["prompt"].encode()} for row in ROWS]),
 }
@@ -119,6 +118,10 @@ def test_a_list_reads_alike_wherever_the_buffer_ends(saved, monkeypatch):
             ["a", "b", "Text, please", "yes, sure"],
         ),
         ("p.tsv", "1\tBe kind, brief, exact.\n2\tA, b, c\n", "2", ["Be kind, brief, exact.", "A, b, c"]),
+        ("p.csv", "0,prompt\n7,a\n", None, ["a"]),
+        ("p.csv", "1,Say:\ta\n2,Say:\tb\n", "2", ["Say:\ta", "Say:\tb"]),
+        ("p.csv", "prompt\nGive me JSON with title, text\nb\n", None, ["Give me JSON with title, text", "b"]),
+        ("p.jsonl", '{"content": "request received", "data": {"prompt": "a"}}', None, ["a"]),
         ("p.csv", "prompt,2024\na,1\n", None, ["a"]),
         ("p.csv", "prompt\nHi, you\nYes, sure\n", None, ["Hi, you", "Yes, sure"]),
         ("p.csv", "1,2\n2,b\n", "2", ["2", "b"]),
@@ -178,8 +181,9 @@ def test_a_bad_record_is_named_and_the_others_are_read(saved, name, content, pro
         ("p.json", '["0", {"prompt": '),
         ("p.json", '["0", "1"'),
         ("p.csv", 'prompt,n\n0,1\n"b,2\nc,3\n'),
+        ("p.csv", "id,prompt\n1,0\nPrompt,ID\nb,2\n"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_damage_that_ends_the_reading_is_a_last_record(saved, name, content):
     first, *_, last = texts(saved(name, content))

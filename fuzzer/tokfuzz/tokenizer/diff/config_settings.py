@@ -59,9 +59,7 @@ _PADDING_LEFT = ("Llama", "CodeLlama", "Cohere", "Ergo", "Gemma", "Siglip2", "XL
 def settings_of(side: Profile) -> dict[str, Any]:
     """The settings of `tokenizer_config.json`, without defaults and without what the document says already."""
     config = side.config or {}
-    implied = _DEFAULTS | _implied_by_document(side)
-    if str(config.get("tokenizer_class")).startswith(_PADDING_LEFT):
-        del implied["padding_side"]
+    implied = _defaults_of_class(side) | _implied_by_document(side)
     settings = {
         key: value
         for key, value in config.items()
@@ -78,6 +76,23 @@ def settings_of(side: Profile) -> dict[str, Any]:
     return settings | _tokens_beyond_document(side) | _flags_of_named_tokens(side)
 
 
+def _defaults_of_class(side: Profile) -> dict[str, Any]:
+    """The values that change nothing if the config states them. None where every value may change something."""
+    name, defaults = str((side.config or {}).get("tokenizer_class")), dict[str, Any](_DEFAULTS)
+    if name.startswith(_PADDING_LEFT):
+        defaults["padding_side"] = None
+    if name.startswith(_GENERIC_CLASSES):
+        return defaults
+    # The classes of SentencePiece models add a space unless they are told not to, whatever the document does.
+    for step in doc.steps(side.document, "pre_tokenizer"):
+        if step.get("type") == "Metaspace":
+            adds = step.get("prepend_scheme") != "never" and step.get("add_prefix_space") is not False
+            defaults["add_prefix_space"] = adds or None
+    if "Prepend" in doc.step_types(side.document, "normalizer"):
+        defaults["add_prefix_space"] = True
+    return defaults
+
+
 def _implied_by_document(side: Profile) -> dict[str, Any]:
     """The values of settings that would only repeat what the document does."""
     document = side.document
@@ -88,13 +103,6 @@ def _implied_by_document(side: Profile) -> dict[str, Any]:
     for step in doc.steps(document, "normalizer"):
         if step.get("type") == "BertNormalizer":
             implied["do_lower_case"] = step.get("lowercase")
-    # The classes of SentencePiece models add a space unless they are told not to, whatever the document does.
-    for step in doc.steps(document, "pre_tokenizer"):
-        if step.get("type") == "Metaspace":
-            adds = step.get("prepend_scheme") != "never" and step.get("add_prefix_space") is not False
-            implied["add_prefix_space"] = adds or None
-    if "Prepend" in doc.step_types(document, "normalizer"):
-        implied["add_prefix_space"] = True
     for name, keys in _COPIED_FROM_BLOCKS.items():
         if isinstance(block := document.get(name), dict):
             implied |= {key: _AS_IN_CONFIG.get(str(block.get(f)), block.get(f)) for f, key in keys.items()}

@@ -32,7 +32,7 @@ def _compare_named_tokens(a: Profile, b: Profile, result: Comparison) -> None:
     roles = differing_keys(a.named_tokens, b.named_tokens)
     for name, side, other in (("A", a, "B"), ("B", b, "A")):
         # A file without configs says nothing, and a model's class has defaults that its files do not show.
-        has_defaults = side.config is None or (_model_type(side) and not side.named_tokens)
+        has_defaults = not _has_config(side) or (_model_type(side) and not side.named_tokens)
         if has_defaults and (unstated := [role for role in roles if role not in side.named_tokens]):
             listed = ", ".join(map(name_of, unstated))
             result.not_compared.append(f"{other}'s {listed}: the files of {name} name no such token.")
@@ -42,6 +42,14 @@ def _compare_named_tokens(a: Profile, b: Profile, result: Comparison) -> None:
         result.differences.append(
             Difference("named_tokens", f"{item.name} differs", (item,), 1, _naming(role))
         )
+
+
+def _has_config(side: Profile) -> bool:
+    """An `added_tokens.json` alone is read into `config`, but says nothing of the other settings."""
+    only_added = "tokenizer_config.json" not in side.tokenizer.ref.hashes and set(side.config or ()) == {
+        "added_tokens_decoder"
+    }
+    return side.config is not None and not only_added
 
 
 def _naming(role: str) -> Edit:
@@ -82,7 +90,7 @@ def _compare_settings(a: Profile, b: Profile, result: Comparison) -> None:
         chosen = [key for key in own if key in _CLASS_KEYS or key.startswith("model_type")]
         if a.tokenizer.format == b.tokenizer.format:
             chosen = [key for key in chosen if key in unstated and key != "auto_map"]
-        if left_out := own if other.config is None and side.config is not None else chosen:
+        if left_out := own if _has_config(side) and not _has_config(other) else chosen:
             listed = ", ".join(f"{name_of(key)}={shown(settings[side][key])}" for key in left_out[:8])
             more = ", …" * (len(left_out) > 8)
             result.not_compared.append(f"What transformers makes of {name}'s {listed}{more}.")

@@ -26,7 +26,9 @@ def profile_of(tokenizer: Tokenizer) -> Profile:
     profile = _READERS[tokenizer.format](tokenizer)
     config = _optional(tokenizer, "tokenizer_config.json")
     token_map = _optional(tokenizer, "special_tokens_map.json") or {}
-    added = _optional(tokenizer, "added_tokens.json") or {}
+    added = (
+        {} if "added_tokens_decoder" in (config or {}) else _optional(tokenizer, "added_tokens.json") or {}
+    )
     if config is not None or token_map or added:
         config = _with_older_files(config or {}, token_map, added)
     templates, unread = _templates(tokenizer, config or {})

@@ -168,7 +168,9 @@ def _find(record: Fields, depth: int) -> list[Any] | None:
         return in_envelopes[0] if len(in_envelopes) == 1 else None
     if nested:
         # Beside a `question`, a nested `text` may well be the answer.
-        rivals = [key for key in with_text if snake_case(key) in _LIKELY_PROMPTS and key != nested[0][0]]
+        is_vague = snake_case(nested[0][-1]) in ("text", *_LIKELY_PROMPTS)
+        likely = {key for key in with_text if snake_case(key) in _LIKELY_PROMPTS}
+        rivals = is_vague and likely - {nested[0][0]}
         return nested[0] if len(nested) == 1 and not rivals else None
     return with_text if len(with_text) == 1 and snake_case(with_text[0]) in _LIKELY_PROMPTS else None
 

@@ -75,7 +75,7 @@ def find_layout(source: Source, field: str | None) -> Layout:
     def evidence(separator: str) -> tuple[int, bool, int]:
         """Prompts hold commas far more often than tabs."""
         count, width = _regularity(samples[separator])
-        return count, separator == "\t" and width > 1, width
+        return count, separator == "\t" and width > 1 and source.suffix != ".csv", width
 
     separator = max(samples, key=evidence)
     rows = samples[separator]
@@ -91,7 +91,8 @@ def find_layout(source: Source, field: str | None) -> Layout:
 def _rival_header(first: Layout, layouts: list[Layout], samples: Iterable[list[_Sampled]]) -> int | None:
     """The line of a wider header below `first`: it names a prompt's column, or is all names above even rows."""
     for layout in layouts:
-        if layout.named > 1 and (layout.regular or layout.is_near_top):
+        is_likely = layout.regular or (layout.is_near_top and all(map(names.is_name, layout.columns)))
+        if layout.named > 1 and is_likely:
             return layout.skipped_lines
     for sample in samples:
         rows = [row for row in sample if row.last_line > first.skipped_lines][:20]
@@ -124,9 +125,9 @@ def _layouts(separator: str, rows: list[_Sampled], field: str | None) -> Iterato
             continue
         # Only titles may stand above the header, or else a cell that says "text" would pass for one. A title is
         # narrower than the header, or set apart from it by a blank row. In a table of one column every row is as
-        # narrow as a title, so there the header must be near the top. A row that holds a number is a record,
-        # though the top row may name later columns by numbers, such as years.
-        if field is None and any(map(str.isdecimal, columns if index else columns[:1])):
+        # narrow as a title, so there the header must be near the top. A row that holds a number is a record.
+        is_record = any(map(str.isdecimal, columns)) and (index or _repeats_a_label(rows))
+        if is_record and field is None:
             continue
         set_apart = row.follows_blank and index <= _MOST_TITLES_SET_APART
         near_top = set_apart or index <= _MOST_TITLES
@@ -136,6 +137,12 @@ def _layouts(separator: str, rows: list[_Sampled], field: str | None) -> Iterato
             regular = len(columns) > 1 and {len(other.cells) for other in below} == {len(columns)}
             spaced = len(columns) > 1 and all(cell.startswith(" ") for cell in row.cells[1:])
             yield Layout(separator, columns, row.last_line, regular, spaced, index, near_top)
+
+
+def _repeats_a_label(rows: list[_Sampled]) -> bool:
+    """Whether the second row repeats a word such as "text" below the top row's, which is then no column's name."""
+    below = rows[1].cells if len(rows) > 1 else []
+    return shapes.names_a_prompt((a for a, b in zip(rows[0].cells, below, strict=False) if a == b), None)
 
 
 def _no_header(rows: list[_Sampled], field: str | None) -> str:
@@ -155,7 +162,7 @@ def _keys(columns: list[str]) -> list[str]:
 
 
 def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
-    keys = own_keys = _keys(layout.columns)
+    keys = _keys(layout.columns)
     has_header = len(keys) > 1 and not layout.columns[-1].isdecimal()
     header = list(map(_folded, layout.columns)) if has_header else []
     for line, cells in _split(islice(source.lines(), layout.skipped_lines, None), layout):
@@ -167,10 +174,11 @@ def table_rows(source: Source, layout: Layout) -> Iterator[Row]:
         if not (text.strip() if len(keys) > 1 else text):
             continue
         if header and _folded(cells[0]) in header and sorted(map(_folded, cells)) == sorted(header):
-            # Where files were joined, the header comes again, and its columns may be in another order.
-            folded = list(map(_folded, cells))
-            keys = [own_keys[header.index(name)] for name in folded] if folded != header else own_keys
-            continue
+            if list(map(_folded, cells)) == header:
+                continue  # the header again, where files were joined
+            raise Unreadable(
+                f"line {line} may be the header of a joined file whose columns are in another order"
+            )
         if has_surrogate(text):
             yield line, Unreadable(f"it {NOT_UTF8}"), 0
         elif any(cells[len(keys) :]):
