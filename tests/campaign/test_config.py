@@ -36,6 +36,22 @@ def test_flags_override_the_file_and_pick_a_table(tmp_path):
     assert (only.time, only.backends[0]) == (5, "riptoken")
 
 
+def test_a_tokenizer_at_the_top_belongs_to_every_table(tmp_path):
+    text = 'tokenizer = "org/m"\n[[campaign]]\nbackends = ["a"]\n[[campaign]]\nbackends = ["b"]\n'
+    assert [each.backends for each in campaigns(tmp_path, text, tokenizer="org/m")] == [["a"], ["b"]]
+
+
+def test_bare_names_and_paths_within_a_backend_are_relative_to_the_file_too(tmp_path):
+    (tmp_path / "model").mkdir()
+    text = (
+        'tokenizer = "model"\nbackends = ["a.gguf", "tokenizers,files=./copy", "fastokens@./fork", "model"]'
+    )
+    (only,) = campaigns(tmp_path, text)
+    assert only.tokenizer == f"{tmp_path}/model"
+    expected = ["{}/a.gguf", "tokenizers,files={}/copy", "fastokens@{}/fork", "model"]
+    assert only.backends == [spec.format(tmp_path) for spec in expected]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

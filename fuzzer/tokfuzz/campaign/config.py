@@ -1,5 +1,6 @@
 """Reads `tokfuzz.toml`: settings for all campaigns at the top, and a `[[campaign]]` table for each tokenizer."""
 
+import re
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,6 +17,7 @@ FORMAT_VERSION = 1
 _TEXT, _TEXTS, _SWITCH = "a string that is not empty", "a list of strings", "true or false"
 _NUMBER, _DURATION, _PATH = "an integer", 'a duration such as "10m"', "a path"
 _SIZE, _GATE = 'a size such as 4096 or "64k"', '"any" or "ordinary"'
+_FILES_OPTION = re.compile(r"(?<=,files=)\.[^,]*")
 _KEYS = {
     "tokenizer": _TEXT,
     "backends": _TEXTS,
@@ -46,7 +48,7 @@ def load_campaigns(path: Path | None, flags: dict[str, Any]) -> list[Settings]:
     path = path or Path(FILE_NAME)
     shared, tables = read_config(path)
     if "tokenizer" in flags:
-        tables = [table for table in tables if _same_source(table.get("tokenizer"), flags["tokenizer"])]
+        tables = [t for t in tables if _same_source((shared | t).get("tokenizer"), flags["tokenizer"])]
     return [Settings(**shared | table | flags) for table in tables or [{}]]
 
 
@@ -98,6 +100,8 @@ def _value(key: str, value: Any, base: Path) -> Any:
     if kind == _PATH and isinstance(value, str):
         return base / Path(value).expanduser()
     if kind == _TEXT and isinstance(value, str) and value.strip():
+        if key == "tokenizer" and value != "builtin" and base != Path() and (base / value).exists():
+            return str(base / value)
         return _located(value, base) if key in ("tokenizer", "reference") else value
     if kind == _TEXTS and isinstance(value, list) and all(isinstance(item, str) for item in value):
         return [_located(item, base) if key == "backends" else item for item in value]
@@ -107,6 +111,16 @@ def _value(key: str, value: Any, base: Path) -> Any:
 
 
 def _located(name: str, base: Path) -> str:
-    """If `name` is a path, read it as relative to `base`, the folder of the configuration file."""
-    is_path = name.startswith(".") or name.endswith(".py") or ("/" in name and (base / name).exists())
-    return str(base / name) if is_path and ":" not in name and base != Path() else name
+    """Read `name`, or a path in it as in `files=./copy` or `lib@../fork`, as relative to the file's folder `base`."""
+    if base == Path():
+        return name
+    head, comma, options = name.partition(",")
+    library, _, checkout = head.partition("@")
+    is_path = (
+        head.startswith(".") or head.endswith((".py", ".gguf")) or ("/" in head and (base / head).exists())
+    )
+    if is_path and ":" not in head:
+        head = str(base / head)
+    elif checkout.startswith("."):
+        head = f"{library}@{(base / checkout).absolute()}"
+    return head + _FILES_OPTION.sub(lambda path: str((base / path[0]).absolute()), comma + options)
