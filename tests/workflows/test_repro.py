@@ -53,6 +53,32 @@ def test_a_script_fails_on_a_planted_bug_and_passes_without_it(
     assert status_of(tmp_path / "repro.py", tmp_path / "missing.py") == 2
 
 
+FAILS_SO = """
+class load(Faithful):
+    def count_tokens(self, text):
+        if BUG == "raises":
+            raise ValueError("planted")
+        return len(self.ids(text))
+    def decode(self, ids, skip_special_tokens=False):
+        if BUG == "aborts":
+            os.abort()
+        raise KeyError("an unknown id")
+"""
+
+
+@pytest.mark.parametrize(
+    ("bug", "call", "check"),
+    [("raises", Call("count_tokens", "a b"), "itself"), ("aborts", Call("decode", [999_999]), "survives")],
+)
+def test_a_script_passes_on_any_right_fix(tmp_path, builtin, script_here, bug, call, check):
+    backend = Path(planted(tmp_path, "Faithful"))
+    source = backend.read_text() + FAILS_SO
+    backend.write_text(f"{source}BUG = {bug!r}")
+    script_here(store_case(tmp_path, builtin, str(backend), call, check=check))
+    backend.write_text(f"{source}BUG = None")
+    assert status_of(tmp_path / "repro.py", backend) == 0
+
+
 def test_a_private_finding_with_hostile_text_needs_consent_and_leaks_no_path(tmp_path, builtin):
     backend = planted(tmp_path, "DropsCarriageReturn")
     about = Explanation(boundary=HOSTILE, votes=f"{backend} is alone")

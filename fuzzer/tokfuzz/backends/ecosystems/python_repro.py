@@ -11,7 +11,7 @@ from tokfuzz.model.equivalents import equivalent_calls
 from tokfuzz.model.operations import COPIED_BY, OPERATIONS, PROMPT_IDS, Operation
 from tokfuzz.model.outcome import Failure
 from tokfuzz.model.payloads import TEXT
-from tokfuzz.model.results import DECODED_TEXT, OFFSETS
+from tokfuzz.model.results import COUNT, DECODED_TEXT, OFFSETS
 from tokfuzz.model.verdict import DEADLY
 
 _FLAKY_TRIES = 200
@@ -152,7 +152,11 @@ class Caller(ABC):
                 lines.append(
                     "resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))  # memory runs away"
                 )
-        if (request.is_flaky or case[-1].operation.threaded) and verdict.expected is not None:
+        shows = "isinstance(actual, Failed)" if request.check == "survives" else ""
+        if verdict.expected is not None:
+            is_count = isinstance(verdict.expected, bytes) and case[-1].operation.result_type is COUNT
+            shows = "actual != len(expected)" if is_count else "actual != expected"
+        if (request.is_flaky or case[-1].operation.threaded) and shows:
             loop = f"for _ in range({_FLAKY_TRIES}):  # the bug does not show every time"
-            run = f"{loop}\n    {run}\n    if actual != expected:\n        break"
+            run = f"{loop}\n    {run}\n    if {shows}:\n        break"
         return "\n".join([*lines, run])

@@ -16,8 +16,10 @@ from tokfuzz.backends.ecosystems.repro import (
 )
 from tokfuzz.compare.policy import excuse_for
 from tokfuzz.compare.token_table import TokenTable
+from tokfuzz.compare.verdict import reference_failure
 from tokfuzz.model.case import case_size
 from tokfuzz.model.outcome import Failure
+from tokfuzz.model.results import COUNT
 from tokfuzz.model.verdict import DEADLY
 from tokfuzz.output.repro import harness, tokenizer_code
 from tokfuzz.output.repro.evidence import Evidence
@@ -89,6 +91,17 @@ def _recorded_expectation(evidence: Evidence, example: Example) -> str:
     return f"# Recorded from {comment(giver)}, which this script does not run.\nexpected = {value}"
 
 
+def _may_raise(example: Example) -> bool:
+    """Whether a policy lets a library raise an error on this input."""
+    return not reference_failure(example.case[-1], Failure("error", ""), TokenTable(example.tokenizer))
+
+
+def _gives_a_count(request: ReproRequest) -> bool:
+    """A call that fails today gives a count too, once it is fixed."""
+    call, actual = request.example.case[-1], request.example.verdict.actual
+    return isinstance(actual, int) or call.operation.result_type is COUNT or request.backend.counts_only
+
+
 def _verdict(request: ReproRequest) -> str:
     """Code that prints the outcomes and sets `bug`."""
     check, verdict = request.check, request.example.verdict
@@ -103,7 +116,7 @@ def _verdict(request: ReproRequest) -> str:
     if check == "control":
         markers = request.control_ids
         lines.append(f"bug = any(i in {markers} for i in actual)  # plain text must give no marker's id")
-    elif check == "survives":
+    elif check == "survives" and not (verdict.kind in DEADLY and _may_raise(request.example)):
         lines.append("bug = isinstance(actual, Failed)")
     elif verdict.kind in DEADLY:
         lines.append('bug = isinstance(actual, Failed) and not actual.startswith("raised")')
@@ -114,7 +127,7 @@ def _verdict(request: ReproRequest) -> str:
         lines.append(f"bug = {test}  # libraries may differ a little on this input, but not like this")
     elif isinstance(verdict.expected, Failure):
         lines.append("bug = isinstance(actual, Failed) != isinstance(expected, Failed)")
-    elif isinstance(verdict.actual, int) and isinstance(verdict.expected, bytes):
+    elif isinstance(verdict.expected, bytes) and _gives_a_count(request):
         lines.append("bug = actual != len(expected)")
     else:
         lines.append("bug = actual != expected")
