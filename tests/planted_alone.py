@@ -33,6 +33,11 @@ class DropsBell(Faithful):
         return super().encode(text.replace("\a", ""))
 
 
+class OffsetsAbort(Faithful):
+    def encode_offsets(self, text):
+        os.abort()
+
+
 class OrdinaryCutsAtTabs(Faithful):
     """Its ids still decode to the text."""
 

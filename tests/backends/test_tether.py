@@ -11,7 +11,10 @@ from tokfuzz.errors import TokfuzzError
 def test_a_tool_and_its_children_end_when_tokfuzz_is_killed():
     script = "from tokfuzz.backends.tether import run_tethered; run_tethered(['sh', '-c', 'sleep 0.3; sleep 99; :'])"
     with subprocess.Popen([sys.executable, "-c", script]) as owner:
-        until(lambda: len(running_under(owner.pid, "sleep 99")) == 2, "the tool and its child")
+        until(
+            lambda: set(running_under(owner.pid, "sleep 99")) - set(running_under(owner.pid, "sleep 0.3")),
+            "the tool's child",
+        )
         processes = running_under(owner.pid)
         owner.kill()
     assert len(processes) == 3

@@ -77,6 +77,22 @@ def test_a_finished_sweep_claims_no_agreement(tmp_path):
 
 
 @pytest.mark.integration
+def test_a_sweep_that_broke_an_invariant_is_not_claimed(tmp_path):
+    spec = backend_of(tmp_path, "DropsBell")
+    settings = {"backends": [spec], "reference": spec, "families": ["ascii_pairs"], "engines": ["sweep"]}
+    report = run_campaign(Settings(seed=1, time=120, workers=1, dir=tmp_path, **settings))
+    assert (report.stopped_by, report.verdict, report.covered) == ("sweeps complete", "fail", ())
+
+
+def test_a_crash_in_offsets_shows_though_no_reference_has_them(tmp_path, builtin):
+    spec = backend_of(tmp_path, "OffsetsAbort")
+    with Bench(make_lineup(builtin, [spec])) as bench:
+        shares, invariants = Comparer(bench).compare([(Call("encode", "a"),)], {}), Invariants(bench)
+        found = {(m.backend, m.verdict.kind) for _ in range(8) for m in invariants.broken(shares)}
+    assert found == {(spec, "crash")}
+
+
+@pytest.mark.integration
 def test_without_a_second_backend_the_search_runs_and_is_no_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "installed_backends", lambda _: ["tiktoken"])
     report = campaign(tmp_path, families=["classes"], cases=500)

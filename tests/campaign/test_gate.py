@@ -139,6 +139,7 @@ def test_transformers_5_on_smollm2_fails_with_an_ascii_example(tmp_path):
 
 @pytest.mark.integration
 def test_fastokens_on_kimi_differs_only_on_exotic_input(tmp_path, kimi):
+    # The limit leaves out tiktoken's own failure on a million spaces, whose triage may not end on a busy machine.
     gate = ("--fail-on", "ordinary", "--time", "15s", "--seed", 1, "--max-size", "900k")
     status, report = tokfuzz_json(
         "run", kimi.ref.source, "-b", "fastokens==0.3.5", *gate, cwd=tmp_path, timeout=900

@@ -87,6 +87,13 @@ def test_a_pin_covers_a_merged_finding_only_while_that_behaves_as_it_did(tmp_pat
         assert (listed[FINDING.id].status, listed[SECOND.id].status) == ("pinned", "new")
 
 
+def test_a_merged_finding_that_comes_back_changed_is_not_under_the_pin(tmp_path):
+    merged(tmp_path, replace(SECOND, status="fixed"))
+    change_pins(tmp_path / "tokfuzz.pins", [FINDING])
+    for _ in range(2):
+        assert listed_after_replays(tmp_path, {SECOND.id: {"actual": pack([1])}})[SECOND.id].status == "new"
+
+
 def test_a_finding_that_has_become_ordinary_is_so_against_any_reference(tmp_path):
     with FindingStore(tmp_path, write=True) as store:
         store.update(replace(FINDING, reach=Reach("exotic")))

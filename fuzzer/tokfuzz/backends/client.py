@@ -72,6 +72,8 @@ class Host:
         self._first_resident: int | None = None
         self._leak_checked = 0.0
         self._sent: tuple[Sequence[Call], float | None] = ((), None)
+        self.displaced: tuple[Sequence[Call], list[Outcome]] | None = None
+        """The latest batch that had to make way for another before it was received, with its outcomes."""
         self._kept_answer: list[Outcome] | None = None
         self._first_call_seconds: dict[str, float] = {}
         self._waited_in_vain = False
@@ -123,8 +125,7 @@ class Host:
         self, calls: Sequence[Call], *, timeout: float | None = None, max_deaths: int | None = None
     ) -> list[Outcome]:
         """Run on an instance that has never been called. If the host forks, the warm instance lives on."""
-        if self.outstanding is not None:
-            self.receive(max_deaths=1)
+        self._displace()
         if not self.forks:
             self._discard()
             return self.run(calls, timeout=timeout, max_deaths=max_deaths)
@@ -143,8 +144,7 @@ class Host:
         If `cases` says how the calls are grouped, a server may be sent the cases of one call together. The calls of
         a longer case still go one after another, with nothing else from this host in between.
         """
-        if self.outstanding is not None:
-            self.receive(max_deaths=1)
+        self._displace()
         self._sent, self.outstanding = (calls, budget), calls
         if calls and calls[-1].operation.changed_by:
             self._first_resident = None  # The copies that the instance keeps are no leak.
@@ -155,6 +155,11 @@ class Host:
         independent = _independent_spans(cases) if self._started().hello()["sends_ahead"] else {}
         with suppress(OSError):  # the instance is dead, and `receive` will report that
             processes.send(instance.channel, (list(map(tuple, calls)), budget, independent))
+
+    def _displace(self) -> None:
+        """Wait for any outstanding batch, so that the host is free for another."""
+        if (batch := self.outstanding) is not None:
+            self.displaced = (batch, self.receive(max_deaths=1))
 
     def receive(self, *, timeout: float | None = None, max_deaths: int | None = None) -> list[Outcome]:
         """The outcomes of the batch that was sent. When an instance dies, a new one takes the remaining calls.

@@ -29,7 +29,7 @@ def replay(
 ) -> None:
     """Run stored findings and pins again, on their own backend or on another release.
 
-    Fails if a finding that is not pinned still diverges, or if a pinned one has changed or agrees.
+    Fails if a finding that is not pinned still diverges, or if a pinned one has changed or is gone.
     """
     from tokfuzz.backends.registry import library_of
     from tokfuzz.output.documents import replay_document
@@ -44,7 +44,7 @@ def replay(
         for result in replay_stored(store, finding_ids or (), consent, options.progress):
             results.append(result)
             words = (_PINNED if result.finding.status == "pinned" else _UNPINNED).get(result.result)
-            if result.finding.status == "pinned" and result.result == "agrees" and not fails(result):
+            if result.missed_a_rare_pin:
                 words = "not seen this time, but pinned as a bug that shows only now and then"
             if backends and library_of(result.backend) != result.finding.library:
                 words = _ANOTHER_LIBRARY.get(result.result)

@@ -179,11 +179,18 @@ class Comparer:
         Local backends are not held up by a server, so the server's answer to that earlier batch is collected here.
         """
         spec = host.backend.spec
-        if spec in self._waiting and host.outstanding is self._waiting[spec][0].calls:
+        if spec not in self._waiting:
+            return True
+        request, expected = self._waiting[spec]
+        if host.outstanding is request.calls:
             if not waits and not host.answered():
                 return False
-            self._collect(*self._waiting[spec], set())
-        self._waiting.pop(spec, None)
+            self._collect(request, expected, set())
+        else:
+            # A retest or triage has used the host meanwhile.
+            batch, actual = host.displaced or (None, [])
+            self._count(request, expected, actual if batch is request.calls else [], set())
+        del self._waiting[spec]
         return True
 
     def _request(
@@ -224,7 +231,12 @@ class Comparer:
             self._spent[request.op, spec] += min(host.busy_seconds - before, 0.25)
         if request.oracle is host:
             expected = host.run([baseline(call) for call in request.calls[: len(actual)]])
-        done = min(len(actual), len(expected))
+        return self._count(request, expected, actual, disputed)
+
+    def _count(
+        self, request: _Request, expected: Sequence[Outcome], actual: Sequence[Outcome], disputed: set[int]
+    ) -> int:
+        spec, done = request.host.backend.spec, min(len(actual), len(expected))
         if done < len(request.calls):
             self.incomplete.add(spec)
             self.not_compared[spec, OUT_OF_TIME] += len(request.calls) - done
@@ -237,7 +249,7 @@ class Comparer:
     def _judge_differences(
         self, request: _Request, expected: Sequence[Outcome], actual: Sequence[Outcome], disputed: set[int]
     ) -> int:
-        """The slow path of `_collect`. It adds the index of each call that was not agreed on to `disputed`."""
+        """The slow path of `_count`. It adds the index of each call that was not agreed on to `disputed`."""
         spec = request.host.backend.spec
         unequal = {
             i: (request.calls[i], expected[i], outcome)

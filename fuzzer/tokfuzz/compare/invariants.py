@@ -13,7 +13,7 @@ from tokfuzz.compare.bench import Bench
 from tokfuzz.compare.judge import Judge, round_trips
 from tokfuzz.compare.marker_text import decodes_one_added_token
 from tokfuzz.compare.spans import OPERATIONS_WITH_SPANS, span_fault
-from tokfuzz.compare.verdict import baseline, verdicts_of
+from tokfuzz.compare.verdict import baseline, reference_failure, verdicts_of
 from tokfuzz.model.case import Call, Case
 from tokfuzz.model.equivalents import equivalent_calls
 from tokfuzz.model.finding import Check
@@ -92,13 +92,17 @@ class Invariants:
             for spec, host in hosts.items():
                 if op not in host.operations or host.backend.slow_calls:
                     continue
-                calls = [Call(name, text) for text in texts for name in (op, "encode")]
+                calls = [Call(name, text) for text in texts for name in ("encode", op)]
                 outcomes = host.run(calls, max_deaths=1)
-                for call, spans, ids in zip(calls[::2], outcomes[::2], outcomes[1::2], strict=False):
-                    if isinstance(spans, bytes) and isinstance(ids, bytes):
+                for call, ids, spans in zip(calls[1::2], outcomes[::2], outcomes[1::2], strict=False):
+                    if not isinstance(ids, bytes):
+                        continue  # The comparison of `encode` reports that.
+                    if isinstance(spans, bytes):
                         self.counts[spec, "spans"] += 1
                         if kind := span_fault(call, spans, unpack(ids), bench.tokens):
                             yield Mismatch(spec, "spans", (call,), Verdict("diverged", kind, None, spans))
+                    elif kind := reference_failure(call, spans, bench.tokens):
+                        yield Mismatch(spec, "survives", (call,), Verdict("diverged", kind, None, spans))
 
     def _misread_markers(self, shares: Sequence[Compared]) -> Iterator[Mismatch]:
         """A marker must decode to its own text. The file's markers are checked once, and added ones as they come."""

@@ -104,7 +104,7 @@ def write_replays(path: Path, results: Sequence[tuple[Replayed, bool]]) -> None:
         elif fails:
             broken = BROKEN_PIN.get(result.result) if finding.status == "pinned" else None
             _test(*place, "failure", f"{on}: {broken or 'still diverges'}", _description(finding, show_text))
-        elif result.result == "agrees":
+        elif result.result == "agrees" and not result.missed_a_rare_pin:
             _test(*place)
         else:
             _test(*place, "skipped", _pinned(finding), _description(finding, show_text))

@@ -1,6 +1,6 @@
 """What a replay does to a stored finding: it is fixed, has regressed, or gets fresh evidence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tokfuzz.events import Stored
@@ -37,15 +37,15 @@ def record_replay(
         )
         if stored.reach.level != "ordinary":
             finding = with_reach(finding, fresh.reach)
-        finding = unmerged_if_changed(finding, result)
+        finding = unmerged_if_changed(finding, result, store.pins)
     if finding != stored:
         store.update(finding)
         emit(Stored(finding))
     return with_pin(finding, store.pins)
 
 
-def unmerged_if_changed(finding: Finding, result: Replayed) -> Finding:
+def unmerged_if_changed(finding: Finding, result: Replayed, pins: Sequence[Finding]) -> Finding:
     """A pin covers a finding that was merged into its own only while that finding behaves as it did."""
-    if finding.merged_into and finding.status == "pinned" and result.result == "changed":
+    if finding.merged_into and result.result == "changed" and with_pin(finding, pins).status == "pinned":
         return replace(finding, status="new", merged_into="", note="")
     return finding

@@ -29,6 +29,11 @@ class Replayed:
     detail: str = ""
     reference: str = ""
 
+    @property
+    def missed_a_rare_pin(self) -> bool:
+        """A replay may miss a bug that shows only now and then. If that is pinned, the miss proves nothing."""
+        return self.result == "agrees" and self.finding.status == "pinned" and self.finding.rate < 1
+
 
 def replay(bench: Bench, finding: Finding, spec: str) -> Replayed:
     if spec not in bench.hosts():

@@ -59,16 +59,13 @@ def replay_stored(
         except TokfuzzError as error:
             results = [Replayed(finding, spec, "", "not tested", str(error)) for finding, spec in alike]
         for result in results:
-            if own_finding := stored.get(result.finding.id):
+            if (own_finding := stored.get(result.finding.id)) and not result.missed_a_rare_pin:
                 record_replay(store, own_finding, result, folder_writer(store.folder))
             yield result
 
 
 def fails(result: Replayed) -> bool:
-    """A pinned finding fails when it stops behaving as pinned. Any other finding fails while it diverges.
-
-    A replay may miss a bug that shows only now and then, so its pin does not fail for that.
-    """
+    """A pinned finding fails when it stops behaving as pinned. Any other finding fails while it diverges."""
     if result.finding.status == "pinned":
-        return result.result == "changed" or (result.result == "agrees" and result.finding.rate == 1)
+        return result.result in ("changed", "agrees") and not result.missed_a_rare_pin
     return result.result in ("reproduced", "changed")

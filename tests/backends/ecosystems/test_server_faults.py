@@ -126,6 +126,17 @@ def test_a_fatal_prompt_is_in_the_case_that_is_blamed(option, blamed, planted, b
     assert crashes == cases_of(blamed)
 
 
+def test_a_late_answer_is_judged_though_a_retest_came_between(planted, builtin):
+    spec = f"vllm:{planted.url}"
+    with Bench(make_lineup(builtin, ["riptoken", spec])) as bench:
+        comparer = Comparer(bench)
+        comparer.compare(cases_of("the"), {})
+        assert not comparer.mismatches
+        ask(bench.host(spec), "encode", "a")
+        comparer.compare(cases_of("b"), {})
+    assert [mismatch.case for mismatch in comparer.mismatches] == cases_of("the")
+
+
 def test_a_batch_ends_with_its_budget_and_no_answer_serves_the_next(planted, builtin):
     cases = cases_of(*[f"w{i}" for i in range(200)])
     with host(f"vllm:{planted.url}", builtin) as running:

@@ -31,3 +31,14 @@ def test_a_sweep_resumes_at_its_first_unfinished_unit_and_claims_only_what_agree
         assert index > 0
         resumed.done("points", index, ())
     assert resumed.sentences(["good", "bad"]) == ("all 3 points agree on good",)
+
+
+def test_a_sweep_is_not_claimed_if_it_began_on_code_that_may_have_changed():
+    sweeps = {"points": (2, "all 2 points")}
+    stored = {}
+    for units, claims in ((1, ()), (1, ()), (2, ("all 2 points agree",))):
+        progress = SweepProgress(sweeps, stored, repeat=True)
+        for _ in range(units):
+            progress.done("points", progress.take("points"), ())
+        assert progress.sentences(["./mine.py"]) == claims
+        stored = progress.positions()

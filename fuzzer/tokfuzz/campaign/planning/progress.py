@@ -19,6 +19,8 @@ class SweepProgress:
         starts = {family: stored.get(name, SweepPosition()) for family, name in self._names.items()}
         if repeat:
             starts = {f: s if s.position < sweeps[f][0] else SweepPosition() for f, s in starts.items()}
+        self._on_older_code = {family for family, start in starts.items() if repeat and start.position}
+        """These sweeps were begun by an earlier campaign, and a backend's code may have changed since."""
         self._next = {family: start.position for family, start in starts.items()}
         self._unclean = {family: set(start.incomplete_backends) for family, start in starts.items()}
         self._under_way: dict[str, set[int]] = {family: set() for family in sweeps}
@@ -60,7 +62,7 @@ class SweepProgress:
         sentences, result = [], "pass the checks of a lone library" if alone else "agree"
         for family, (units, claim) in self._sweeps.items():
             clean = [spec for spec in backends if spec not in self._unclean[family]]
-            if self._position(family) >= units and clean:
+            if self._position(family) >= units and clean and family not in self._on_older_code:
                 only_on = "" if len(clean) == len(backends) else f" on {', '.join(clean)}"
                 sentences.append(f"{claim} {result}{only_on}")
         return tuple(sentences)

@@ -89,7 +89,8 @@ class CampaignFindings:
         finding = self._stored[stored.id] = record_replay(self._store, stored, result, self._emit)
         if diverges:
             # A replay against another reference is not stored, but what it has shown counts in this campaign.
-            finding = self._activate(widened(unmerged_if_changed(finding, result), result.finding.reach))
+            finding = unmerged_if_changed(finding, result, self._store.pins)
+            finding = self._activate(widened(finding, result.finding.reach))
             if not finding.merged_into:
                 self._emit(Found(finding, replayed=True))
         elif result.result == "agrees" and stored.status != "fixed":

@@ -174,6 +174,7 @@ class Searcher:
         mismatches, self._comparer.mismatches = self._comparer.mismatches, []
         mismatches += self._invariants.broken(compared)
         if mismatches:
+            self._comparer.incomplete.update(mismatch.backend for mismatch in mismatches)
             self.report(mismatches, private)
         return compared
 
