@@ -71,7 +71,7 @@ def backends_of(family: str, *, variants: bool) -> list[str]:
 
 
 def hunt(family: str, options: argparse.Namespace) -> None:
-    backends = backends_of(family, variants=options.variants)
+    backends = options.backend or backends_of(family, variants=options.variants)
     folder = options.out / (f"{family}-variants" if options.variants else family)
     folder.mkdir(parents=True, exist_ok=True)
     tokfuzz = [sys.executable, "-m", "tokfuzz"]
@@ -94,6 +94,7 @@ def main() -> None:
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", required=True)
     add("--family", action="append", choices=LINE_UPS, help="by default all")
+    add("--backend", action="append", metavar="SPEC", help="in place of each family's own line-up")
     add("--seconds", type=int, default=10, help="of search, for each backend of a campaign")
     add("--variants", action="store_true", help="run with --mutate-tokenizer")
     add("--workers", type=int, default=2)
