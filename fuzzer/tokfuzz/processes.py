@@ -18,7 +18,13 @@ from typing import IO, Any
 LOAD_SECONDS = 120
 """How long a child may take to load a backend."""
 
+MMAP_THRESHOLD, TRIM_THRESHOLD = 1 << 20, 4 << 20
+"""Above these sizes, glibc gives a freed block, and the free end of its heap, back to the system. Left alone, it
+raises both after each larger block, until every process of a long campaign holds up to 64 MB that it does not use."""
+
 CHILD_ENVIRONMENT = {
+    "MALLOC_MMAP_THRESHOLD_": str(MMAP_THRESHOLD),
+    "MALLOC_TRIM_THRESHOLD_": str(TRIM_THRESHOLD),
     "RUST_BACKTRACE": "0",
     # NumPy's idle threads would rule out forking. The tokenizers' own threads are left on.
     "OPENBLAS_NUM_THREADS": "1",

@@ -20,6 +20,17 @@ class load:
         return [len(self.kept)]
 """
 
+FREES_ALL = """
+import psutil
+class load:
+    '''PLANTED: uses 24 MB for every call, frees it, and answers with the megabytes that its process holds.'''
+    def __init__(self, path):
+        pass
+    def encode(self, text):
+        (text * (24 << 20)).count("b")
+        return [psutil.Process().memory_info().rss >> 20]
+"""
+
 KILLED_IN_LOADING = """
 import os, pathlib
 class load:
@@ -51,6 +62,12 @@ def test_a_leaking_host_is_replaced_without_a_failure(tmp_path, builtin, monkeyp
         kept = [only_id(host) for _ in range(40)]
     assert kept.count(1) > 1
     assert client.LEAK_LIMIT <= max(kept) * (8 << 20) < 1.25 * client.LEAK_LIMIT
+
+
+def test_a_host_keeps_no_memory_that_a_large_call_has_freed(tmp_path, builtin):
+    with host_of(FREES_ALL, tmp_path, builtin) as host:
+        held = [only_id(host) for _ in range(4)]
+    assert max(held) - held[0] < 8
 
 
 def test_a_host_that_is_killed_while_it_loads_starts_again(tmp_path, builtin):

@@ -1,5 +1,6 @@
 """The process that holds one `Worker`, on this machine or inside a Dask worker."""
 
+import ctypes
 import gc
 import os
 import pickle
@@ -18,9 +19,12 @@ import psutil
 from multiprocess import resource_tracker
 
 from tokfuzz.errors import TokfuzzError
+from tokfuzz.processes import MMAP_THRESHOLD, TRIM_THRESHOLD
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 """Cases hold no reference cycles. At its default threshold, the garbage collector would take much of the time."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+"""The numbers of these settings in glibc's malloc.h."""
 
 _starting = threading.Lock()
 
@@ -76,11 +80,19 @@ def _serve(connection: Any, assignment: Path, scratch: str) -> None:
     threading.Event().wait()
 
 
+def _return_freed_memory() -> None:
+    """Hosts get the same thresholds from their environment, which glibc reads only when a process starts."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, MMAP_THRESHOLD)
+        mallopt(_M_TRIM_THRESHOLD, TRIM_THRESHOLD)
+
+
 def _answer(connection: Any, assignment: Path) -> None:
     # These imports are slow, so they come after the start of the thread that watches for the parent's death.
     from tokfuzz.campaign.units import Failed
     from tokfuzz.campaign.worker.worker import Worker
 
+    _return_freed_memory()
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     worker: Worker | Failed
