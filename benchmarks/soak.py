@@ -1,6 +1,7 @@
 """One long campaign, watched from outside: do its memory, its rate and its folder stay steady?
 
 Memory is the proportional set size (PSS) of the whole process tree, so pages that forks share count once.
+A virtual machine's speed drifts within an hour, so a fixed loop is timed beside the campaign.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from typing import Any, TextIO
 import psutil
 from real_vocabularies import source_of
 
-VERSION = 1
+VERSION = 2
 BACKENDS = ("fastokens", "crate:riptoken", "maven:com.knuddels:jtokkit", "vllm:0.35.0")
 """A Python library, a crate, a JVM and a server that tokfuzz owns. The reference is tiktoken."""
 EARLY = 15 / 60
@@ -50,6 +51,13 @@ def _folder_mb(folder: Path) -> float:
     return size / _MB
 
 
+def _machine_speed() -> float:
+    """How often a fixed piece of work fits into a CPU second."""
+    began = time.process_time()
+    sorted({str(number): number for number in range(100_000)})
+    return 1 / (time.process_time() - began)
+
+
 def _measure(root: psutil.Process, folder: Path) -> Sample:
     memory, cpu = _usage([root])
     workers = []
@@ -64,6 +72,7 @@ def _measure(root: psutil.Process, folder: Path) -> Sample:
         "memory_mb": round(memory, 1),
         "worker_mb": workers,
         "cpu_s": round(cpu, 2),
+        "machine_speed": round(_machine_speed(), 2),
         "folder_mb": round(_folder_mb(folder), 2),
     }
 
@@ -100,12 +109,14 @@ def window_medians(samples: Sequence[Sample], start: float, end: float) -> dict[
     steps = [(a, b) for a, b in pairwise(counted) if start <= b["seconds"] <= end and b["cpu_s"] > a["cpu_s"]]
     if not steps:
         return None
+    rate = median((b["cases"] - a["cases"]) / (b["seconds"] - a["seconds"]) for a, b in steps)
+    speed = median(sample["machine_speed"] for sample in inside)
     return {
         "memory, MB": median(sample["memory_mb"] for sample in inside),
         "largest worker, MB": median(max(sample["worker_mb"], default=0) for sample in inside),
-        "cases per second": median(
-            (b["cases"] - a["cases"]) / (b["seconds"] - a["seconds"]) for a, b in steps
-        ),
+        "cases per second": rate,
+        "fixed loops per CPU second": speed,
+        "cases in the time of one loop": rate / speed,
         "cases per CPU second": median(
             (b["cases"] - a["cases"]) / (b["cpu_s"] - a["cpu_s"]) for a, b in steps
         ),
@@ -117,6 +128,8 @@ _TARGETS = {
     "memory, MB": "ratio within 0.95 to 1.05",
     "largest worker, MB": "",
     "cases per second": "ratio within 0.9 to 1.1",
+    "fixed loops per CPU second": "",
+    "cases in the time of one loop": "ratio within 0.9 to 1.1",
     "cases per CPU second": "ratio within 0.9 to 1.1",
     "folder, MB": "under 200",
 }

@@ -100,9 +100,11 @@ def test_the_soak_summary_shows_a_leak_and_a_slowdown():
             "memory_mb": 400 if s < 1500 else 600,
             "worker_mb": [200],
             "folder_mb": 1,
+            "machine_speed": 20 if s < 1500 else 16,
         }
         for s in range(0, 2701, 20)
     ]
     text = soak.summary(samples, 2700)
     assert "| memory, MB | 400.0 | 600.0 | 1.50 |" in text
     assert "| cases per CPU second | 50.0 | 25.0 | 0.50 |" in text
+    assert "| cases in the time of one loop | 5.0 | 3.1 | 0.62 |" in text
