@@ -6,6 +6,7 @@ A virtual machine's speed drifts within an hour, so a fixed loop is timed beside
 
 import argparse
 import json
+import math
 import signal
 import subprocess
 import sys
@@ -110,7 +111,7 @@ def window_medians(samples: Sequence[Sample], start: float, end: float) -> dict[
     if not steps:
         return None
     rate = median((b["cases"] - a["cases"]) / (b["seconds"] - a["seconds"]) for a, b in steps)
-    speed = median(sample["machine_speed"] for sample in inside)
+    speed = median(sample.get("machine_speed", math.nan) for sample in inside)  # Version 1 has none.
     return {
         "memory, MB": median(sample["memory_mb"] for sample in inside),
         "largest worker, MB": median(max(sample["worker_mb"], default=0) for sample in inside),

@@ -108,3 +108,7 @@ def test_the_soak_summary_shows_a_leak_and_a_slowdown():
     assert "| memory, MB | 400.0 | 600.0 | 1.50 |" in text
     assert "| cases per CPU second | 50.0 | 25.0 | 0.50 |" in text
     assert "| cases in the time of one loop | 5.0 | 3.1 | 0.62 |" in text
+
+    for sample in samples:
+        del sample["machine_speed"]
+    assert "| memory, MB | 400.0 | 600.0 | 1.50 |" in soak.summary(samples, 2700)
